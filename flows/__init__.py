@@ -1,0 +1,1 @@
+"""Prefect flows: order, budgets and routing."""

@@ -1,0 +1,1 @@
+"""Plain functions on tables and arrays: no Prefect, no language model."""

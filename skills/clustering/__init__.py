@@ -1,0 +1,1 @@
+"""Finding, testing and assigning segments."""

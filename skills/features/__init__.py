@@ -1,0 +1,1 @@
+"""From events to a tamed matrix with a row per entity."""

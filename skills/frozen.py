@@ -1,0 +1,7 @@
+"""The base of every stored or passed model."""
+
+from pydantic import BaseModel, ConfigDict
+
+
+class Frozen(BaseModel):
+    model_config = ConfigDict(frozen=True)

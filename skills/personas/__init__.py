@@ -1,0 +1,1 @@
+"""Describing segments in words that the data supports."""

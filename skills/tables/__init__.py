@@ -1,0 +1,1 @@
+"""The reading layer: any source in, one typed Parquet table out."""

@@ -1,0 +1,83 @@
+"""What a column's name suggests. Content always has the last word."""
+
+import re
+
+from segmentry.skills.words import singular, vocabulary, words
+
+KEY_WORDS = vocabulary("id key no nr num number code uuid guid ref identifier hash")
+PEOPLE = vocabulary(
+    "customer cust client user member household shopper buyer subscriber visitor patient guest "
+    "player donor student person consumer cardholder passenger rider respondent kunde "
+    "kunden cliente klant usuario"
+)
+OTHER_ACTORS = vocabulary(
+    "account acct card cc loyalty device sensor machine vehicle meter company organization "
+    "organisation org tenant employee driver seller entity subject participant author email msisdn"
+)
+OCCASIONS = vocabulary(
+    "transaction trans txn tx order invoice basket receipt event session visit row line record "
+    "ticket payment purchase booking trip request log index unnamed encounter claim sale"
+)
+THINGS = vocabulary(
+    "product item stock sku article store shop branch merchant page movie track song category "
+    "postal zip post campaign coupon promo region country city state department"
+)
+CODES = vocabulary("sku zip zipcode postcode isbn ean upc mcc uuid guid msisdn")
+PERSONAL = vocabulary(
+    "email mail phone telephone mobile address street surname firstname lastname fullname "
+    "username ssn passport iban ip password"
+)
+PROSE = vocabulary("comment note remark message feedback review text")
+DATES = vocabulary("date dt datum fecha timestamp datetime ts at day since epoch created when")
+TIMES = DATES | vocabulary("time zeit uhrzeit hora heure hour")
+
+TOTALS = vocabulary(
+    "amount amt sale revenue spend spent total turnover paid gmv betrag umsatz montant importe"
+)
+PRICES = vocabulary("price preis prix precio cost fare fee charge")
+QUANTITIES = vocabulary("quantity qty unit menge anzahl quantite cantidad")
+MEASURES = vocabulary("value duration reading score minute second usage")
+SIDE_AMOUNTS = vocabulary("discount disc tax vat shipping freight tip coupon refund balance")
+
+# Columns that usually should describe segments and not form them.
+OUTCOMES = vocabulary(
+    "churn churned exited attrition target label outcome response converted fraud default y"
+)
+SENSITIVE = vocabulary(
+    "gender sex race ethnicity religion nationality disability marital age birth"
+)
+
+
+def nouns(column: str) -> list[str]:
+    """The words of a name, singular, with 'customerid' read as 'customer id'."""
+    found = []
+    for word in words(column):
+        key = next((end for end in ("id", "nummer", "nr", "no") if word.endswith(end)), "")
+        stem = word.removesuffix(key)
+        known = key and stem in PEOPLE | OTHER_ACTORS | OCCASIONS | THINGS
+        found += [stem, "id"] if known else [word if len(word) < 4 else singular(word)]
+    return found
+
+
+def mentions(column: str, vocabulary: frozenset[str]) -> bool:
+    return not vocabulary.isdisjoint(nouns(column))
+
+
+def is_key(column: str) -> bool:
+    bare = re.sub(r"\(.*\)|(?<=[ _:])\d+$|(?<=[iI][dD])\d+$", "", column)  # but NO2 is a gas
+    parts = nouns(bare) or [""]
+    return (
+        parts[-1] in KEY_WORDS | CODES
+        or parts[0] == "id"
+        or parts in (["index"], ["unnamed"], ["row"])
+        or (len(parts) == 1 and parts[0] in PEOPLE)
+    )
+
+
+def is_personal(column: str) -> bool:
+    """Whether the name is that of a person's name or contact details."""
+    parts = [part for part in nouns(column) if not part.isdigit()] or [""]
+    if parts[-1] in ("name", "number"):
+        owners = PEOPLE | PERSONAL | vocabulary("first last full given family middle employee")
+        return parts == ["name"] or not owners.isdisjoint(parts[:-1])
+    return parts[-1] in PERSONAL or parts in (["first"], ["last"])

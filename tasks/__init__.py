@@ -1,0 +1,1 @@
+"""Agents, as Prefect tasks, and the parts that they share."""
