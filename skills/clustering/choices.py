@@ -1,0 +1,8 @@
+"""The names that settings and results share. Importing them costs nothing."""
+
+from typing import Literal
+
+Algorithm = Literal["kmeans", "hierarchical", "dbscan", "gmm", "fuzzy_cmeans"]
+Structure = Literal["natural", "reproducible", "constructive"]
+ClassifierModel = Literal["random_forest", "xgboost", "gradient_boosting", "logistic_regression"]
+K_RANGE = (3, 4, 5, 6, 7, 8, 10, 12, 15)

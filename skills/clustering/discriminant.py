@@ -1,0 +1,51 @@
+"""Shrunk linear discriminant analysis, as a projection in which the nearest centre wins."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+SHRINKAGE = 0.05
+ROUNDS = 5
+
+
+def centres_of(points: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    return np.array([points[labels == label].mean(axis=0) for label in range(labels.max() + 1)])
+
+
+def renumbered(labels: np.ndarray) -> np.ndarray:
+    return np.unique(labels, return_inverse=True)[1]
+
+
+@dataclass(frozen=True)
+class Discriminant:
+    projection: np.ndarray  # into a space where every group is round, with unit spread
+    centres: np.ndarray
+    bias: np.ndarray  # added to the squared distance: a rare group needs more evidence
+
+    def predict(self, points: np.ndarray) -> np.ndarray:
+        squared = cdist(points @ self.projection, self.centres, "sqeuclidean")
+        return (squared + self.bias).argmin(axis=1)
+
+
+def fit_discriminant(points: np.ndarray, labels: np.ndarray) -> Discriminant:
+    centres = centres_of(points, labels)
+    offsets = points - centres[labels]
+    n, width = points.shape
+    within = offsets.T @ offsets / n
+    within += ((SHRINKAGE + width / n) * np.trace(within) / width + 1e-9) * np.eye(width)
+    spreads, axes = np.linalg.eigh(within)
+    whitening = axes / np.sqrt(spreads)
+    between = (centres - centres.mean(axis=0)) @ whitening
+    projection = whitening @ np.linalg.svd(between, full_matrices=False)[2][: len(centres) - 1].T
+    return Discriminant(projection, centres @ projection, -2 * np.log(np.bincount(labels) / n))
+
+
+def refine(points: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Let every feature have its say on the borderline entities. No group may vanish."""
+    for _ in range(ROUNDS):
+        better = fit_discriminant(points, labels).predict(points)
+        if np.array_equal(better, labels) or len(np.unique(better)) <= labels.max():
+            break
+        labels = better
+    return labels

@@ -1,0 +1,130 @@
+"""The eight builders, as a table of statistics. A new kind of feature is a new row.
+
+A statistic's SQL combines the aggregates in `AGGREGATES`, which are computed once for each entity,
+or once for each entity and level of a category.
+"""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Builder = Literal[
+    "group_aggregate",
+    "group_trend",
+    "group_streak",
+    "overall_aggregate",
+    "frequency_recency",
+    "entity_diversity",
+    "temporal_patterns",
+    "static_attributes",
+]
+# How a feature is tamed, tested and put into words.
+Kind = Literal["share", "count", "amount", "ratio", "days", "hour", "number", "flag"]
+
+# {x} is the column, {v} the event's value, and `ago` the days before the as-of date.
+AGGREGATES = {
+    "count": "count(*)",
+    "filled": "count({x})",
+    "sum": "fsum({x})",
+    "mean": "favg({x})",
+    "std": "stddev_samp({x})",
+    "max": "max({x})",
+    "label": "lower(max({x}))",
+    "mean_log": "favg(CASE WHEN {x} > 0 THEN ln({x}) END)",
+    "positive": "count_if({x} > 0)",
+    "negative": "count_if({x} < 0)",
+    "value": "fsum({v})",
+    "gross_value": "fsum(greatest({v}, 0))",
+    "mean_value": "favg({v})",
+    "std_value": "stddev_samp({v})",
+    "max_value": "max({v})",
+    "recent": "count_if(2 * ago < {horizon})",
+    "mean_ago": "avg(ago)",
+    "first": "max(ago)",
+    "last": "min(ago)",
+    # A character a day or period, 1 where something happened: gaps and streaks with no sort.
+    "days": "bitstring_agg(ago, 0, {horizon})",
+    "periods": "bitstring_agg(ago // {period}, 0, {horizon} // {period})",
+    "in_hours": "count_if({hours})",
+    "on_days": "count_if({weekdays})",
+    "mean_hour": "avg((minute_of_day + 1200) % 1440)",  # the day turns at 04:00, when little happens
+}
+DAY_PARTS = {"morning": (5, 12), "afternoon": (12, 17), "evening": (17, 22), "night": (22, 5)}
+WEEKDAYS = {
+    "weekend": (6, 7),
+    **{
+        day: (number,)
+        for number, day in enumerate(
+            "Monday Tuesday Wednesday Thursday Friday Saturday Sunday".split(), start=1
+        )
+    },
+}
+
+VALUE, LIFE_CYCLE, TIMING, MEASURES, VARIETY = "value", "life cycle", "timing", "measures", "variety"
+NUMBERS, CATEGORIES = "attributes", "categories"
+MIX, MIX_BY_VALUE, MIX_TREND = "{column} mix", "{column} mix by value", "{column} trends"
+DESCRIBES = ""  # the view of a feature that describes segments and does not form them
+
+
+@dataclass(frozen=True)
+class Statistic:
+    builder: Builder
+    name: str
+    label: str
+    kind: Kind
+    view: str
+    sql: str
+    per_level: bool = False  # the SQL runs over an entity's levels; {here} keeps the feature's own
+    when_absent: str = "NULL"  # for an entity with no such event
+
+
+_GAPS = "list_transform(string_split(trim({days}::VARCHAR, '0'), '1')[2:-2], lambda z: len(z) + 1)"
+_LONGEST_RUN = "list_max(list_transform(string_split({periods}::VARCHAR, '0'), lambda z: len(z)))"
+_OWN_COUNT = "coalesce(sum({count}) {here}, 0)"
+
+# fmt: off
+STATISTICS: dict[str, Statistic] = {
+    "event_count": Statistic("frequency_recency", "event_count", "number of {events}", "count", VALUE, "{count}", when_absent="0"),
+    "active_days": Statistic("frequency_recency", "active_days", "active days", "count", VALUE, "bit_count({days})", when_absent="0"),
+    "active_periods": Statistic("frequency_recency", "active_{period}s", "active {period}s", "count", DESCRIBES, "bit_count({periods})", when_absent="0"),
+    "days_since_last": Statistic("frequency_recency", "days_since_last", "days since last seen", "days", LIFE_CYCLE, "{last}", when_absent="{horizon}"),
+    "days_since_first": Statistic("frequency_recency", "days_since_first", "days since first seen", "days", LIFE_CYCLE, "{first}", when_absent="{horizon}"),
+    "mean_gap": Statistic("frequency_recency", "mean_gap_days", "days between active days", "days", DESCRIBES, "({first} - {last}) / nullif(bit_count({days}) - 1, 0)"),
+    "irregularity": Statistic("frequency_recency", "gap_irregularity", "irregularity of visits", "amount", LIFE_CYCLE, f"list_stddev_samp({_GAPS}) / list_avg({_GAPS})"),
+    "mean_age": Statistic("frequency_recency", "mean_days_ago", "average age of activity in days", "days", LIFE_CYCLE, "{mean_ago}", when_absent="{horizon}"),
+    "recent_share": Statistic("frequency_recency", "pct_events", "share of {events}", "share", LIFE_CYCLE, "{count} / {all_count}", when_absent="0"),
+
+    "sum": Statistic("overall_aggregate", "sum_{column}", "total {subject}", "amount", VALUE, "round({sum}, 9)", when_absent="0"),
+    "mean": Statistic("overall_aggregate", "mean_{column}", "average {subject} per {event}", "amount", VALUE, "round({mean}, 12)"),
+    "raw_mean": Statistic("overall_aggregate", "mean_{column}", "average {subject} per {event}", "amount", DESCRIBES, "round({mean}, 12)"),
+    "typical": Statistic("overall_aggregate", "typical_{column}", "typical {subject} per {event}", "amount", VALUE, "exp({mean_log})"),
+    "per_day": Statistic("overall_aggregate", "daily_{column}", "{subject} per active day", "amount", VALUE, "round({sum}, 9) / bit_count({days})"),
+    "max": Statistic("overall_aggregate", "max_{column}", "largest single {subject}", "amount", DESCRIBES, "{max}"),
+    "std": Statistic("overall_aggregate", "std_{column}", "spread of {subject}", "amount", DESCRIBES, "round({std}, 9)"),
+    "positive_share": Statistic("overall_aggregate", "pct_with_{column}", "share of {events} with any {subject}", "share", MEASURES, "{positive} / nullif({filled}, 0)"),
+    "negative_share": Statistic("overall_aggregate", "pct_negative_{column}", "share of {events} with negative {subject}", "share", MEASURES, "{negative} / nullif({filled}, 0)"),
+
+    "pct_count": Statistic("group_aggregate", "pct_count_{column}_{level}", "share of {events} with {subject} {level}", "share", MIX, _OWN_COUNT + " / nullif(sum({count}), 0)", True),
+    "pct_sum": Statistic("group_aggregate", "pct_sum_{column}_{level}", "share of {value} with {subject} {level}", "share", MIX_BY_VALUE, "coalesce(fsum({gross_value}) {here}, 0) / nullif(fsum({gross_value}), 0)", True),
+    "level_count": Statistic("group_aggregate", "count_{column}_{level}", "number of {events} with {subject} {level}", "count", DESCRIBES, _OWN_COUNT, True, "0"),
+    "level_freq": Statistic("group_aggregate", "freq_{column}_{level}", "active days with {subject} {level}", "count", DESCRIBES, "max(bit_count({days})) {here}", True, "0"),
+    "level_sum": Statistic("group_aggregate", "sum_{column}_{level}", "total {value} with {subject} {level}", "amount", DESCRIBES, "round(max({value}) {here}, 9)", True, "0"),
+    "level_mean": Statistic("group_aggregate", "mean_{column}_{level}", "average {value} with {subject} {level}", "amount", DESCRIBES, "round(max({mean_value}) {here}, 12)", True),
+    "level_std": Statistic("group_aggregate", "std_{column}_{level}", "spread of {value} with {subject} {level}", "amount", DESCRIBES, "round(max({std_value}) {here}, 9)", True),
+    "level_max": Statistic("group_aggregate", "max_{column}_{level}", "largest {value} with {subject} {level}", "amount", DESCRIBES, "max({max_value}) {here}", True),
+    "trend": Statistic("group_trend", "trend_count_{column}_{level}", "growth of {subject} {level}", "ratio", MIX_TREND, "coalesce(sum(2 * {recent} - {count}) {here}, 0) / nullif(sum({count}), 0)", True, "0"),
+    "streak": Statistic("group_streak", "streak_{column}_{level}", "longest run of {period}s with {subject} {level}", "count", DESCRIBES, f"max({_LONGEST_RUN}) {{here}}", True, "0"),
+    "n_unique": Statistic("entity_diversity", "n_unique_{column}", "number of different {subject} values", "count", DESCRIBES, "count(level) FILTER ({count} > 0)", True, "0"),
+    # The chance that two of an entity's events differ: unlike a count, it does not grow with volume.
+    "variety": Statistic("entity_diversity", "variety_{column}", "variety of {subject}", "ratio", VARIETY, "1 - sum({count} * ({count} - 1)) / nullif(sum({count}) * (sum({count}) - 1), 0)", True),
+
+    "day_part": Statistic("temporal_patterns", "pct_{level}", "share of {events} in the {level}", "share", TIMING, "{in_hours} / nullif({count}, 0)"),
+    "weekday": Statistic("temporal_patterns", "pct_{level}", "share of {events} on {level}s", "share", TIMING, "{on_days} / nullif({count}, 0)"),
+    "mean_hour": Statistic("temporal_patterns", "mean_hour", "average time of day", "hour", TIMING, "{mean_hour} / 60 + 4"),
+    "peak_hour": Statistic("temporal_patterns", "peak_hour", "busiest hour", "hour", DESCRIBES, "arg_max(level, 24 * {count} - level)", True),
+
+    "attribute": Statistic("static_attributes", "{column}", "{subject}", "number", NUMBERS, "{max}"),
+    "flag": Statistic("static_attributes", "{column}", "{subject}", "flag", CATEGORIES, "({max} = {level_number})::INTEGER"),
+    "is_level": Statistic("static_attributes", "{column}={level}", "{subject} {level}", "flag", CATEGORIES, "({label} = lower({level}))::INTEGER"),
+    "days_since": Statistic("static_attributes", "days_since_{column}", "days since {subject}", "number", NUMBERS, "date_diff('day', {max}, {as_of})"),
+}
+# fmt: on

@@ -1,0 +1,119 @@
+"""Traits: statements about a segment whose direction and numbers come from its profile."""
+
+from collections.abc import Collection
+from typing import Literal
+
+from segmentry.skills.features.plan import Feature, Plan
+from segmentry.skills.frozen import Frozen
+from segmentry.skills.personas.profiles import Contrast, Profile
+from segmentry.skills.words import figure, percent, sentence_case, singular
+
+MAX_TRAITS = 5
+# Statistics that say the same thing to a reader share a topic; a persona mentions a topic once.
+_TOPICS = {
+    "active_days": "frequency",
+    "active_periods": "frequency",
+    "event_count": "volume",
+    "mean_gap": "gaps",
+    "days_since_last": "recency",
+    "days_since_first": "tenure",
+    "mean_age": "trend",
+    "recent_share": "growth",
+    "mean_hour": "hour",
+    "peak_hour": "hour",
+}
+_VALUE_TOPICS = {"sum": "spend", "typical": "ticket", "mean": "ticket", "raw_mean": "ticket"}
+
+
+class Trait(Frozen):
+    feature: str
+    direction: Literal["high", "low", "middle"]
+    value: float
+    overall: float
+    text: str
+
+
+def topic_of(feature: Feature, plan: Plan) -> str:
+    if feature.statistic in ("day_part", "weekday"):
+        return str(feature.level).lower()
+    if feature.column is None:
+        return _TOPICS.get(feature.statistic, feature.statistic)
+    if feature.statistic in ("negative_share", "n_unique", "variety", "trend"):
+        return f"{feature.statistic.replace('n_unique', 'variety')}:{feature.column}"
+    if feature.column == plan.roles.value_name:
+        return _VALUE_TOPICS.get(feature.statistic, "basket")
+    if feature.level is None or feature.statistic == "flag":
+        return f"column:{feature.column}"
+    return f"level:{feature.column}:{feature.level}"
+
+
+def shown(feature: Feature, value: float) -> str:
+    """A feature's value as a reader would write it."""
+    if feature.kind in ("share", "flag"):
+        return percent(value)
+    if feature.kind == "hour":
+        minutes = round(value * 60) % 1440
+        return f"{minutes // 60:02}:{minutes % 60:02}"
+    if feature.statistic == "attribute" and "year" in feature.label and 1900 <= value <= 2100:
+        return f"{value:.0f}"
+    return figure(value)
+
+
+def trait_of(feature: Feature, contrast: Contrast, noun: str) -> Trait:
+    value, overall = shown(feature, contrast.value), shown(feature, contrast.overall)
+    if value == overall and contrast.value != contrast.overall:
+        value, overall = f"{contrast.value:.7g}", f"{contrast.overall:.7g}"
+    everyone = f"the {'typical' if contrast.by_median else 'average'} {singular(noun)}"
+    times = contrast.value / contrast.overall if contrast.overall > 0 else 0
+    label = sentence_case(feature.label)
+    if feature.kind == "flag":
+        text = f"{label}: {value} of them, against {overall} of all {noun}"
+    elif times >= 1.5 and feature.kind not in ("hour", "share", "ratio"):
+        multiple = f"{times:.1f}" if times < 10 else f"{times:,.0f}"
+        text = f"{label}: {multiple} times {everyone} ({value} against {overall})"
+    else:
+        text = f"{label}: {value}, against {overall} for {everyone}"
+    return Trait(
+        feature=feature.name,
+        direction=contrast.direction or "middle",
+        value=contrast.value,
+        overall=contrast.overall,
+        text=text,
+    )
+
+
+def telling_features(
+    profile: Profile, plan: Plan, forming: Collection[str], most: int = MAX_TRAITS
+) -> list[Feature]:
+    """The strongest feature of each topic. Those that formed the segments, and plain ones, lead."""
+    by_name = plan.by_name
+
+    def interest(name: str) -> float:
+        feature, effect = by_name[name], profile.contrasts[name].effect
+        absence = effect < 0 and feature.level is not None  # what they do beats what they do not
+        plain = feature.window is None and feature.statistic not in ("pct_sum", "mean_age", "streak")
+        return abs(effect) + 0.25 * (name in forming) + 0.15 * plain - 0.2 * absence
+
+    chosen: dict[str, Feature] = {}
+    for name in sorted(profile.strongest(), key=lambda name: -interest(name)):
+        chosen.setdefault(topic_of(by_name[name], plan), by_name[name])
+    return list(chosen.values())[:most]
+
+
+def traits_of(profile: Profile, plan: Plan, forming: Collection[str]) -> list[Trait]:
+    """A segment in the middle of everything is described by the ranges that are its own."""
+    features = telling_features(profile, plan, forming)
+    own = [name for name in forming if name in profile.contrasts]
+    for name in sorted(own, key=lambda name: -profile.contrasts[name].exclusivity):
+        if len(features) < 3 and topic_of(plan.by_name[name], plan) not in {
+            topic_of(feature, plan) for feature in features
+        }:
+            features.append(plan.by_name[name])
+    return [trait_of(f, profile.contrasts[f.name], plan.roles.noun) for f in features]
+
+
+def confidence_of(profile: Profile, forming: Collection[str]) -> int:
+    """From 1 to 10: how well the best of the features that formed a segment picks it out."""
+    contrasts = [profile.contrasts[name] for name in forming if name in profile.contrasts]
+    best = max((max(abs(c.effect), c.exclusivity) for c in contrasts), default=0)
+    return max(1, round(10 * best))
