@@ -101,7 +101,9 @@ class Proposer:
     def _embedding(self) -> np.ndarray:
         rows = self.neighbours[1]
         n, count = rows.shape
-        graph = sparse.csr_array((np.ones(rows.size), rows.ravel(), np.arange(n + 1) * count), (n, n))
+        graph = sparse.csr_array(
+            (np.ones(rows.size), rows.ravel(), np.arange(n + 1) * count), (n, n)
+        )
         graph = graph + graph.T
         inverse_root = sparse.diags_array(graph.sum(axis=1) ** -0.5)
         walk = inverse_root @ graph @ inverse_root

@@ -91,5 +91,7 @@ def _spread_ties(values: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         # Half-way to each neighbour, but not far into a real gap.
         below, above = np.minimum(below / 2, above), np.minimum(above / 2, below)
         at = np.searchsorted(grid, values).clip(max=len(grid) - 1)
-        spread = np.where(grid[at] == values, values + draws * (below + above)[at] - below[at], spread)
+        spread = np.where(
+            grid[at] == values, values + draws * (below + above)[at] - below[at], spread
+        )
     return spread

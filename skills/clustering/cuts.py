@@ -62,14 +62,17 @@ class Judge:
         proposals = (self.proposal(self.algorithms[0], k) for k in ks)
         return {int(p.max()) + 1: round(self.silhouette(p), 4) for p in proposals if p.max() > 0}
 
+    def together(self, labels: np.ndarray) -> float:
+        """The share of pairs of neighbours that a partition keeps together."""
+        return float((labels[self.proposer.neighbours[1]] == labels[:JUDGED_ROWS, None]).mean())
+
     def clarity(self, labels: np.ndarray, agreement: float = 1) -> float:
         """High where few neighbours are parted, clusters are compact, and algorithms agree.
 
         The silhouette alone favours two clusters, and the graph's modularity alone many.
         """
         labels = labels[:JUDGED_ROWS]
-        together = (labels[self.proposer.neighbours[1]] == labels[:, None]).mean()
-        modularity = together - ((np.bincount(labels) / len(labels)) ** 2).sum()
+        modularity = self.together(labels) - ((np.bincount(labels) / len(labels)) ** 2).sum()
         return float(max(modularity, 0) * max(self.silhouette(labels), 0) ** 0.5 * agreement)
 
     def clearest(self, ks: Sequence[int], exact: bool = False) -> Cut | None:
@@ -81,7 +84,9 @@ class Judge:
                 if labels.max() == 0 or (exact and labels.max() + 1 != k):
                     continue
                 rivals = [adjusted_rand(labels, p) for m, p in proposals.items() if m != method]
-                cuts.append(Cut(labels, method, self.clarity(labels, float(np.mean(rivals or [1])))))
+                cuts.append(
+                    Cut(labels, method, self.clarity(labels, float(np.mean(rivals or [1]))))
+                )
         return max(cuts, key=lambda cut: round(cut.clarity, 6), default=None)
 
     def _methods(self, k: int) -> list[Method]:
@@ -136,5 +141,7 @@ def bell_twin(points: np.ndarray, labels: np.ndarray, seed: int) -> np.ndarray:
         group = points[labels == label]
         centre = group.mean(axis=0)
         _, spreads, axes = np.linalg.svd((group - centre) / len(group) ** 0.5, full_matrices=False)
-        twin[labels == label] = centre + rng.normal(size=(len(group), len(spreads))) * spreads @ axes
+        twin[labels == label] = (
+            centre + rng.normal(size=(len(group), len(spreads))) * spreads @ axes
+        )
     return twin

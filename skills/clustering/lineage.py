@@ -62,7 +62,9 @@ class Lineage:
         rows = self.members.pop(parent)
         cloud, labels = self.cloud.of(rows), division.labels
         parts = [len(self.parts) + 1 + label for label in range(labels.max() + 1)]
-        step = fit_step(cloud, division.columns, labels, parent, parts, self.seed, division.straight)
+        step = fit_step(
+            cloud, division.columns, labels, parent, parts, self.seed, division.straight
+        )
         projected = step.project(cloud.points / cloud.weights, cloud.names)
         if division.method:
             points, method = cloud.points[: len(labels), division.columns], division.method

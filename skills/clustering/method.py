@@ -7,7 +7,7 @@
 """
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.spatial.distance import cdist
@@ -16,19 +16,23 @@ from segmentry.skills.clustering.algorithms import Method
 from segmentry.skills.clustering.assigner import ROOT, with_density
 from segmentry.skills.clustering.choices import K_RANGE, Algorithm
 from segmentry.skills.clustering.cloud import ALL, Cloud
-from segmentry.skills.clustering.cuts import Cut, Judge, algorithm_of, bell_twin, steadiest
+from segmentry.skills.clustering.cuts import HANDFUL, Cut, Judge, algorithm_of, bell_twin, steadiest
 from segmentry.skills.clustering.discriminant import centres_of, renumbered
 from segmentry.skills.clustering.lineage import Division, Lineage
 from segmentry.skills.clustering.natural import Groups, Search
 from segmentry.skills.words import joined, percent
 
 SAMPLE = 4_000  # entities that are searched; everyone is then assigned
+VALLEYS = "valleys part the groups"
 OVERSIZED = 0.4
 NEARLY_EVERYONE = 0.95  # a group this large is the population, less a few oddities
 MAX_DEPTH = 2
 ENTITIES_PER_SEGMENT = 5
 RELEVANT = 0.2  # natural groups outrank a purpose if they explain this much of the variance
-BEYOND_A_BELL = 1.15  # how much clearer a cut must be than the same cut of featureless groups
+# To replace natural groups, a cut must be this much clearer than the same cut of featureless
+# groups: a little where they touch, much where empty space parts them.
+BEYOND_TOUCHING, BEYOND_PARTED = 1.0, 1.25
+ENTITIES_PER_CUT = 30  # in a small table, chance alone makes many small clusters look clear
 
 
 @dataclass(frozen=True)
@@ -42,7 +46,9 @@ class Request:
     by_silhouette: bool = False
     max_share: float | None = None  # the user's own limit
     seed: int = 0
-    previous: np.ndarray | None = None  # the parts that the last run's assigner gives these entities
+    previous: np.ndarray | None = (
+        None  # the parts that the last run's assigner gives these entities
+    )
 
 
 @dataclass
@@ -50,9 +56,9 @@ class Found:
     lineage: Lineage
     algorithm: Algorithm
     curve: dict[int, float]
-    silhouette: float = 0
-    natural_groups: int = 0  # that valleys support, whether or not they became the segments
-    notes: list[str] = field(default_factory=list)
+    measured_on: dict[str, float]  # the features of the curve, and their weights
+    natural_groups: int  # that valleys support, whether or not they became the segments
+    notes: list[str]
 
 
 class Segmenter:
@@ -91,14 +97,15 @@ class Segmenter:
         if request.algorithms == ["dbscan"]:
             lineage.steps[0] = with_density(lineage.steps[0], self.cloud)
 
-        space = self.cloud.points[:, self.focus]
-        if lineage.steps[0].features != request.focus:  # show the curve where the groups are
-            space = self.cloud.points[:, groups.columns if groups else self.focus]
-            self.judge = Judge(space, request.algorithms, self.seed)
-            curve = self.judge.curve(self.ks)
-        silhouette = self.judge.silhouette(lineage.labels)
+        columns = self.focus
+        if groups and lineage.parts[1].reason == VALLEYS and set(groups.columns) != set(columns):
+            columns = groups.columns  # show the curve where the groups are
+            curve = Judge(self.cloud.points[:, columns], request.algorithms, self.seed).curve(
+                self.ks
+            )
+        weights = {self.cloud.names[n]: float(self.cloud.weights[n]) for n in columns}
         count = int(groups.labels.max()) + 1 if groups else 0
-        return Found(lineage, algorithm, curve, silhouette, count, self.notes)
+        return Found(lineage, algorithm, curve, weights, count, self.notes)
 
     def _stand(self, groups: Groups, k: int | None) -> bool:
         """Whether the natural groups are the answer, or a detail of something larger."""
@@ -118,12 +125,13 @@ class Segmenter:
         if self.request.is_log or (groups.curved and len(self.focus) <= 3):
             return True
         # Overlapping groups leave no valley, so a table's natural groups may be only the coarsest.
-        finer = self.judge.clearest([k] if k else [n for n in self.ks if n >= count], bool(k))
+        finer = self.judge.clearest([k] if k else [n for n in self._modest if n >= count], bool(k))
         if finer is None or finer.clarity <= self.judge.clarity(groups.labels):
             return True
         twin = bell_twin(self.judge.points, groups.labels[: len(finer.labels)], self.seed)
         hollow = Judge(twin, self.request.algorithms, self.seed).clearest([finer.k])
-        return hollow is not None and finer.clarity < BEYOND_A_BELL * hollow.clarity
+        margin = BEYOND_PARTED if self.judge.together(groups.labels) > 0.99 else BEYOND_TOUCHING
+        return hollow is not None and finer.clarity < margin * hollow.clarity
 
     def _cut(self, k: int | None) -> Cut | None:
         request = self.request
@@ -135,7 +143,13 @@ class Segmenter:
             cut = steadiest(points, ks, self._cutter, request.max_share or OVERSIZED, self.seed)
             if cut and (k is None or cut.k == k):
                 return cut
-        return self.judge.clearest([2, *ks] if not k and min(ks) == 3 else ks, exact=bool(k))
+        return self.judge.clearest([k] if k else self._modest, exact=bool(k))
+
+    @property
+    def _modest(self) -> list[int]:
+        """The values of k for a cut that must show its own worth."""
+        most = max(HANDFUL, len(self.cloud.points) // ENTITIES_PER_CUT, min(self.ks))
+        return [2] * (min(self.ks) == 3) + [k for k in self.ks if k <= most]
 
     @property
     def _cutter(self) -> Algorithm:
@@ -146,8 +160,7 @@ class Segmenter:
         split_by = [", then ".join(dict.fromkeys(path)) for path in groups.paths]
         columns = groups.columns if groups.curved else np.arange(len(cloud.names))
         natural = [True] * len(split_by)
-        reason = "valleys part the groups"
-        return Division(groups.labels, columns, reason, split_by, natural, None, not groups.curved)
+        return Division(groups.labels, columns, VALLEYS, split_by, natural, None, not groups.curved)
 
     def _tested(self, cut: Cut) -> Division:
         """A cut of all the entities. Its segments get the valley test too."""
@@ -160,7 +173,9 @@ class Segmenter:
     @property
     def _where(self) -> str:
         views = self.cloud.views.items()
-        return joined([view for view, own in views if view != ALL and np.isin(self.focus, own).any()])
+        return joined(
+            [view for view, own in views if view != ALL and np.isin(self.focus, own).any()]
+        )
 
     def _divide(self, lineage: Lineage, part: int, ks: list[int], reason: str) -> bool:
         points = self.cloud.points[np.ix_(lineage.members[part], self.focus)]
@@ -168,14 +183,18 @@ class Segmenter:
         cut = steadiest(points, ks, self._cutter, 1, self.seed) if len(points) > 3 else None
         if cut:
             where, natural = [self._where] * cut.k, [False] * cut.k
-            lineage.divide(part, Division(cut.labels, self.focus, reason, where, natural, cut.method))
+            lineage.divide(
+                part, Division(cut.labels, self.focus, reason, where, natural, cut.method)
+            )
         return cut is not None
 
     def _cut_to(self, lineage: Lineage, k: int) -> None:
         """Halve the most spread-out part until there are k."""
         points = self.cloud.points[:, self.focus]
         while len(lineage.members) < k:
-            spread = {n: len(rows) * points[rows].var(axis=0).sum() for n, rows in lineage.members.items()}
+            spread = {
+                n: len(rows) * points[rows].var(axis=0).sum() for n, rows in lineage.members.items()
+            }
             widest = sorted(spread, key=lambda part: -spread[part])
             if not any(self._divide(lineage, part, [2], "a requested k") for part in widest):
                 return

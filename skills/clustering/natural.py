@@ -10,13 +10,16 @@ from segmentry.skills.clustering.algorithms import Proposer, absorb_noise
 from segmentry.skills.clustering.choices import Algorithm
 from segmentry.skills.clustering.cloud import Cloud
 from segmentry.skills.clustering.discriminant import fit_discriminant, refine, renumbered
-from segmentry.skills.clustering.valleys import MIN_SIDE, NO_VALLEY, Valley, valley_between
+from segmentry.skills.clustering.valleys import DEPTH, MIN_SIDE, NO_VALLEY, Valley, valley_between
 from segmentry.skills.features.statistics import LIFE_CYCLE
 
 MIN_SHARE = 0.01
 MAX_DEPTH = 4
 OVER_CLUSTERS = (2, 8, 16)
-SPELLED_OUT = 0.6  # a feature spells a split out if one exact value marks this much more of one side
+SPELLED_OUT = (
+    0.6  # a feature spells a split out if one exact value marks this much more of one side
+)
+CALENDAR_DEPTH = 0.4  # seasons put shallow valleys in every log's first and last dates
 STRAIGHT = 0.95  # groups are straight-edged if a discriminant repeats this share of their labels
 
 
@@ -49,6 +52,7 @@ class Search:
     ) -> None:
         """`start` is the silhouette's best k, which is proposed beside the over-clusterings."""
         self.cloud, self.algorithms, self.seed, self.start = cloud, algorithms, seed, start
+        self.on_calendar = np.isin(np.arange(len(cloud.names)), cloud.views.get(LIFE_CYCLE, []))
         self.smallest = max(MIN_SIDE, round(MIN_SHARE * len(cloud.points)))
 
     def run(self) -> Groups | None:
@@ -71,7 +75,9 @@ class Search:
         curved = not self._is_straight(everyone, final, columns)
         if not curved:
             final = refine(self.cloud.points, final)
-        paths = [leaves[np.bincount(labels[final == n]).argmax()][1] for n in range(final.max() + 1)]
+        paths = [
+            leaves[np.bincount(labels[final == n]).argmax()][1] for n in range(final.max() + 1)
+        ]
         p = max(split.p for split in splits)
         return Groups(final, paths, columns, splits[0].algorithm, p, curved)
 
@@ -140,8 +146,7 @@ class Search:
         if thorough and len(columns) == len(self.cloud.searched):
             wanted += [(other, min(8, most)) for other in others]
         # First and last seen lie in a triangle whose edges are no groups, so they stay straight.
-        timeline = self.cloud.views.get(LIFE_CYCLE, np.empty(0))
-        bends = len(columns) <= 3 and not np.isin(columns, timeline).any()
+        bends = len(columns) <= 3 and not self.on_calendar[columns].any()
         for algorithm, k in wanted:
             labels = absorb_noise(points, proposer.propose(algorithm, k))
             yield algorithm, labels, bends or algorithm == "dbscan"
@@ -165,7 +170,9 @@ class Search:
             merged = max(groups) + 1
             members = np.sort(np.concatenate([groups.pop(a), groups.pop(b)]))
             centres[merged] = points[members].mean(axis=0)
-            distances = {key: gap for key, gap in distances.items() if a not in key and b not in key}
+            distances = {
+                key: gap for key, gap in distances.items() if a not in key and b not in key
+            }
             distances |= {(n, merged): _squared(centres[n] - centres[merged]) for n in groups}
             groups[merged] = members
         labels = np.empty(len(rows), dtype=int)
@@ -174,20 +181,27 @@ class Search:
         standing = [p for (a, b), p in weakest.items() if a in groups and b in groups]
         return renumbered(labels), max(standing, default=1)
 
-    def _valley(self, a: np.ndarray, b: np.ndarray, spaces: list[np.ndarray], curved: bool) -> Valley:
+    def _valley(
+        self, a: np.ndarray, b: np.ndarray, spaces: list[np.ndarray], curved: bool
+    ) -> Valley:
         if min(len(a), len(b)) < self.smallest:
             return NO_VALLEY
         smooth_a, smooth_b = self.cloud.smooth[a], self.cloud.smooth[b]
+        apart = (smooth_a.mean(axis=0) - smooth_b.mean(axis=0)) ** 2
         for columns in spaces:
-            valley = valley_between(smooth_a[:, columns], smooth_b[:, columns], curved)
+            dated = (apart * self.on_calendar)[columns].sum() > apart[columns].sum() / 2
+            depth = CALENDAR_DEPTH if dated else DEPTH
+            valley = valley_between(smooth_a[:, columns], smooth_b[:, columns], curved, depth)
             if valley.is_real:
                 # A split that only repeats a yes/no column, or "bought once", is no discovery.
-                spelled = _spells_out(self.cloud.exact[a][:, columns], self.cloud.exact[b][:, columns])
+                spelled = _spells_out(
+                    self.cloud.exact[a][:, columns], self.cloud.exact[b][:, columns]
+                )
                 if spelled.all():
                     continue
                 if spelled.any():
                     rest = columns[~spelled]
-                    valley = valley_between(smooth_a[:, rest], smooth_b[:, rest], curved)
+                    valley = valley_between(smooth_a[:, rest], smooth_b[:, rest], curved, depth)
                 if valley.is_real:
                     return valley
         return NO_VALLEY

@@ -18,7 +18,9 @@ def overlaps(a: np.ndarray, b: np.ndarray, rows: int = 0) -> np.ndarray:
     return shared / either.clip(1)
 
 
-def bootstrap_jaccard(points: np.ndarray, labels: np.ndarray, method: Method, seed: int) -> np.ndarray:
+def bootstrap_jaccard(
+    points: np.ndarray, labels: np.ndarray, method: Method, seed: int
+) -> np.ndarray:
     """For each cluster, its mean overlap with its best match when a resample is clustered anew."""
     k, rng = int(labels.max()) + 1, np.random.default_rng(seed)
     quick = method in ("kmeans", "graded")

@@ -31,14 +31,16 @@ class Valley:
 NO_VALLEY = Valley(1, 1)
 
 
-def valley_between(a: np.ndarray, b: np.ndarray, curved: bool = False) -> Valley:
+def valley_between(
+    a: np.ndarray, b: np.ndarray, curved: bool = False, depth: float = DEPTH
+) -> Valley:
     """Test along a straight line; with `curved`, also along the distance to the other group."""
     if min(len(a), len(b)) < MIN_SIDE:
         return NO_VALLEY
-    straight = _count(*_held_out_places(a, b))
+    straight = _count(*_held_out_places(a, b), depth)
     if a.shape[1] == 1 or not (straight.is_real or curved):
         return straight
-    bent = _count(*_distance_places(a, b))
+    bent = _count(*_distance_places(a, b), depth)
     if straight.is_real:
         # Seen along a straight line, the two ends of one arc look like two heaps. In many
         # dimensions distances are blunt, so there a mere dip is confirmation enough.
@@ -98,14 +100,18 @@ def _distance_places(a: np.ndarray, b: np.ndarray) -> tuple[np.ndarray, np.ndarr
     )
 
 
-def _count(on_a: np.ndarray, on_b: np.ndarray) -> Valley:
+def _count(on_a: np.ndarray, on_b: np.ndarray, depth: float) -> Valley:
     start, end = np.median(on_a), np.median(on_b)
     if not end > start:
         return NO_VALLEY
     line = np.sort((np.concatenate([on_a, on_b]) - start) / (end - start))
     centres = np.r_[0, 1, PLACES]
-    counts = np.searchsorted(line, centres + WINDOW / 2) - np.searchsorted(line, centres - WINDOW / 2)
+    counts = np.searchsorted(line, centres + WINDOW / 2) - np.searchsorted(
+        line, centres - WINDOW / 2
+    )
     emptier_end, middle = int(counts[:2].min()), int(counts[2:].min())
     if middle >= emptier_end:
         return NO_VALLEY
-    return Valley(float(bdtr(middle, middle + emptier_end, DEPTH / (1 + DEPTH))), middle / emptier_end)
+    return Valley(
+        float(bdtr(middle, middle + emptier_end, depth / (1 + depth))), middle / emptier_end
+    )

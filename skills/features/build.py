@@ -28,7 +28,9 @@ def build_features(db: sql.Connection, plan: Plan, table: Table, as_of: datetime
     The first n entities are therefore a fair sample.
     """
     events = events_sql(plan, table, as_of)
-    counts = dict(db.execute(f"SELECT aside, count(*) FROM {events} GROUP BY 1 ORDER BY 1").fetchall())
+    counts = dict(
+        db.execute(f"SELECT aside, count(*) FROM {events} GROUP BY 1 ORDER BY 1").fetchall()
+    )
     used = counts.pop(None, 0)
     features = _run(db, plan, f"(FROM {events} WHERE aside IS NULL)", as_of)
     if counts.keys() & {"no time", "older than the history used"}:  # they still get a segment
@@ -75,7 +77,9 @@ def _finished(features: pd.DataFrame, plan: Plan) -> pd.DataFrame:
         if plan.roles.kind == "events" and feature.builder != "static_attributes":
             column = _rounded(column)
         absent = absent_value(plan, feature)
-        values[:, position] = np.where(np.isfinite(column), column, np.nan if absent is None else absent)
+        values[:, position] = np.where(
+            np.isfinite(column), column, np.nan if absent is None else absent
+        )
     index = pd.Index(features.index.astype(str), name=ENTITY)
     return pd.DataFrame(values, index, list(plan.by_name), copy=False)
 

@@ -60,7 +60,9 @@ def views_named(text: str, plan: Plan) -> list[str]:
     said = stems(text)
     themes = {theme for theme, known in THEMES.items() if said & known}
     forming = [feature for feature in plan.features if feature.view]
-    columns = columns_named(text, [*plan.roles.categories, *plan.roles.measures, *plan.roles.attributes])
+    columns = columns_named(
+        text, [*plan.roles.categories, *plan.roles.measures, *plan.roles.attributes]
+    )
     views = [view for view in plan.views if view in themes or stems(view) <= said]
     views += [f.view for f in forming if f.column in columns and f.statistic not in _SIDE_VIEWS]
     if MIX in themes and not set(columns) & set(plan.roles.categories):
@@ -92,7 +94,11 @@ def focus_of(text: str, plan: Plan, kept: Sequence[str]) -> list[str]:
         return features_of_views(views_named(wanted, plan), plan, kept)
     said = stems(wanted)
     themed = frozenset().union(
-        *(known | COLUMN_WORDS.get(theme, frozenset()) for theme, known in THEMES.items() if said & known)
+        *(
+            known | COLUMN_WORDS.get(theme, frozenset())
+            for theme, known in THEMES.items()
+            if said & known
+        )
     )
     named = columns_named(wanted, plan.roles.attributes)
 
@@ -113,6 +119,30 @@ def features_of_views(views: Sequence[str], plan: Plan, kept: Sequence[str]) -> 
     return chosen
 
 
-def default_focus(plan: Plan, kept: Sequence[str]) -> list[str]:
+def default_focus(plan: Plan, kept: Sequence[str], must_haves: Sequence[str] = ()) -> list[str]:
+    """A log's standing, or else everything; and whatever level a must-have speaks of."""
     core = standing(plan)
-    return core if len(core) >= 3 else list(dict.fromkeys([*core, *kept]))
+    said = " ".join(must_haves).lower()
+    wanted = [
+        name
+        for name in kept
+        if len(level := plan.by_name[name].level or "") > 2 and level.lower() in said
+    ]
+    return list(dict.fromkeys([*core, *wanted] if len(core) >= 3 else [*core, *kept]))
+
+
+def ruled_out(text: str, plan: Plan) -> list[str]:
+    """The features that a text asks to leave out, by their column, their view or their name."""
+    _, unwanted = split_negation(text)
+    roles, said = plan.roles, stems(unwanted)
+    columns = columns_named(unwanted, [*plan.types])
+    columns += [roles.value_name or ""] * bool(set(columns) & set(roles.value))
+    views = [
+        view
+        for view in plan.views
+        if stems(view) <= said or (said & THEMES[TIMING] and view == TIMING)
+    ]
+    named = columns_named(unwanted, list(plan.by_name))
+    return [
+        f.name for f in plan.forming if f.column in columns or f.view in views or f.name in named
+    ]

@@ -15,7 +15,9 @@ _RIDGE = 1e-6  # keeps exact dependence finite
 
 def within_clusters(points: np.ndarray, seed: int) -> np.ndarray:
     """Each entity's offset from the centre of its rough cluster."""
-    k = min(ROUGH_CLUSTERS, len(points) // ENTITIES_PER_CLUSTER, len(np.unique(points, axis=0)) // 2)
+    k = min(
+        ROUGH_CLUSTERS, len(points) // ENTITIES_PER_CLUSTER, len(np.unique(points, axis=0)) // 2
+    )
     if k < 2:
         return points - points.mean(axis=0)
     fit = KMeans(k, n_init=2, random_state=seed).fit(points)

@@ -1,7 +1,7 @@
 """Choose recipes for a table by rule, and expand recipes into features."""
 
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 from segmentry.skills.features.plan import ENTITY, PERIODS, Feature, Plan, Recipe
@@ -41,11 +41,18 @@ class Survey:
     as_of: datetime | None
     horizon: int
     levels: dict[str, list[str]]  # commonest first
+    windows: list[int]
 
-    @property
-    def windows(self) -> list[int]:
-        """The two longest usual windows that leave as much history again before them."""
-        return [days for days in WINDOWS if days <= (self.horizon + 1) / 2][-2:]
+    def continuing(self, earlier: Plan) -> "Survey":
+        """Keep an earlier plan's windows, and its levels in front, so that features keep their meaning."""
+        used = next((recipe.windows for recipe in earlier.recipes if recipe.windows), [])
+        levels = {}
+        for column, present in self.levels.items():
+            known = earlier.levels.get(column, [])
+            folded = {level.lower() for level in known}
+            levels[column] = known + [level for level in present if level.lower() not in folded]
+        windows = used if used and max(used) <= self.horizon else self.windows
+        return replace(self, levels=levels, windows=windows)
 
     @property
     def has_history(self) -> bool:
@@ -79,7 +86,9 @@ def survey(db: sql.Connection, table: Table, roles: Roles, as_of: datetime | Non
     levels = {
         name: levels_of(db, table, name) for name in labelled if table.column(name).min is None
     }
-    return Survey(table, roles, as_of, horizon, levels)
+    # The two longest usual windows that leave as much history again before them.
+    windows = [days for days in WINDOWS if days <= (horizon + 1) / 2][-2:]
+    return Survey(table, roles, as_of, horizon, levels, windows)
 
 
 def last_time(table: Table, roles: Roles) -> datetime | None:
@@ -108,7 +117,9 @@ def usual_recipes(data: Survey, detailed: bool = False) -> list[Recipe]:
         for column in columns:
             windowed = builder == "frequency_recency" or column == data.roles.value_name is not None
             windows = data.windows if windowed or detailed else []
-            recipes.append(Recipe(builder=builder, column=column, windows=windows, detailed=detailed))
+            recipes.append(
+                Recipe(builder=builder, column=column, windows=windows, detailed=detailed)
+            )
     return recipes
 
 
@@ -124,6 +135,7 @@ def make_plan(data: Survey, recipes: list[Recipe], describe_only: Collection[str
         roles=roles,
         recipes=recipes,
         features=features,
+        describe_only=sorted(set(describe_only)),
         as_of=data.as_of,
         horizon=data.horizon,
         period=period,
@@ -147,7 +159,9 @@ def _expand(data: Survey, recipe: Recipe) -> Iterator[Spec]:
             counts = ["event_count", *["active_days"] * (data.horizon > 0)]
             yield from ((name, None, None, window) for window in windows for name in counts)
             if data.has_history:
-                life = "days_since_last days_since_first mean_age irregularity mean_gap active_periods"
+                life = (
+                    "days_since_last days_since_first mean_age irregularity mean_gap active_periods"
+                )
                 yield from ((name, None, None, None) for name in life.split())
                 yield from (("recent_share", None, None, window) for window in windows[1:])
         case "overall_aggregate":
@@ -209,7 +223,11 @@ def _attribute_specs(data: Survey, name: str, levels: list[str]) -> Iterator[Spe
         yield "days_since", name, None, None
     elif column.type == "number":
         two_valued = column.distinct == 2
-        yield ("flag", name, f"{column.max:.15g}", None) if two_valued else ("attribute", name, None, None)
+        yield (
+            ("flag", name, f"{column.max:.15g}", None)
+            if two_valued
+            else ("attribute", name, None, None)
+        )
     else:
         # One flag tells two levels apart; "yes" makes the better name.
         shown = [max(levels, key=str.lower)] if len(levels) == 2 else levels[:ATTRIBUTE_LEVELS]

@@ -1,13 +1,12 @@
 """Score the features that may form segments, and pass them through the gates, view by view."""
 
-from collections.abc import Collection
-
 import numpy as np
 import pandas as pd
 
 from segmentry.skills.features import gates, scores
 from segmentry.skills.features.plan import Plan
-from segmentry.skills.features.taming import fit_space, fit_taming, tamed
+from segmentry.skills.features.statistics import VALUE
+from segmentry.skills.features.taming import fit_space, fit_taming, fit_tamings, tamed
 from segmentry.skills.frozen import Frozen
 
 SAMPLE = 4_000  # entities that the scores and gates look at
@@ -39,7 +38,9 @@ def measure_reliability(
     return {
         feature.name: 1.0
         if halves is None or feature.builder == "static_attributes"
-        else round(scores.reliability(fit_taming(feature, sample[feature.name].to_numpy()), *halves), 3)
+        else round(
+            scores.reliability(fit_taming(feature, sample[feature.name].to_numpy()), *halves), 3
+        )
         for feature in plan.features
     }
 
@@ -50,14 +51,18 @@ def screen(
     reliability: dict[str, float],
     vif_threshold: float,
     seed: int,
-    protected: Collection[str] = (),
 ) -> Screening:
-    """At least one feature must vary. `protected` ones win every contest at the gates, and are not dropped as noise."""
+    """At least one feature must vary."""
     sample = features[:SAMPLE]
-    varying = [f for f in plan.features if f.view and sample[f.name].nunique() > 1]
-    steady = [f for f in varying if reliability[f.name] >= MIN_RELIABILITY or f.name in protected]
+    # A window's totals are mostly the whole totals again, with a heap at zero that is no segment.
+    varying = [
+        f
+        for f in plan.features
+        if f.view and not (f.view == VALUE and f.window) and sample[f.name].nunique() > 1
+    ]
+    steady = [f for f in varying if reliability[f.name] >= MIN_RELIABILITY]
     candidates = steady if len(steady) >= 2 else varying
-    tamings = [fit_taming(f, sample[f.name].to_numpy()) for f in candidates]
+    tamings = fit_tamings(candidates, sample)
     pca = scores.pca_scores(np.nan_to_num(tamed(tamings, sample[:2000])))
     best = np.sort(np.argsort(-pca.round(6), kind="stable")[:MAX_SCORED])
     names = np.array([candidates[n].name for n in best], dtype=object)
@@ -66,7 +71,6 @@ def screen(
     steadiness = np.array([reliability[name] for name in names])
     spread = points.std(axis=0).clip(max=1)
     worth = (steadiness + 0.1 * spread * (pca[best] + autoencoder)).round(3)
-    worth += np.isin(names, list(protected))
 
     by_vif, by_correlation, survivors = [], {}, []
     views = np.array([candidates[n].view for n in best])
@@ -83,7 +87,7 @@ def screen(
 
     # Past the cap, each view keeps its best few, so that one wide category crowds out no other.
     rank = {
-        column: (place >= 4 and names[column] not in protected, -worth[column])
+        column: (place >= 4, -worth[column])
         for columns, _ in survivors
         for place, column in enumerate(sorted(columns, key=lambda column: -worth[column]))
     }

@@ -59,7 +59,13 @@ WEEKDAYS = {
     },
 }
 
-VALUE, LIFE_CYCLE, TIMING, MEASURES, VARIETY = "value", "life cycle", "timing", "measures", "variety"
+VALUE, LIFE_CYCLE, TIMING, MEASURES, VARIETY = (
+    "value",
+    "life cycle",
+    "timing",
+    "measures",
+    "variety",
+)
 NUMBERS, CATEGORIES = "attributes", "categories"
 MIX, MIX_BY_VALUE, MIX_TREND = "{column} mix", "{column} mix by value", "{column} trends"
 DESCRIBES = ""  # the view of a feature that describes segments and does not form them

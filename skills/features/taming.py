@@ -71,6 +71,17 @@ def fit_taming(feature: Feature, values: np.ndarray) -> Taming:
     )
 
 
+def fit_tamings(features: list[Feature], table: pd.DataFrame) -> list[Taming]:
+    """Attributes of much the same range probably share a unit, and keep their geometry."""
+    tamings = [fit_taming(feature, table[feature.name].to_numpy()) for feature in features]
+    plain = [n for n, feature in enumerate(features) if feature.kind == "number"]
+    scales = [tamings[n].scale for n in plain]
+    if plain and max(scales) <= 2 * min(scales) and all(tamings[n].curve == "none" for n in plain):
+        for n in plain:
+            tamings[n] = tamings[n].model_copy(update={"scale": float(np.mean(scales))})
+    return tamings
+
+
 def _bend(values: np.ndarray, curve: Curve, shift: float) -> np.ndarray:
     match curve:
         case "sqrt":

@@ -14,13 +14,17 @@ from segmentry.skills.personas.traits import topic_of
 from segmentry.skills.tables import names
 from segmentry.skills.words import singular, vocabulary, words
 
-MORE = vocabulary("high higher highest big bigger biggest large larger top heavy heavily most more many")
+MORE = vocabulary(
+    "high higher highest big bigger biggest large larger top heavy heavily most more many"
+)
 LESS = vocabulary("low lower lowest small smaller light least less few fewer little rarely seldom")
 NOT = vocabulary("no not never without non avoid hardly t")
 FILLER = (
     names.PEOPLE
     | names.OTHER_ACTORS
-    | vocabulary("people fan lover type segment group the a an of and with who very at in on bird owl")
+    | vocabulary(
+        "people fan lover type segment group the a an of and with who very at in on bird owl"
+    )
 )
 # Words that name a topic, and take their direction from a word beside them.
 SUBJECTS = {
@@ -120,7 +124,9 @@ class Reader:
 
     def _meaning(self, stem: str) -> tuple[list[str] | None, Direction | None]:
         for term, features in self.terms.items():  # "traveller" finds "travel"
-            if stem == term or (len(term) >= 5 and stem.startswith(term) and len(stem) <= len(term) + 4):
+            if stem == term or (
+                len(term) >= 5 and stem.startswith(term) and len(stem) <= len(term) + 4
+            ):
                 return features, "high" if term in self.bare_means_high else None
         for topic, known in SUBJECTS.items():
             if stem in known.split():
@@ -131,7 +137,9 @@ class Reader:
         return None, None
 
     def _features(self, topic: str) -> list[str]:
-        own = [name for alike in _COUNTS_AS.get(topic, (topic,)) for name in self.topics.get(alike, [])]
+        own = [
+            name for alike in _COUNTS_AS.get(topic, (topic,)) for name in self.topics.get(alike, [])
+        ]
         stems = [topic, *SUBJECTS.get(topic, "").split()]
         stems += sorted(names.TOTALS) if topic == "spend" else []
         return own or [name for stem in stems for name in self.terms.get(stem, [])]
@@ -146,11 +154,23 @@ class Reader:
                 return f"the profile does not support {claim.word!r}"
         return None
 
+    def contradiction(self, text: str, profile: Profile) -> str | None:
+        """Whether the profile now shows the opposite of what a text claims."""
+        for claim in self.read(text)[0]:
+            opposite = Claim(
+                claim.word, claim.features[:1], "low" if claim.direction == "high" else "high"
+            )
+            if opposite.strength(profile):
+                return f"its profile now contradicts {claim.word!r}"
+        return None
+
     def best_fit(self, wanted: str, profiles: dict[int, Profile]) -> int | None:
         """The segment that bears out every word of a must-have, if there is one."""
         claims, unknown = self.read(wanted)
         if unknown or not claims:
             return None
-        fit = {s: min(claim.strength(profile) for claim in claims) for s, profile in profiles.items()}
+        fit = {
+            s: min(claim.strength(profile) for claim in claims) for s, profile in profiles.items()
+        }
         best = max(fit, key=fit.__getitem__)
         return best if fit[best] >= MUST_HAVE_EFFECT else None

@@ -65,7 +65,9 @@ def name_segments(
             length[segment] += uses[name_key(names[segment])] > 1 and length[segment] < MAX_PHRASES
     taken = {name_key(name) for name in fixed.values()}
     for segment in free:
-        twins = [s for s in profiles if name_key((names | dict(fixed))[s]) == name_key(names[segment])]
+        twins = [
+            s for s in profiles if name_key((names | dict(fixed))[s]) == name_key(names[segment])
+        ]
         if name_key(names[segment]) in taken:
             names[segment] = _told_apart(names[segment], segment, twins, profiles, plan, taken)
         taken.add(name_key(names[segment]))
@@ -103,7 +105,9 @@ def _family(feature: Feature, plan: Plan) -> str:
 
 def _subject(feature: Feature) -> str:
     label = re.sub(r"\s*\(.*?\)", "", feature.label).strip() or feature.label
-    return re.sub(r"^(typical|average) | per \w+$", "", label) if feature.kind == "amount" else label
+    return (
+        re.sub(r"^(typical|average) | per \w+$", "", label) if feature.kind == "amount" else label
+    )
 
 
 def _middle_phrase(feature: Feature, plan: Plan) -> Phrase:
@@ -137,7 +141,7 @@ def _phrase(feature: Feature, contrast: Contrast, plan: Plan) -> Phrase | None:
     if feature.statistic in ("day_part", "weekday"):
         return Phrase("habit", level, family) if high else None
     if feature.statistic in ("pct_count", "pct_sum"):
-        if not any(char.isalpha() for char in level) or len(level) < 4 and not level.islower():
+        if not any(char.isalpha() for char in level) or (len(level) < 4 and not level.islower()):
             level = f"{spoken(feature.column or '')} {level}"
         return Phrase("habit", level, family) if high else None
     if feature.kind == "flag":

@@ -71,7 +71,9 @@ class Writer:
 
     def __post_init__(self) -> None:
         self.reader = Reader(self.plan)
-        self.fits = {wanted: self.reader.best_fit(wanted, self.profiles) for wanted in self.must_haves}
+        self.fits = {
+            wanted: self.reader.best_fit(wanted, self.profiles) for wanted in self.must_haves
+        }
         self.corrections: list[str] = []  # every claim that was repaired or dropped
 
     def write(
@@ -93,7 +95,9 @@ class Writer:
         fixed = {segment: name for segment, (name, _) in named.items()}
         names = name_segments(self.profiles, self.plan, self.forming, fixed)
         return {
-            segment: self._persona(segment, name, named.get(segment, ("", "rule"))[1], by_segment.get(segment))
+            segment: self._persona(
+                segment, name, named.get(segment, ("", "rule"))[1], by_segment.get(segment)
+            )
             for segment, name in names.items()
         }
 
@@ -103,7 +107,9 @@ class Writer:
         tagline, description = self._tagline(traits), self._description(profile, traits)
         if draft:
             traits = self._checked_traits(draft, traits)
-            if draft.tagline.strip() and self._stands(segment, draft.tagline, "replaced the tagline"):
+            if draft.tagline.strip() and self._stands(
+                segment, draft.tagline, "replaced the tagline"
+            ):
                 tagline = draft.tagline.strip()
             sentences = filter(None, re.split(r"(?<=[.!?])\s+", draft.description.strip()))
             sound = [text for text in sentences if self._stands(segment, text, "dropped")]
@@ -120,7 +126,9 @@ class Writer:
             n_entities=profile.n_entities,
             pct_total=profile.pct_total,
             evidence=traits,
-            rule=find_rule(self.features, self.segments == segment, profile, self.plan, self.forming),
+            rule=find_rule(
+                self.features, self.segments == segment, profile, self.plan, self.forming
+            ),
             must_haves=must_haves,
             named_by=author,
         )
@@ -128,7 +136,10 @@ class Writer:
     def _checked_traits(self, draft: Draft, by_rule: list[Trait]) -> list[Trait]:
         contrasts, traits = self.profiles[draft.segment].contrasts, {}
         for claimed in draft.traits:
-            contrast, claim = contrasts.get(claimed.feature), f"{claimed.direction} {claimed.feature}"
+            contrast, claim = (
+                contrasts.get(claimed.feature),
+                f"{claimed.direction} {claimed.feature}",
+            )
             if contrast is None or contrast.direction is None:
                 self._correct(draft.segment, f"dropped {claim!r}: the profile does not show it")
                 continue

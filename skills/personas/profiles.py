@@ -43,7 +43,9 @@ class Profile(Frozen):
         return sorted(marked, key=lambda name: -abs(self.contrasts[name].effect))
 
 
-def profile_segments(plan: Plan, features: pd.DataFrame, segments: np.ndarray) -> dict[int, Profile]:
+def profile_segments(
+    plan: Plan, features: pd.DataFrame, segments: np.ndarray
+) -> dict[int, Profile]:
     """Negative labels are noise: they count among everyone, and get no profile."""
     grouped = features.groupby(segments)
     means, medians = grouped.mean(), grouped.median()
@@ -79,7 +81,11 @@ def profile_segments(plan: Plan, features: pd.DataFrame, segments: np.ndarray) -
         }
         order = sorted(contrasts, key=lambda name: -abs(contrasts[name].effect))
         above, below = (
-            [(name, relative[name]) for name in order if (own[name] - overall_mean[name]) * sign > 0]
+            [
+                (name, relative[name])
+                for name in order
+                if (own[name] - overall_mean[name]) * sign > 0
+            ]
             for sign in (1, -1)
         )
         profiles[segment] = Profile(

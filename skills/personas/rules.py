@@ -1,6 +1,6 @@
 """A short rule that picks out a segment's members, with how well it does."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import Literal
 
 import numpy as np
@@ -35,6 +35,9 @@ class Rule(Frozen):
     precision: float  # of the entities that the rule picks, the share in the segment
     recall: float  # of the segment, the share that the rule picks
 
+    def picks(self, features: pd.DataFrame) -> np.ndarray:
+        return _picks(self.conditions, features)
+
     @property
     def sql(self) -> str:
         parts = [f"{sql.name(c.feature)} {c.operator} {c.threshold!r}" for c in self.conditions]
@@ -42,7 +45,11 @@ class Rule(Frozen):
 
 
 def find_rule(
-    features: pd.DataFrame, members: np.ndarray, profile: Profile, plan: Plan, forming: Collection[str]
+    features: pd.DataFrame,
+    members: np.ndarray,
+    profile: Profile,
+    plan: Plan,
+    forming: Collection[str],
 ) -> Rule:
     """Add the condition that raises F1 most, then reconsider the earlier ones; and repeat."""
     contrasts, by_name = profile.contrasts, plan.by_name
@@ -57,7 +64,9 @@ def find_rule(
         for threshold in _thresholds(by_name[name], sample[name].to_numpy(), inside)
         for operator in (">=", "<")
     ]
-    picks = np.array([option.holds(sample) for option in options], dtype=bool).reshape(-1, len(sample))
+    picks = np.array([option.holds(sample) for option in options], dtype=bool).reshape(
+        -1, len(sample)
+    )
 
     def best_with(others: list[int]) -> tuple[int, float]:
         rows = picks[others].all(axis=0)
@@ -76,9 +85,7 @@ def find_rule(
         chosen, score = trial, f1
 
     conditions = [options[n] for n in dict.fromkeys(chosen)]
-    picked = np.ones(len(features), dtype=bool)
-    for condition in conditions:
-        picked &= condition.holds(features)
+    picked = _picks(conditions, features)
     hits = int((picked & members).sum())
     return Rule(
         conditions=conditions,
@@ -86,6 +93,36 @@ def find_rule(
         precision=round(hits / max(1, int(picked.sum())), 3),
         recall=round(hits / int(members.sum()), 3),
     )
+
+
+def _picks(conditions: list[Condition], features: pd.DataFrame) -> np.ndarray:
+    return np.all(
+        [np.ones(len(features), dtype=bool), *(c.holds(features) for c in conditions)], axis=0
+    )
+
+
+def segments_sql(
+    rules: Mapping[int, tuple[str, Rule]], features: pd.DataFrame, segments: pd.Series
+) -> str:
+    """One query that applies the rules, the most precise first, with its measured agreement."""
+    order = sorted(rules, key=lambda segment: -rules[segment][1].precision)
+    by_rule = np.select([rules[segment][1].picks(features) for segment in order], order, -2)
+    lines = [
+        "-- Each persona's rule, over the table `features` (features.parquet).",
+        f"-- Agreement with assignments.parquet: {(by_rule == segments.to_numpy()).mean():.1%} of entities.",
+        f"-- No rule picks {(by_rule == -2).mean():.1%}, who get NULL. `segmentry score` is exact.",
+        "SELECT",
+        "    entity,",
+        "    CASE",
+    ]
+    for segment in order:
+        name, rule = rules[segment]
+        figures = f"precision {rule.precision:.1%}, recall {rule.recall:.1%}"
+        lines += [
+            f"        -- {' '.join(name.split())}: {figures}",
+            f"        WHEN {rule.sql} THEN {segment}",
+        ]
+    return "\n".join([*lines, "    END AS segment", "FROM features;", ""])
 
 
 def _thresholds(feature: Feature, values: np.ndarray, inside: np.ndarray) -> list[float]:

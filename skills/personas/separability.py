@@ -17,7 +17,9 @@ SAMPLE, PER_SEGMENT = 3_000, 100  # entities; a small segment keeps at least thi
 def _random_forest(seed: int) -> Any:
     from sklearn.ensemble import RandomForestClassifier
 
-    return RandomForestClassifier(50, min_samples_leaf=1, class_weight="balanced", random_state=seed)
+    return RandomForestClassifier(
+        50, min_samples_leaf=1, class_weight="balanced", random_state=seed
+    )
 
 
 def _xgboost(seed: int) -> Any:
@@ -77,7 +79,9 @@ def cross_validate(
     predicted, importances = np.full(len(y), -1), np.zeros(len(names))
     known, dense = np.unique(y[usable], return_inverse=True)  # xgboost wants 0..n-1
     if len(known) > 1:
-        for train, test in StratifiedKFold(folds, shuffle=True, random_state=seed).split(usable, dense):
+        for train, test in StratifiedKFold(folds, shuffle=True, random_state=seed).split(
+            usable, dense
+        ):
             fitted = MODELS[model](seed).fit(points[usable[train]], dense[train])
             predicted[usable[test]] = known[fitted.predict(points[usable[test]])]
             linear = hasattr(fitted, "coef_")
@@ -96,5 +100,7 @@ def cross_validate(
         cv_f1_macro=round(f1.mean(), 4),
         cv_f1_weighted=round(np.average(f1, weights=sizes), 4),
         per_class_f1=dict(zip(labels.tolist(), f1.round(4).tolist(), strict=True)),
-        feature_importances={names[n]: round(shares[n], 4) for n in np.argsort(-shares, kind="stable")},
+        feature_importances={
+            names[n]: round(shares[n], 4) for n in np.argsort(-shares, kind="stable")
+        },
     )

@@ -91,7 +91,11 @@ def telling_features(
     def interest(name: str) -> float:
         feature, effect = by_name[name], profile.contrasts[name].effect
         absence = effect < 0 and feature.level is not None  # what they do beats what they do not
-        plain = feature.window is None and feature.statistic not in ("pct_sum", "mean_age", "streak")
+        plain = feature.window is None and feature.statistic not in (
+            "pct_sum",
+            "mean_age",
+            "streak",
+        )
         return abs(effect) + 0.25 * (name in forming) + 0.15 * plain - 0.2 * absence
 
     chosen: dict[str, Feature] = {}

@@ -40,11 +40,9 @@ MEASURES = vocabulary("value duration reading score minute second usage")
 SIDE_AMOUNTS = vocabulary("discount disc tax vat shipping freight tip coupon refund balance")
 
 # Columns that usually should describe segments and not form them.
-OUTCOMES = vocabulary(
-    "churn churned exited attrition target label outcome response converted fraud default y"
-)
+OUTCOMES = vocabulary("churn churned exited attrition target outcome converted fraud defaulted")
 SENSITIVE = vocabulary(
-    "gender sex race ethnicity religion nationality disability marital age birth"
+    "gender sex race ethnicity religion nationality disability marital age birth dob"
 )
 
 
@@ -81,3 +79,11 @@ def is_personal(column: str) -> bool:
         owners = PEOPLE | PERSONAL | vocabulary("first last full given family middle employee")
         return parts == ["name"] or not owners.isdisjoint(parts[:-1])
     return parts[-1] in PERSONAL or parts in (["first"], ["last"])
+
+
+def is_outcome(column: str) -> bool:
+    return mentions(column, OUTCOMES) or nouns(column) in (["label"], ["response"], ["default"])
+
+
+def is_sensitive(column: str) -> bool:
+    return mentions(column, SENSITIVE)

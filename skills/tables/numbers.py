@@ -4,7 +4,7 @@ import re
 from collections import Counter
 
 from segmentry.skills.tables import sql
-from segmentry.skills.tables.table import DecimalMark
+from segmentry.skills.tables.choices import DecimalMark
 
 # The patterns serve both Python, on a sample, and DuckDB, on the whole column.
 _CURRENCIES = (

@@ -87,6 +87,8 @@ def _read(db: sql.Connection, raw: Raw, hints: Hints, target: Path, origin: str)
     if table.rows == 0:
         raise InputError(f"{origin} has no data rows. Check the export, the sheet or the query.")
     ignored = {name.casefold() for name in hints.ignored}
+    if hints.needed:
+        ignored = {name.casefold() for name in names} - {name.casefold() for name in hints.needed}
     for name, reading in zip(names, readings, strict=True):
         if reading.doubt and name.casefold() not in ignored:
             _settle_or_raise(db, table, name, reading)

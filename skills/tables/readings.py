@@ -7,7 +7,8 @@ from typing import Literal
 
 from segmentry.skills.errors import InputError, UnclearInput
 from segmentry.skills.tables import names, numbers, sql, times
-from segmentry.skills.tables.table import ColumnType, DateOrder, DecimalMark, Hints
+from segmentry.skills.tables.choices import DateOrder, DecimalMark
+from segmentry.skills.tables.table import ColumnType, Hints
 
 CELL = "\x00"  # stands for the cell in a reading's SQL
 MAJORITY = (

@@ -48,6 +48,11 @@ class Roles(Frozen):
     def value_name(self) -> str | None:
         return "*".join(self.value) or None
 
+    def in_words(self) -> str:
+        parts = {"entity": self.entity or "the row", "time": self.time, "value": self.value_name}
+        parts["categories"] = ", ".join(self.categories)
+        return " ".join(f"{role.capitalize()}: {name}." for role, name in parts.items() if name)
+
     def entity_sql(self, table: Table) -> str:
         """An id is text, and a whole number has no '.0'."""
         if self.entity is None:
@@ -56,7 +61,25 @@ class Roles(Frozen):
         return f"{sql.name(self.entity)}{'::HUGEINT::VARCHAR' if is_number else ''}"
 
 
-def find_roles(db: sql.Connection, table: Table, choices: Choices) -> Roles:
+def find_roles(
+    db: sql.Connection, table: Table, choices: Choices, earlier: Roles | None = None
+) -> Roles:
+    """The roles of an `earlier` run stand where the user chose none and its columns are still here."""
+    if earlier:
+        stood = {
+            "entity_column": [earlier.entity],
+            "time_column": [earlier.time],
+            "value_column": earlier.value,
+        }
+        choices = choices.model_copy(
+            update={
+                role: "*".join(map(str, columns))
+                for role, columns in stood.items()
+                if getattr(choices, role) is None
+                and columns
+                and set(columns) <= set(table.names) - set(choices.exclude)
+            }
+        )
     excluded = {table.column(name, "--exclude").name for name in choices.exclude}
     declared = [table.column(name, "--category-column") for name in choices.category_column]
     usable = [c for c in table.columns if c.name not in excluded and c.type != "empty"]
@@ -132,7 +155,7 @@ def _entity(
     if _is_none(table, choices.entity_column):
         return None, "you said that each row is an entity"
     if choices.entity_column:
-        return table.column(choices.entity_column, "--entity-column").name, "you chose it"
+        return table.column(choices.entity_column, "--entity-column").name, "it was chosen"
     return find_entity(db, usable, choices.entity)
 
 
@@ -161,7 +184,7 @@ def _time(table: Table, varying: list[Column], choices: Choices) -> tuple[Column
     if _is_none(table, choices.time_column):
         return None, "you said that there is none"
     if choices.time_column:
-        return table.column(choices.time_column, "--time-column"), "you chose it"
+        return table.column(choices.time_column, "--time-column"), "it was chosen"
     times = [c for c in varying if c.type == "time" and isinstance(c.min, datetime)]
     if not times:
         return None, "no column of dates varies among an entity's rows"
@@ -175,7 +198,7 @@ def _value(table: Table, changing: list[Column], choices: Choices) -> tuple[list
         return [], "you said that there is none"
     if chosen := choices.value_column:
         factors = [chosen] if chosen in table.names else chosen.split("*")
-        return [table.column(factor, "--value-column") for factor in factors], "you chose it"
+        return [table.column(factor, "--value-column") for factor in factors], "it was chosen"
     numbers = [column for column in changing if column.type == "number"]
 
     def named(known: frozenset[str], but: frozenset[str] = frozenset()) -> list[Column]:

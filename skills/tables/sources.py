@@ -21,7 +21,7 @@ from segmentry.skills.errors import InputError, UnclearInput, listing
 from segmentry.skills.tables import sql
 from segmentry.skills.tables.delimited import open_delimited
 from segmentry.skills.tables.layout import Raw, check_width
-from segmentry.skills.tables.table import MAX_PACKING_RATIO, MAX_UNPACKED_BYTES, Hints
+from segmentry.skills.tables.table import MAX_PACKING_RATIO, MAX_UNPACKED_BYTES, Hints, Table
 from segmentry.skills.tables.workbook import open_workbook
 
 DATA_SUFFIXES = {".csv", ".tsv", ".parquet", ".pq", ".jsonl", ".ndjson", ".gz", ".xlsx"}
@@ -65,6 +65,13 @@ def fingerprint(files: list[Path]) -> str:
         if len(files) > 1:  # folders such as region=west are data too
             whole.update("/".join(part for part in path.parent.parts if "=" in part).encode())
     return whole.hexdigest()
+
+
+def fingerprint_rows(db: sql.Connection, table: Table) -> str:
+    """A hash of a table's content, in whatever order a database returned its rows."""
+    cells = ", ".join(map(sql.name, table.names))
+    (total,) = sql.row(db, f"SELECT sum(hash({cells})) FROM {table.relation}")
+    return hashlib.sha256(repr((table.names, table.rows, total)).encode()).hexdigest()
 
 
 def open_files(

@@ -7,10 +7,9 @@ from typing import Literal
 from segmentry.skills.errors import InputError, nearest
 from segmentry.skills.frozen import Frozen
 from segmentry.skills.tables import sql
+from segmentry.skills.tables.choices import DateOrder, DecimalMark
 
 ColumnType = Literal["number", "time", "category", "text", "id", "empty"]
-DateOrder = Literal["day-first", "month-first"]
-DecimalMark = Literal["point", "comma"]
 
 # Limits stand well above real use; past them a file is refused before it can exhaust the machine.
 MAX_COLUMNS = 5_000
@@ -34,6 +33,7 @@ class Hints(Frozen):
     missing: tuple[str, ...] = ()
     types: dict[str, ColumnType] = {}  # noqa: RUF012
     ignored: tuple[str, ...] = ()  # columns whose ambiguity must stop nothing
+    needed: tuple[str, ...] = ()  # if given, every other column is ignored
     usual_dates: DateOrder | None = None  # only for a column that shows no order itself
     usual_decimal: DecimalMark | None = None
 

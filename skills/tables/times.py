@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from segmentry.skills.tables import sql
-from segmentry.skills.tables.table import DateOrder
+from segmentry.skills.tables.choices import DateOrder
 
 _MONTHS = (
     "january february march april may june july august september october november december".split()

@@ -1,0 +1,65 @@
+"""Serve the deployments from this process, with no work pool."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from segmentry.deployments.server import configured_url, is_up, launch
+from segmentry.skills.errors import InputError
+from segmentry.tasks.settings import ScoreSettings, Settings
+
+
+def serve_deployments(
+    settings: Settings, port: int, cron: str | None, announce: Callable[[str], None]
+) -> None:
+    """`settings` are the defaults of the deployments' parameters. Runs until interrupted."""
+    url = configured_url() or _local_server(port, announce)
+    os.environ["PREFECT_API_URL"] = url  # for the runs, which are processes of their own
+    from prefect import serve
+    from prefect.settings import PREFECT_API_URL, get_current_settings, temporary_settings
+    from prefect.types.entrypoint import EntrypointType
+
+    from segmentry.deployments.server import connected
+    from segmentry.flows.review import review
+    from segmentry.flows.score import score
+    from segmentry.flows.segment import segment
+
+    if settings.out:
+        raise InputError(
+            "Every run of a deployment needs its own folder. Give --outputs, not --out."
+        )
+    given = settings.model_dump(mode="json", exclude_unset=True)
+    given["outputs"] = str(Path(settings.outputs).absolute())
+    scoring = {name: value for name, value in given.items() if name in ScoreSettings.model_fields}
+    common: dict[str, Any] = {"entrypoint_type": EntrypointType.MODULE_PATH}
+    with temporary_settings({PREFECT_API_URL: url}), connected():
+        try:
+            deployments: dict[str, Any] = {
+                "Segment": segment.to_deployment(
+                    "refit",
+                    parameters={"settings": given},
+                    cron=cron,
+                    concurrency_limit=1,
+                    **common,
+                ),
+                "Score": score.to_deployment("latest", parameters={"settings": scoring}, **common),
+                "Review a pending run": review.to_deployment("pending", **common),
+            }
+        except ValueError as error:
+            raise InputError(f"--cron {cron!r} is not a schedule such as '0 6 1 * *'.") from error
+        ui = get_current_settings().ui_url or url.removesuffix("/api")
+        for title, deployment in deployments.items():
+            announce(f"{title}: {ui}/deployments/deployment/{deployment.apply()}")
+        announce(
+            "Open one and choose Run. When a run pauses, open it and choose Resume. Ctrl-C stops."
+        )
+        serve(*deployments.values(), print_starting_message=False)
+
+
+def _local_server(port: int, announce: Callable[[str], None]) -> str:
+    url = f"http://127.0.0.1:{port}/api"
+    if is_up(url):
+        return url
+    announce(f"Starting a Prefect server on port {port} ...")
+    return launch(port, {"PREFECT_SERVER_UI_API_URL": "/api"})()

@@ -1,0 +1,45 @@
+"""Finish a run that was left pending."""
+
+from pathlib import Path
+
+from prefect import flow
+
+from segmentry.flows.checkpoint import carry_out, checkpoint, leave_pending
+from segmentry.flows.people import reviewer_of
+from segmentry.skills.errors import InputError
+from segmentry.skills.runs.folder import claimed, find_run
+from segmentry.skills.runs.result import RunResult
+from segmentry.skills.runs.stored import open_run
+from segmentry.tasks.agent import Run
+from segmentry.tasks.segmentation.publisher import read_journal, restore
+from segmentry.tasks.segmentation.review import Decision
+from segmentry.tasks.settings import Settings
+from segmentry.tasks.workspace import digest, open_workspace, plain_disk_errors
+
+
+@flow(name="review", persist_result=False)
+def review(run: str, decisions: list[Decision] | None = None) -> RunResult:
+    """Carry out `decisions` on the pending run in the folder `run`; without any, ask a person."""
+    folder = find_run(run, Path("outputs"))
+    if folder is None:
+        raise InputError(f"The run {run} was not found. Give its folder.")
+    open_run(folder, ("pending",))  # before the folder is touched
+    with plain_disk_errors(), claimed(folder, reopen=True):
+        stored, journal = open_run(folder, ("pending",)).result, read_journal(folder)
+        settings = Settings.parse(stored["settings"] | {"checkpoint": None, "pause": "always"})
+        if not decisions and reviewer_of(settings) == "auto":
+            raise InputError(
+                "Nobody is there to ask. Give a decision, such as --approve or --reject."
+            )
+        fingerprint = stored["input"]["fingerprint"]
+        with open_workspace(settings.work_dir, digest(folder, stored["started"])) as workspace:
+            resumed = Run(
+                settings=settings,
+                workspace=workspace,
+                fingerprint=fingerprint,
+                previous=journal.previous,
+            )
+            restore(resumed, journal, folder)
+            if not decisions:
+                return checkpoint(resumed, folder)
+            return carry_out(resumed, folder, decisions) or leave_pending(resumed, folder)

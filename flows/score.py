@@ -1,0 +1,49 @@
+"""Label new data with a finished run, and report drift."""
+
+from pathlib import Path
+
+from prefect import flow, get_run_logger, runtime, task
+from prefect.artifacts import create_markdown_artifact
+from prefect.cache_policies import NO_CACHE
+from prefect.events import emit_event
+
+from segmentry.skills.report.summary import drift_markdown
+from segmentry.skills.runs.folder import new_folder
+from segmentry.skills.runs.scoring import Scored
+from segmentry.tasks.scorer import run_to_score_with, score_data
+from segmentry.tasks.settings import ScoreSettings
+
+DRIFT_EVENT = "segmentry.drift.detected"
+
+
+@flow(name="score", persist_result=False)
+def score(settings: ScoreSettings) -> Scored:
+    """Give new data the segments of a finished run."""
+    fitted = run_to_score_with(settings)
+    folder = (
+        Path(settings.out).expanduser() if settings.out else new_folder(settings.outputs, "score")
+    )
+
+    scorer = task(
+        lambda: score_data(settings, fitted, folder), name="Scorer", cache_policy=NO_CACHE
+    )
+    scored = scorer()
+    drift, warnings = scored.drift, scored.warnings
+    for warning in warnings:
+        get_run_logger().warning(warning)
+    create_markdown_artifact(drift_markdown(drift, warnings), key="drift", description="Drift")
+    if drift.drifted:
+        emit_event(
+            DRIFT_EVENT,
+            resource={
+                "prefect.resource.id": f"segmentry.score.{runtime.flow_run.id}",
+                "prefect.resource.name": folder.name,
+                "segmentry.outputs": settings.outputs,
+            },
+            payload={
+                "summary": drift.summary,
+                "run": str(fitted.folder),
+                "folder": str(folder.absolute()),
+            },
+        )
+    return scored

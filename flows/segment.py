@@ -1,0 +1,30 @@
+"""The main job: prepare, search, checkpoint, publish."""
+
+from pathlib import Path
+
+from prefect import flow
+
+from segmentry.flows.checkpoint import checkpoint
+from segmentry.flows.prepare import continued, fingerprint_of, prepare
+from segmentry.flows.search import find_candidate
+from segmentry.skills.runs.folder import claimed, new_folder
+from segmentry.skills.runs.result import RunResult
+from segmentry.tasks.agent import Run, shaping
+from segmentry.tasks.settings import Settings
+from segmentry.tasks.workspace import digest, open_workspace, plain_disk_errors
+
+
+@flow(name="segment", persist_result=False)
+def segment(settings: Settings) -> RunResult:
+    """Turn an event log or a table into named, checked segments."""
+    folder = Path(settings.out).expanduser() if settings.out else new_folder(settings.outputs)
+    settings, previous = continued(settings, folder)
+    fingerprint = fingerprint_of(settings)
+    key = digest(fingerprint, shaping(settings), previous)
+    with plain_disk_errors(), claimed(folder), open_workspace(settings.work_dir, key) as workspace:
+        run = Run(
+            settings=settings, workspace=workspace, fingerprint=fingerprint, previous=previous
+        )
+        run = prepare(run)  # UserInput, DatasetExaminer, FeatureEngineer
+        find_candidate(run)  # FeatureSelector, Clusterer, PersonaNamer, Classifier, with retries
+        return checkpoint(run, folder)  # a person's decision; then the outputs

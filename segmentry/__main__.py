@@ -1,0 +1,3 @@
+from segmentry.cli import main
+
+main()

@@ -1,0 +1,125 @@
+"""The Python calls."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Any, TypeVar
+from urllib.parse import unquote
+
+from segmentry.deployments import server
+from segmentry.skills.errors import InputError
+from segmentry.skills.runs.folder import require_free
+from segmentry.tasks.settings import (
+    PASSWORD_VARIABLE,
+    URL_PASSWORD,
+    ScoreSettings,
+    Settings,
+    Source,
+    read_config,
+)
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from segmentry.skills.runs.result import RunResult
+    from segmentry.skills.runs.scoring import Scored
+
+Given = TypeVar("Given", bound=Source)
+
+
+def segment(
+    data: "str | Path | pd.DataFrame | None" = None,
+    settings: Settings | None = None,
+    **options: Any,
+) -> "RunResult":
+    """Segment a log or a table, write the run's folder, and return its result.
+
+    `data` is a path, a glob, a SQLAlchemy URL or a DataFrame. `options` are the fields of
+    `Settings`, and override those of `settings`. Raises `InputError` if the input cannot be used.
+    """
+    given = settings.model_dump(exclude_unset=True) if settings else {}
+    with settings_for(Settings, data, given | options) as resolved:
+        if resolved.checkpoint == "form" and server.configured_url() is None:
+            raise InputError(
+                "--checkpoint form needs a Prefect server with its UI. Run 'segmentry serve', or set PREFECT_API_URL."
+            )
+        server.warm_up()
+        from segmentry.flows.segment import segment as flow
+
+        with server.connected():
+            return flow(resolved)
+
+
+def score(run: str | Path, data: "str | Path | pd.DataFrame", **options: Any) -> "Scored":
+    """Give new data the segments of a finished run: its folder, or "latest".
+
+    Returns `assignments` (a DataFrame), `drift` and `warnings`. It starts no Prefect run, and writes
+    files only if `out` is given. Raises `InputError` if the input cannot be used.
+    """
+    with settings_for(ScoreSettings, data, {"run": run, **options}) as settings:
+        from segmentry.tasks.scorer import run_to_score_with, score_data
+
+        return score_data(
+            settings, run_to_score_with(settings), Path(settings.out) if settings.out else None
+        )
+
+
+@contextmanager
+def settings_for(model: type[Given], data: Any, options: dict[str, Any]) -> Iterator[Given]:
+    """Validate options, over those of any `config` file, into settings that Prefect may store.
+
+    A DataFrame becomes a file, and a password in a URL moves to the environment, for the duration.
+    """
+    config = options.pop("config", None)
+    values = (read_config(config) if config else {}) | options
+    before = os.environ.get(PASSWORD_VARIABLE)
+    with TemporaryDirectory(prefix="segmentry-") as scratch:
+        if data is not None:
+            values["data"] = (
+                data if isinstance(data, str | os.PathLike) else _saved(data, Path(scratch))
+            )
+        try:
+            for name in ("data", "write_db"):
+                if (
+                    isinstance(url := values.get(name), str)
+                    and (found := URL_PASSWORD.search(url))
+                    and found[2]
+                ):
+                    os.environ[PASSWORD_VARIABLE], values[name] = (
+                        unquote(found[2]),
+                        found[1] + found[3],
+                    )
+            settings = model.parse(values)
+            if settings.out:
+                require_free(Path(settings.out).expanduser())
+            yield settings
+        finally:
+            os.environ.pop(PASSWORD_VARIABLE, None)
+            os.environ.update({} if before is None else {PASSWORD_VARIABLE: before})
+
+
+def _saved(frame: Any, folder: Path) -> Path:
+    import pandas as pd
+
+    from segmentry.skills.tables.layout import unique_names
+
+    if not isinstance(frame, pd.DataFrame):
+        raise InputError(
+            f"The data must be a path, a URL or a pandas DataFrame, not {type(frame).__name__}."
+        )
+    named_index = any(frame.index.names) or not pd.api.types.is_integer_dtype(frame.index)
+    frame = frame.reset_index(drop=not named_index, allow_duplicates=True)
+    if frame.empty:
+        raise InputError("The DataFrame is empty: it has no rows or no columns.")
+    frame.columns = unique_names([str(name) for name in frame.columns])[0]
+    loose = [
+        name
+        for name, kind in frame.dtypes.items()
+        if kind == "object" or str(kind).startswith(("period", "interval"))
+    ]
+    frame.astype(dict.fromkeys(loose, "string")).to_parquet(
+        folder / "DataFrame.parquet", index=False
+    )
+    return folder / "DataFrame.parquet"

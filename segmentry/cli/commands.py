@@ -1,0 +1,212 @@
+"""The commands. Exit 0: delivered. 2: unusable input. 3: rejected. 1: our fault."""
+
+import json
+from importlib.metadata import version
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from segmentry.cli.options import with_options
+from segmentry.skills.errors import InputError
+from segmentry.tasks.settings import ScoreSettings, Settings, read_config
+
+if TYPE_CHECKING:
+    from segmentry.skills.runs.result import RunResult
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+DATA = typer.Argument(help="A file, folder, glob or SQLAlchemy URL.", show_default=False)
+RUN = typer.Argument(help="A run's folder.", show_default=False)
+REJECTED = 3
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(version("segmentry"))
+        raise typer.Exit
+
+
+@app.callback()
+def _segmentry(
+    _: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Turn an event log or a table into named, checked segments."""
+
+
+@app.command()
+@with_options(
+    Settings,
+    groups=("Intent", "Output", "Review", "Language model"),
+    without=("write_table", "write_db"),
+)
+def demo(*, options: dict[str, Any]) -> None:
+    """Run the whole pipeline on a simulated shop's log."""
+    from segmentry.deployments.server import warm_up
+
+    warm_up()
+    from segmentry.skills.simulate import simulate_log
+
+    with TemporaryDirectory() as scratch:
+        path = Path(scratch) / "demo.parquet"
+        simulate_log()[0].to_parquet(path, index=False)
+        # Its own folder keeps the demo from becoming the 'latest' of the user's real runs.
+        _segment(str(path), {"checkpoint": "auto", "outputs": "outputs/demo"} | options)
+
+
+@app.command()
+@with_options(Settings)
+def run(data: Annotated[str | None, DATA] = None, *, options: dict[str, Any]) -> None:
+    """Segment a log or a table. Without DATA, on a terminal, it asks six questions."""
+    from segmentry.tasks.segmentation.interview import interview, on_terminal
+
+    options = (read_config(options.pop("config")) if "config" in options else {}) | options
+    if data is None and "data" not in options:
+        if not on_terminal():
+            raise InputError("No data was given. Run: segmentry run DATA")
+        options = interview(options)
+    _segment(data, options)
+
+
+def _segment(data: str | None, options: dict[str, Any]) -> None:
+    from segmentry.api import segment
+    from segmentry.cli.progress import showing_progress
+
+    with showing_progress():
+        result = segment(data, **options)
+    _deliver(result)
+
+
+def _deliver(result: "RunResult") -> None:
+    from segmentry.skills.report.terminal import say, show_result
+
+    if result.reviewed_by == "terminal":  # it is on the screen already
+        say(f"{result.status.capitalize()}. Report: {result.folder / 'report.html'}", "bold")
+    else:
+        show_result(result)
+    if result.status == "pending":
+        say(f"Finish it with: segmentry review {result.folder}")
+    raise typer.Exit(REJECTED if result.status == "rejected" else 0)
+
+
+@app.command()
+@with_options(
+    Settings,
+    groups=("Reading", "Columns", "Machine", "Intent"),
+    without=("purpose", "constraints", "k", "must_have", "tone", "previous", "describe_only"),
+)
+def inspect(
+    data: Annotated[str, DATA],
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    *,
+    options: dict[str, Any],
+) -> None:
+    """Show how the data is read, and which column plays which role."""
+    from segmentry.api import settings_for
+    from segmentry.cli.inspection import inspect_source, show_reading
+
+    with settings_for(Settings, data, options | {"out": None}) as settings:
+        reading, obstacle = inspect_source(settings)
+    if as_json:
+        print(json.dumps(reading, indent=2, allow_nan=False))
+    else:
+        show_reading(reading)
+    if obstacle:
+        raise obstacle
+
+
+@app.command()
+@with_options(ScoreSettings)
+def score(
+    run: Annotated[str, typer.Argument(help="A run's folder, or 'latest'.", show_default=False)],
+    data: Annotated[str, DATA],
+    *,
+    options: dict[str, Any],
+) -> None:
+    """Label new data with a finished run, and report drift."""
+    from segmentry.api import settings_for
+    from segmentry.deployments import server
+    from segmentry.skills.report.terminal import show_scored
+
+    with settings_for(ScoreSettings, data, options | {"run": run}) as settings:
+        server.warm_up()
+        from segmentry.flows.score import score as flow
+
+        with server.connected():
+            show_scored(flow(settings))
+
+
+@app.command()
+def review(
+    run: Annotated[str, RUN],
+    approve: Annotated[
+        bool, typer.Option("--approve", help="Approve, after any renaming.")
+    ] = False,
+    reject: Annotated[bool, typer.Option("--reject", help="Reject.")] = False,
+    rename: Annotated[
+        list[str] | None, typer.Option(metavar="N=NAME", help="Rename segment N. Repeatable.")
+    ] = None,
+    merge: Annotated[
+        tuple[int, int] | None, typer.Option(metavar="N M", help="Merge two segments.")
+    ] = None,
+    k: Annotated[int | None, typer.Option("--k", help="Ask for this many segments.")] = None,
+    recluster: Annotated[bool, typer.Option("--recluster", help="Cluster again.")] = False,
+    reselect: Annotated[bool, typer.Option("--reselect", help="Select features again.")] = False,
+    feedback: Annotated[str, typer.Option(help="Why, or what to change.")] = "",
+) -> None:
+    """Answer a checkpoint that was left pending. With no option, on a terminal, it asks."""
+    from segmentry.cli.progress import showing_progress
+    from segmentry.deployments import server
+
+    actions: list[dict[str, Any]] = []
+    for pair in rename or []:
+        number, _, name = pair.partition("=")
+        if not number.strip().isdecimal():
+            raise InputError(
+                f"--rename {pair!r} must be a number and a name, as in 2='Weekend regulars'."
+            )
+        actions.append({"action": "rename", "segment": int(number), "name": name})
+    others = {
+        "change_k": k is not None,
+        "recluster": recluster,
+        "reselect_features": reselect,
+        "merge": merge,
+        "approve": approve,
+        "reject": reject,
+    }
+    chosen = [action for action, given in others.items() if given]
+    if len(chosen) > 1:  # what is approved must have been seen
+        raise InputError(
+            "Give one of --approve, --reject, --merge, --k, --recluster and --reselect at a time."
+        )
+    pair_given = {"segment": merge[0], "merge_with": merge[1]} if merge else {}
+    actions += [{"action": action, "k": k, "feedback": feedback, **pair_given} for action in chosen]
+    server.warm_up()
+    with showing_progress():
+        from segmentry.flows.review import review as flow
+        from segmentry.tasks.segmentation.review import Decision
+
+        with server.connected():
+            result = flow(run, [Decision(by="command", **action) for action in actions])
+    _deliver(result)
+
+
+@app.command()
+@with_options(Settings, without=("out",))
+def serve(
+    data: Annotated[str | None, DATA] = None,
+    port: Annotated[int, typer.Option(help="For the server, if none is set.")] = 4200,
+    cron: Annotated[str | None, typer.Option(help="When to refit, such as '0 6 1 * *'.")] = None,
+    *,
+    options: dict[str, Any],
+) -> None:
+    """Serve the deployments, with these options as their defaults. Starts a server if none is set."""
+    from segmentry.api import settings_for
+    from segmentry.deployments.serve import serve_deployments
+    from segmentry.skills.report.terminal import say
+
+    with settings_for(Settings, data, options) as settings:
+        serve_deployments(settings, port, cron, say)

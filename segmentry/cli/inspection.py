@@ -1,0 +1,92 @@
+"""`segmentry inspect`: how a source is read, without Prefect."""
+
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from rich.console import Console
+
+from segmentry.skills.errors import InputError
+from segmentry.skills.report.terminal import grid, plain, say
+from segmentry.skills.tables import sql
+from segmentry.skills.tables.roles import Roles, find_roles
+from segmentry.skills.tables.table import Table
+from segmentry.skills.words import figure
+from segmentry.tasks.access import choices_of, read_source
+from segmentry.tasks.settings import Settings
+from segmentry.tasks.workspace import plain_disk_errors, work_root
+
+
+def inspect_source(settings: Settings) -> tuple[dict[str, Any], InputError | None]:
+    """Return the reading, and what would stop a run: the columns are worth seeing even then."""
+    with plain_disk_errors(), TemporaryDirectory(dir=work_root(settings.work_dir)) as scratch:
+        with sql.connect(Path(scratch), settings.memory_limit) as db:
+            table = read_source(db, settings, Path(scratch))
+            try:
+                roles = find_roles(db, table, choices_of(settings))
+            except InputError as error:
+                return _reading(table, None, None, [str(error)]), error
+            entities, nameless = table.rows, 0
+            if roles.entity:
+                key = sql.name(roles.entity)
+                entities, nameless = sql.row(
+                    db,
+                    f"SELECT count(DISTINCT {key}), count(*) - count({key}) FROM {table.relation}",
+                )
+    warnings = [f"{nameless:,} row(s) name no entity, and will be set aside."] if nameless else []
+    return _reading(table, roles, entities, warnings), None
+
+
+def _reading(
+    table: Table, roles: Roles | None, entities: int | None, warnings: list[str]
+) -> dict[str, Any]:
+    columns = {}
+    for column in table.columns:
+        kind = "id" if roles and column.name == roles.entity else column.type
+        shown = {"min", "max", "mean"} if kind in ("number", "time") else set()
+        facts = column.model_dump(
+            mode="json",
+            include={"form", "missing", "unreadable", "distinct", *shown},
+            exclude_none=True,
+        )
+        columns[column.name] = {"type": kind, **facts}
+    return {
+        "read_as": table.source,
+        "rows": table.rows,
+        "rows_set_aside": table.set_aside,
+        "kind": roles.kind if roles else None,
+        "entities": entities,
+        "roles": {
+            "entity": roles.entity if roles else None,
+            "time": roles.time if roles else None,
+            "value": roles.value_name if roles else None,
+            **{
+                role: list(getattr(roles, role, []))
+                for role in ("categories", "measures", "attributes")
+            },
+        },
+        "reasons": roles.reasons if roles else {},
+        "warnings": table.warnings + warnings,
+        "columns": columns,
+    }
+
+
+def show_reading(reading: dict[str, Any]) -> None:
+    say(f"{reading['rows']:,} rows, read as {reading['read_as']}.", "bold")
+    table = grid("Column", "Type", "Missing", "Distinct", "Range", "Written as")
+    for name, column in reading["columns"].items():
+        ends = [column[end] for end in ("min", "max") if end in column]
+        span = " to ".join(end[:10] if isinstance(end, str) else figure(end) for end in ends)
+        counts = (f"{column[count]:,}" for count in ("missing", "distinct"))
+        table.add_row(plain(name), column["type"], *counts, span, plain(column["form"]))
+    Console().print(table)
+    if reading["kind"]:
+        kind = "A log of events" if reading["kind"] == "events" else "A table with a row each"
+        say(f"{kind}, for {reading['entities']:,} entities.", "bold")
+        for role, columns in reading["roles"].items():
+            why = reading["reasons"].get(role)
+            if columns or why:
+                chosen = ", ".join(columns) if isinstance(columns, list) else columns or "none"
+                say(f"  {role}: {chosen}" + (f" ({why})" if why else ""))
+    for warning in reading["warnings"][: None if reading["kind"] else -1]:
+        say(f"Warning: {warning}", "yellow")

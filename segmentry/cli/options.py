@@ -1,0 +1,78 @@
+"""Make a settings model's fields into a command's options, so that each is defined once."""
+
+import inspect
+from collections.abc import Callable, Collection
+from functools import wraps
+from types import UnionType
+from typing import Annotated, Any, Literal, Union, get_args, get_origin
+
+import typer
+
+from segmentry.tasks.settings import Options, group_of
+
+Command = Callable[..., None]
+
+
+def with_options(
+    model: type[Options], groups: Collection[str] = (), without: Collection[str] = ()
+) -> Callable[[Command], Command]:
+    """The command receives, as `options`, those that were given. The model then validates them."""
+    names = [
+        name
+        for name in model.model_fields
+        if name not in ("data", "run", *without) and (not groups or group_of(model, name) in groups)
+    ]
+    names.sort(key=lambda name: group_of(model, name) != "Intent")
+
+    def decorate(command: Command) -> Command:
+        @wraps(command)
+        def run(**given: Any) -> None:
+            options = {name: given.pop(name) for name in [*names, "config"]}
+            command(
+                **given,
+                options={name: value for name, value in options.items() if value not in (None, [])},
+            )
+
+        own = [p for p in inspect.signature(command).parameters.values() if p.name != "options"]
+        config = typer.Option(
+            help="A YAML file of these settings. Options override it.", metavar="FILE"
+        )
+        added = [_parameter("config", str, config), *(_option(model, name) for name in names)]
+        run.__signature__ = inspect.Signature([*own, *added])  # type: ignore[attr-defined]
+        run.__annotations__ = {p.name: p.annotation for p in [*own, *added]}
+        return run
+
+    return decorate
+
+
+def _option(model: type[Options], name: str) -> inspect.Parameter:
+    field = model.model_fields[name]
+    kinds = (
+        get_args(field.annotation)
+        if get_origin(field.annotation) in (Union, UnionType)
+        else [field.annotation]
+    )
+    kind, help_text = kinds[0], field.description or ""
+    is_list = get_origin(kind) is list
+    if get_origin(kind) is Literal:
+        help_text += f" One of: {', '.join(get_args(kind))}."
+    help_text += " Repeatable." * is_list
+    if field.default not in (None, []):
+        help_text += (
+            f" Default: {', '.join(map(str, field.default)) if is_list else field.default}."
+        )
+    metavar = "N" if kind in (int, float) else "TEXT"
+    option = typer.Option(
+        f"--{name.replace('_', '-')}",
+        help=help_text,
+        metavar=metavar,
+        rich_help_panel=group_of(model, name),
+    )
+    return _parameter(name, list[str] if is_list else str, option)
+
+
+def _parameter(name: str, kind: Any, option: Any) -> inspect.Parameter:
+    annotation = Annotated[kind | None, option]
+    return inspect.Parameter(
+        name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation
+    )

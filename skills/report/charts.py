@@ -1,0 +1,142 @@
+"""The report's pictures. They hold only numbers; users' words go in the captions, in any script."""
+
+from base64 import b64encode
+from dataclasses import dataclass
+from io import BytesIO
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from segmentry.skills.clustering.assigner import Assigner
+from segmentry.skills.clustering.discriminant import fit_discriminant, renumbered
+from segmentry.skills.features.plan import Plan
+from segmentry.skills.runs.result import RunResult
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+COLOURS = (
+    "#2f6fb5 #d9731a #2e8b57 #c2413b #7d5bb5 #8a5a44 #c9569b #5f6b76 #8f8f12 #1497a6 #1b3a6b #a04a00"
+).split()
+INK, FAINT = "#22272e", "#b8bec6"
+MAPPED_ENTITIES = 3_000
+
+
+@dataclass(frozen=True)
+class Chart:
+    png: bytes
+    caption: str
+
+
+def colour(segment: int) -> str:
+    return FAINT if segment < 0 else COLOURS[segment % len(COLOURS)]
+
+
+def draw_charts(
+    result: RunResult, plan: Plan, assigner: Assigner, features: pd.DataFrame, segments: np.ndarray
+) -> dict[str, Chart]:
+    sample, shown = features[:MAPPED_ENTITIES], segments[:MAPPED_ENTITIES]
+    return {"map": _map(result, plan, assigner, sample, shown), "curve": _curve(result)}
+
+
+def _map(
+    result: RunResult, plan: Plan, assigner: Assigner, sample: pd.DataFrame, segments: np.ndarray
+) -> Chart:
+    names, space = assigner.forming(), assigner.space
+    points = space.points(sample)[:, [space.features.index(name) for name in names]]
+    flat = _flatten(points, renumbered(segments), result.structure == "natural")
+    axes = _axes(6.4, 4.4)
+    size = float(np.clip(24_000 / len(flat), 7, 30))
+    axes.scatter(
+        *flat.T, c=[colour(segment) for segment in segments], s=size, alpha=0.55, linewidths=0
+    )
+    for segment in np.unique(segments[segments >= 0]):
+        own = flat[segments == segment]
+        x, y = own[((own - np.median(own, axis=0)) ** 2).sum(axis=1).argmin()]
+        badge = {
+            "boxstyle": "circle",
+            "facecolor": colour(segment),
+            "edgecolor": "white",
+            "linewidth": 1.5,
+        }
+        axes.text(
+            x, y, str(segment), color="white", weight="bold", ha="center", va="center", bbox=badge
+        )
+    axes.set(xticks=[], yticks=[])
+
+    directions = []
+    for way, place in zip(("Rightwards", "Upwards"), flat.T, strict=True):
+        centred = points - points.mean(axis=0)
+        pull = centred.T @ (place - place.mean()) / (np.linalg.norm(centred, axis=0) + 1e-9)
+        strongest = int(np.abs(pull).argmax())
+        if abs(pull[strongest]) > 0.4 * np.linalg.norm(place - place.mean()):
+            label = plan.by_name[names[strongest]].label
+            directions.append(f"{way}: {'higher' if pull[strongest] > 0 else 'lower'} {label}.")
+    some = f"{len(sample):,} of the" if len(sample) < result.n_entities else "the"
+    return Chart(
+        _png(axes),
+        " ".join(
+            [f"A dot for each of {some} {result.entities}; alike ones lie close.", *directions]
+        ),
+    )
+
+
+def _flatten(points: np.ndarray, labels: np.ndarray, natural: bool) -> np.ndarray:
+    """Natural groups are shown from the side that parts them. A continuum gets no such flattery."""
+    if points.shape[1] == 1:
+        return np.column_stack([points, np.random.default_rng(0).random(len(points))])
+    if points.shape[1] == 2:
+        return points
+    centred = points - points.mean(axis=0)
+    flat = np.empty((len(points), 0))
+    if natural and labels.max() > 0:
+        flat = (centred @ fit_discriminant(centred, labels).projection)[:, :2]
+        centred = centred - flat @ np.linalg.lstsq(flat, centred, rcond=None)[0]
+    main = centred @ np.linalg.eigh(centred.T @ centred)[1][:, ::-1][:, :2]
+    return np.column_stack([flat, main])[:, :2]
+
+
+def _curve(result: RunResult) -> Chart:
+    axes = _axes(4.8, 3.3)
+    ks = sorted(result.k_scores)
+    axes.plot(
+        ks, [result.k_scores[k] for k in ks], marker="o", color=COLOURS[0], label="Simple cuts"
+    )
+    axes.plot(
+        result.n_segments,
+        result.silhouette,
+        "*",
+        color=COLOURS[1],
+        markersize=15,
+        label="These segments",
+    )
+    axes.set(
+        xlabel="Number of segments", ylabel="Silhouette", xticks=sorted({*ks, result.n_segments})
+    )
+    axes.set_ylim(
+        min(0, result.silhouette), 1.25 * max(0.1, result.silhouette, *result.k_scores.values())
+    )
+    axes.legend(frameon=False, loc="lower right")
+    caption = "The silhouette says how compact segments are, from 0 to 1. It starts the search for their number."
+    return Chart(_png(axes), caption)
+
+
+def _axes(width: float, height: float) -> "Axes":
+    from matplotlib.figure import Figure
+
+    axes = Figure((width, height), dpi=130, layout="constrained").subplots()
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.spines[["left", "bottom"]].set_color(FAINT)
+    axes.tick_params(colors=INK, color=FAINT)
+    return axes
+
+
+def _png(axes: "Axes") -> bytes:
+    picture = BytesIO()
+    axes.figure.figure.savefig(picture, format="png", metadata={"Software": None})
+    return picture.getvalue()
+
+
+def data_uri(chart: Chart) -> str:
+    return "data:image/png;base64," + b64encode(chart.png).decode()

@@ -1,0 +1,74 @@
+"""report.html: one file that opens offline."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from segmentry.skills.features.plan import Plan
+from segmentry.skills.personas.profiles import Profile
+from segmentry.skills.personas.traits import shown
+from segmentry.skills.report.charts import Chart, colour, data_uri
+from segmentry.skills.report.summary import change_sentences, standing_of
+from segmentry.skills.runs.result import RunResult
+from segmentry.skills.words import percent, sentence_case
+
+COMPARED_FEATURES = 12
+
+
+def render_report(
+    result: RunResult,
+    plan: Plan,
+    profiles: Mapping[int, Profile],
+    charts: Mapping[str, Chart],
+    log: Sequence[Mapping[str, Any]],
+) -> str:
+    pages = Environment(
+        loader=FileSystemLoader(Path(__file__).parent),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    pages.filters |= {"percent": percent, "count": "{:,}".format, "colour": colour, "uri": data_uri}
+    return pages.get_template("report.html.jinja").render(
+        result=result,
+        standing=standing_of(result),
+        charts=charts,
+        comparison=_side_by_side(result, plan, profiles),
+        changes=change_sentences(result),
+        log=log,
+        labels={feature.name: feature.label for feature in plan.features},
+    )
+
+
+def _side_by_side(
+    result: RunResult, plan: Plan, profiles: Mapping[int, Profile]
+) -> list[dict[str, Any]]:
+    """A row for each feature that some persona's traits rest on, every persona's first ones first."""
+    traits = [
+        (n, trait.feature) for p in result.personas.values() for n, trait in enumerate(p.evidence)
+    ]
+    names = list(dict.fromkeys(name for _, name in sorted(traits, key=lambda pair: pair[0])))
+    rows = []
+    for feature in (f for f in plan.features if f.name in names[:COMPARED_FEATURES]):
+        contrasts = [profiles[segment].contrasts.get(feature.name) for segment in result.personas]
+        by_median = all(contrast.by_median for contrast in contrasts if contrast)
+        cells = [
+            {
+                "text": shown(
+                    feature, contrast.value if by_median else profile.feature_means[feature.name]
+                ),
+                "direction": contrast.direction,
+                "strength": abs(contrast.effect),
+            }
+            if contrast
+            else {"text": "–", "direction": None}
+            for contrast, profile in zip(
+                contrasts, (profiles[s] for s in result.personas), strict=True
+            )
+        ]
+        averaged = not by_median and feature.kind not in ("share", "flag")
+        rows.append({"label": sentence_case(feature.label) + " (mean)" * averaged, "cells": cells})
+    return rows

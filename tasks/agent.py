@@ -1,0 +1,156 @@
+"""Make a function an agent: a Prefect task that returns a result and publishes its message."""
+
+import logging
+import re
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import wraps
+from pathlib import Path
+from typing import Any, Concatenate, ParamSpec, TypeVar, get_type_hints
+
+from prefect import get_run_logger, runtime, task
+from prefect.artifacts import create_markdown_artifact
+from prefect.cache_policies import NO_CACHE
+
+from segmentry.skills.errors import InputError
+from segmentry.skills.frozen import Frozen
+from segmentry.skills.runs.files import write_json
+from segmentry.tasks.message import Message, Result
+from segmentry.tasks.settings import Settings
+from segmentry.tasks.workspace import Workspace, digest
+
+progress = logging.getLogger("segmentry.progress")  # the terminal listens to this one
+Inputs = ParamSpec("Inputs")
+Output = TypeVar("Output", bound=Result)
+# These say where things are and who approves; they change no stage's result.
+_INCIDENTAL = set(
+    "data out outputs write_table write_db password_block memory_limit work_dir checkpoint pause "
+    "review_timeout previous".split()
+)
+
+
+class Run(Frozen):
+    """All that flows pass to each other. Everything larger is a file in the workspace."""
+
+    settings: Settings
+    workspace: Workspace
+    fingerprint: str  # of the data's content
+    previous: Path | None = None
+
+    @property
+    def messages(self) -> list[Message]:
+        return self.workspace.records(Message)
+
+
+@dataclass
+class Desk:
+    """What an agent works with: the run, and a folder of its own."""
+
+    run: Run
+    agent: str
+    folder: Path
+    decided_by: list[str] = field(default_factory=list)
+    issues: list[str] = field(default_factory=list)  # added to the agent's message
+
+    @property
+    def settings(self) -> Settings:
+        return self.run.settings
+
+
+def in_deployment() -> bool:
+    return runtime.deployment.id is not None
+
+
+def shaping(settings: Settings) -> dict[str, Any]:
+    return settings.model_dump(exclude=_INCIDENTAL)
+
+
+def agent(
+    name: str, doing: str, reusable: Callable[[Run], bool] = lambda run: True
+) -> Callable[
+    [Callable[Concatenate[Desk, Inputs], Output]], Callable[Concatenate[Run, Inputs], Output]
+]:
+    """The agent is written to take a `Desk`, and called with a `Run`.
+
+    Called again with the same inputs, in this run or after a crash, it returns its saved result.
+    """
+
+    def decorate(
+        work: Callable[Concatenate[Desk, Inputs], Output],
+    ) -> Callable[Concatenate[Run, Inputs], Output]:
+        output: type[Output] = get_type_hints(work)["return"]
+
+        @wraps(work)
+        def call(run: Run, /, *args: Inputs.args, **kwargs: Inputs.kwargs) -> Output:
+            inputs = [_content(value) for value in (*args, *kwargs.values())]
+            key = digest(
+                work.__name__, shaping(run.settings), run.fingerprint, run.previous, inputs
+            )
+            desk = Desk(run, name, run.workspace.folder / "stages" / key)
+            saved, seen = desk.folder / "result.json", run.workspace.folder / "journal" / key
+            if seen.exists():
+                return output.model_validate_json(saved.read_bytes())
+
+            # The inputs stay in this closure: Prefect would spend seconds walking through them.
+            @task(name=name, description=doing, cache_policy=NO_CACHE, persist_result=False)
+            def perform() -> Output:
+                progress.info(doing, extra={"agent": name})
+                if saved.exists() and reusable(run):
+                    result = output.model_validate_json(saved.read_bytes())
+                    publish(run, result.message.model_copy(update={"reused": True, "seconds": 0}))
+                else:
+                    result = _work(desk, lambda: work(desk, *args, **kwargs))
+                    write_json(saved, result, indent=None)
+                    publish(run, result.message)
+                seen.touch()
+                return result
+
+            return perform()
+
+        return call
+
+    return decorate
+
+
+def _content(value: Any) -> Any:
+    """An input, less the words and timings that came with it."""
+    return value.model_dump(exclude={"message"}) if isinstance(value, Result) else value
+
+
+def _work(desk: Desk, work: Callable[[], Output]) -> Output:
+    desk.folder.mkdir(parents=True, exist_ok=True)
+    started = time.monotonic()
+    try:
+        result = work()
+    except InputError as error:
+        refusal = Message(
+            agent=desk.agent,
+            status="blocked",
+            what_was_done="Stopped: the input cannot be used.",
+            issues=[str(error)],
+            recommendation="escalate",
+        )
+        publish(desk.run, refusal)
+        raise
+    message = result.message
+    issues = message.issues + desk.issues
+    stamps = {
+        "agent": desk.agent,
+        "issues": issues,
+        "status": "warning" if issues and message.status == "success" else message.status,
+        "decided_by": ", ".join(dict.fromkeys(desk.decided_by)) or message.decided_by,
+        "seconds": round(time.monotonic() - started, 2),
+    }
+    return result.model_copy(update={"message": message.model_copy(update=stamps)})
+
+
+def publish(run: Run, message: Message) -> None:
+    """Send a message to the run's log, the Prefect UI and the terminal."""
+    run.workspace.record(message)
+    get_run_logger().info("%s: %s", message.agent, message.what_was_done)
+    key = re.sub(r"(?<=[a-z])(?=[A-Z])", "-", message.agent).lower()
+    create_markdown_artifact(
+        message.markdown(), key=key, description=f"{message.agent}: {message.status}"
+    )
+    progress.info(message.what_was_done, extra={"agent": message.agent, "status": message.status})

@@ -1,0 +1,125 @@
+"""The run's state: an append-only list of frozen attempts. 'Best' is a function of that list."""
+
+from collections.abc import Sequence
+from typing import Any, Literal
+
+from segmentry.skills.frozen import Frozen
+from segmentry.skills.runs.identity import match
+from segmentry.tasks.agent import Run
+from segmentry.tasks.message import Result
+from segmentry.tasks.segmentation.classifier import Validation
+from segmentry.tasks.segmentation.clusterer import Clustering
+from segmentry.tasks.segmentation.dataset_examiner import DatasetProfile
+from segmentry.tasks.segmentation.feature_engineer import Features
+from segmentry.tasks.segmentation.feature_selector import Selection
+from segmentry.tasks.segmentation.parameters import Parameters
+from segmentry.tasks.segmentation.persona_namer import Kept, Naming
+from segmentry.tasks.segmentation.user_input import Intent
+
+STRUCTURES = ("constructive", "reproducible", "natural")  # weakest first
+
+
+class Groundwork(Frozen):
+    """What every attempt starts from."""
+
+    intent: Intent
+    profile: DatasetProfile
+    started: str  # ISO 8601, in UTC
+
+
+class Attempt(Frozen):
+    """An attempt stops at the first agent that blocks, so its later stages may be missing."""
+
+    origin: Literal["search", "fallback", "review"] = "search"
+    parameters: Parameters
+    features: Features
+    selection: Selection
+    clustering: Clustering | None = None
+    naming: Naming | None = None
+    validation: Validation | None = None
+
+    @property
+    def results(self) -> list[Result]:
+        stages = self.features, self.selection, self.clustering, self.naming, self.validation
+        return [stage for stage in stages if stage is not None]
+
+    @property
+    def blocker(self) -> Result | None:
+        return next((result for result in self.results if result.blocked), None)
+
+    def summary(self) -> dict[str, Any]:
+        clustering = self.clustering
+        return {
+            "origin": self.origin,
+            "parameters": self.parameters.model_dump(),
+            "blocked_by": self.blocker.message.agent if self.blocker else None,
+            "issues": self.blocker.message.issues if self.blocker else [],
+            "n_segments": len(clustering.profiles) if clustering else None,
+            "structure": clustering.verdict.structure if clustering else None,
+            "stability": clustering.verdict.stability if clustering else None,
+            "silhouette": clustering.silhouette if clustering else None,
+            "avg_confidence": self.naming.avg_confidence if self.naming else None,
+            "cv_f1_macro": self.validation.scores.cv_f1_macro if self.validation else None,
+        }
+
+
+class Candidate(Attempt):
+    """An attempt with every stage done, which can be shown and published."""
+
+    clustering: Clustering
+    naming: Naming
+    validation: Validation
+
+
+def groundwork_of(run: Run) -> Groundwork:
+    return run.workspace.records(Groundwork)[-1]
+
+
+def attempts_of(run: Run) -> list[Attempt]:
+    return run.workspace.records(Attempt)
+
+
+def record(run: Run, attempt: Attempt) -> None:
+    run.workspace.record(Attempt(**dict(attempt)))
+
+
+def candidate_of(run: Run) -> Candidate:
+    return Candidate(**dict(attempts_of(run)[-1]))
+
+
+def reviewers_names(
+    attempts: Sequence[Attempt], features: Features, clustering: Clustering
+) -> Kept:
+    """The names that a reviewer gave, for those segments that a new clustering still has."""
+    edited = next((attempt for attempt in reversed(attempts) if attempt.origin == "review"), None)
+    if edited is None or edited.naming is None or edited.clustering is None:
+        return {}
+    table, personas = features.load(), edited.naming.personas
+    new, old = (c.fit.assigner.assign(table).segment for c in (clustering, edited.clustering))
+    return {
+        segment: (personas[was].name, "reviewer")
+        for segment, was in match(new, [old]).items()
+        if personas[was].named_by == "reviewer"
+    }
+
+
+def best(attempts: Sequence[Attempt]) -> Attempt:
+    """Rank by evidence, and the earliest among equals. Silhouettes of different feature sets cannot
+    be compared, so they play no part."""
+
+    def evidence(attempt: Attempt) -> tuple[int, int, float, int]:
+        if attempt.clustering is None:
+            return -1, 0, 0, 0
+        verdict, personas = (
+            attempt.clustering.verdict,
+            attempt.naming.personas if attempt.naming else {},
+        )
+        must_haves = sum(len(persona.must_haves) for persona in personas.values())
+        return (
+            must_haves,
+            STRUCTURES.index(verdict.structure),
+            round(verdict.stability, 1),
+            len(attempt.results),
+        )
+
+    return max(attempts, key=evidence)

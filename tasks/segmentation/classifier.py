@@ -1,0 +1,105 @@
+"""Classifier: can the segments be learnt from the features? If not, where does the fault lie?"""
+
+from typing import Literal
+
+from pydantic import Field
+
+from segmentry.skills.clustering.choices import ClassifierModel
+from segmentry.skills.frozen import Frozen
+from segmentry.skills.personas.separability import Separability, cross_validate, stratified_sample
+from segmentry.tasks.agent import Desk, agent
+from segmentry.tasks.decide import Question, decide
+from segmentry.tasks.message import Message, Result
+from segmentry.tasks.segmentation.clusterer import Clustering
+from segmentry.tasks.segmentation.feature_engineer import Features
+from segmentry.tasks.segmentation.precedent import previous_decisions
+
+SMALL, LARGE = 500, 50_000  # entities
+
+
+class ModelChoice(Frozen):
+    model: ClassifierModel
+    reasoning: str = Field(max_length=600)
+
+
+class Diagnosis(Frozen):
+    action: Literal["reselect_features", "recluster"]
+    reasoning: str = Field(max_length=600)
+
+
+class Validation(Result):
+    scores: Separability
+    reasoning: str
+
+
+@agent("Classifier", "Checking that the segments can be learnt")
+def validate_segments(desk: Desk, features: Features, clustering: Clustering) -> Validation:
+    settings, assigner, table = desk.settings, clustering.fit.assigner, features.load()
+    choice = _choose_model(desk, clustering, len(table))
+    segments = assigner.assign(table).segment.to_numpy()
+    rows, names = stratified_sample(segments), assigner.forming()
+    points = assigner.space.points(table.iloc[rows])[
+        :, [assigner.space.features.index(n) for n in names]
+    ]
+    scores = cross_validate(points, segments[rows], names, choice.model, settings.seed)
+
+    weak = [segment for segment, f1 in scores.per_class_f1.items() if f1 < settings.min_f1]
+    diagnosis = _diagnose(desk, scores, weak) if scores.cv_f1_macro < settings.min_f1 else None
+    return Validation(
+        scores=scores,
+        reasoning=(diagnosis or choice).reasoning,
+        message=Message(
+            status="blocked" if diagnosis else "success",
+            what_was_done=f"A {choice.model.replace('_', ' ')} model learns the segments with a macro "
+            f"F1 of {scores.cv_f1_macro:.2f}, over {scores.folds} folds of {scores.n_sampled:,} entities.",
+            what_was_not_done="This shows that the segments can be assigned, not that they exist.",
+            doubts=f"Segment(s) {', '.join(map(str, weak))} are often mistaken for others."
+            if weak
+            else "",
+            issues=[f"The classifier's F1, {scores.cv_f1_macro:.2f}, is below {settings.min_f1}."]
+            if diagnosis
+            else [],
+            metrics={
+                "model": choice.model,
+                "cv_f1_macro": scores.cv_f1_macro,
+                "cv_accuracy": scores.cv_accuracy,
+                "n_classes": len(scores.per_class_f1),
+                "top_features": dict(list(scores.feature_importances.items())[:5]),
+            },
+            recommendation=diagnosis.action if diagnosis else "proceed",
+        ),
+    )
+
+
+def _choose_model(desk: Desk, clustering: Clustering, entities: int) -> ModelChoice:
+    if desk.settings.classifier:
+        desk.decided_by.append("user")
+        return ModelChoice(model=desk.settings.classifier, reasoning="The user chose it.")
+    rule = ModelChoice(model="random_forest", reasoning="It suits a medium size and any shape.")
+    if entities < SMALL and len(clustering.fit.assigner.forming()) > 3:
+        rule = ModelChoice(
+            model="logistic_regression", reasoning="Few entities call for a simple model."
+        )
+    elif entities > LARGE:
+        rule = ModelChoice(model="xgboost", reasoning="It suits many entities.")
+    evidence = {"entities": entities, "shares": [p.pct_total for p in clustering.profiles.values()]}
+    before = previous_decisions(desk.run)
+    precedent = ModelChoice(model=before.classifier, reasoning="As last time.") if before else None
+    return decide(
+        desk,
+        Question("Which classifier should validate these segments?", evidence, rule),
+        precedent,
+    )
+
+
+def _diagnose(desk: Desk, scores: Separability, weak: list[int]) -> Diagnosis:
+    if len(weak) <= len(scores.per_class_f1) / 2:
+        rule = Diagnosis(
+            action="recluster", reasoning="A few segments are muddled: the cut is at fault."
+        )
+    else:
+        rule = Diagnosis(
+            action="reselect_features", reasoning="Most are muddled: the features are at fault."
+        )
+    ask = "A classifier cannot learn these segments. Should the features or the clustering change?"
+    return decide(desk, Question(ask, scores.model_dump(), rule))

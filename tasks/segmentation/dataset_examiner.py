@@ -1,0 +1,130 @@
+"""DatasetExaminer: read the data, profile it, and suggest which kinds of feature suit the purpose."""
+
+from typing import Any
+
+from pydantic import Field
+
+from segmentry.skills.errors import InputError, listing
+from segmentry.skills.frozen import Frozen
+from segmentry.skills.tables import sources, sql
+from segmentry.skills.tables.summary import distributions, readme_beside
+from segmentry.skills.tables.table import Table
+from segmentry.skills.words import joined
+from segmentry.tasks.access import read_source
+from segmentry.tasks.agent import Desk, agent
+from segmentry.tasks.decide import Question, decide
+from segmentry.tasks.message import Message, Result
+from segmentry.tasks.segmentation.precedent import previous_run
+from segmentry.tasks.segmentation.user_input import Intent
+
+MANY_MISSING = 0.3
+COLUMNS_IN_PROMPT = 150
+
+
+class FeatureGroups(Frozen):
+    groups: list[str] = Field(min_length=1, max_length=10)
+
+
+class DatasetProfile(Result):
+    table: Table
+    fingerprint: str
+    missing_rates: dict[str, float]
+    distribution_summary: dict[str, dict[str, Any]]
+    suggested_feature_groups: list[str]
+    dataset_readme: str
+
+
+def schema_for_model(table: Table, summary: dict[str, dict[str, Any]]) -> list[dict[str, Any]]:
+    return [
+        {"name": c.name, "type": c.type, "distinct": c.distinct, **summary.get(c.name, {})}
+        for c in table.columns[:COLUMNS_IN_PROMPT]
+    ]
+
+
+# A database may have changed since the last try, and only reading it can tell.
+@agent(
+    "DatasetExaminer",
+    "Reading the data",
+    reusable=lambda run: not sources.is_url(str(run.settings.data)),
+)
+def examine_dataset(desk: Desk, intent: Intent) -> DatasetProfile:
+    settings, previous = desk.settings, previous_run(desk.run)
+    usual = (
+        {"usual_dates": previous.plan.dates, "usual_decimal": previous.plan.decimal}
+        if previous
+        else {}
+    )
+    with sql.connect(desk.folder, settings.memory_limit) as db:
+        table = read_source(db, settings, desk.folder, **usual)
+        summary = distributions(db, table)
+        is_database = sources.is_url(str(settings.data))
+        fingerprint = sources.fingerprint_rows(db, table) if is_database else desk.run.fingerprint
+    _require_usable(table)
+    readme = readme_beside(str(settings.data))
+    evidence = {
+        "intent": intent.model_dump(exclude={"message"}),
+        "readme": readme,
+        "rows": table.rows,
+        "columns": schema_for_model(table, summary),
+    }
+    by_rule = _groups_by_rule(table)
+    ask = "Which groups of features would serve the purpose? Name each in a few words."
+    groups = decide(desk, Question(ask, evidence, by_rule), by_rule if previous else None).groups
+
+    missing = {column.name: round(column.missing / table.rows, 4) for column in table.columns}
+    measured = [c.name for c in table.columns if c.type in ("number", "time", "category")]
+    issues = list(table.warnings)
+    if gappy := [name for name in measured if missing[name] > MANY_MISSING]:
+        issues.append(
+            f"Over {MANY_MISSING:.0%} of the cells are missing in {listing(gappy)}. Gaps are filled "
+            "from each entity's other features."
+        )
+    prose = [column.name for column in table.columns if column.type == "text"]
+    wide = [c.name for c in table.columns if c.type == "category" and c.distinct > 100]
+    return DatasetProfile(
+        table=table,
+        fingerprint=fingerprint,
+        missing_rates=missing,
+        distribution_summary=summary,
+        suggested_feature_groups=groups,
+        dataset_readme=readme,
+        message=Message(
+            what_was_done=f"Read {table.rows:,} rows and {len(table.columns)} columns from "
+            f"{table.source}. Suggested features: {joined(groups)}.",
+            what_was_not_done=f"Names and free text are not used: {listing(prose)}."
+            if prose
+            else "",
+            doubts=f"Only the commonest levels of {listing(wide)} get features." if wide else "",
+            issues=issues,
+            metrics={
+                "n_rows": table.rows,
+                "n_cols": len(table.columns),
+                "n_suggested_groups": len(groups),
+                "has_readme": bool(readme),
+            },
+        ),
+    )
+
+
+def _require_usable(table: Table) -> None:
+    if all(column.distinct <= 1 for column in table.columns):
+        raise InputError(
+            "Every column is constant: nothing varies, so there is nothing to segment by."
+        )
+    if not any(column.type in ("number", "time", "category") for column in table.columns):
+        raise InputError(
+            f"No column holds numbers, dates or categories ({listing(table.names)} hold ids or free "
+            "text). 'segmentry inspect' shows how the file was read."
+        )
+
+
+def _groups_by_rule(table: Table) -> FeatureGroups:
+    present = {column.type for column in table.columns}
+    groups = {
+        "number": ["value and volume"],
+        "time": ["life cycle", "timing"],
+        "category": ["category mix"],
+    }
+    return FeatureGroups(
+        groups=[group for kind in groups if kind in present for group in groups[kind]]
+    )

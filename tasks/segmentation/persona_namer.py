@@ -1,0 +1,161 @@
+"""PersonaNamer: give each segment a persona whose every claim is checked; apply the Clarity Gate."""
+
+from statistics import mean
+from typing import Any
+
+from segmentry.skills.errors import listing
+from segmentry.skills.frozen import Frozen
+from segmentry.skills.personas.naming import name_key
+from segmentry.skills.personas.persona import Author, Draft, Persona, Writer
+from segmentry.skills.personas.traits import telling_features, trait_of
+from segmentry.tasks.agent import Desk, agent
+from segmentry.tasks.decide import Question, decide
+from segmentry.tasks.message import Message, Result
+from segmentry.tasks.segmentation.clusterer import Clustering
+from segmentry.tasks.segmentation.feature_engineer import Features
+from segmentry.tasks.segmentation.precedent import previous_decisions, previous_run, unchanged
+from segmentry.tasks.segmentation.user_input import Intent
+
+MIN_CONFIDENCE = 6
+ASK = (
+    "Write a persona for every segment, in a {tone} tone: a name of two to four words that tells it "
+    "from the others, a tagline, a description of two sentences, and its traits, each a listed "
+    "feature with its direction. Claim only what the evidence shows. Write no figures: they are "
+    "added for you."
+)
+Kept = dict[int, tuple[str, Author]]
+
+
+class Drafts(Frozen):
+    personas: list[Draft]
+
+
+class Naming(Result):
+    personas: dict[int, Persona]
+    drafts: list[Draft]
+    avg_confidence: float
+    not_found: list[str]  # must-haves
+    corrections: list[str]
+
+    @property
+    def names(self) -> dict[int, str]:
+        return {segment: persona.name for segment, persona in self.personas.items()}
+
+
+@agent("PersonaNamer", "Writing personas")
+def name_personas(
+    desk: Desk,
+    intent: Intent,
+    features: Features,
+    clustering: Clustering,
+    kept: Kept,
+    drafts: list[Draft] | None = None,
+    feedback: str = "",
+) -> Naming:
+    """`kept` names stand, as do the previous run's. With `drafts`, no model is asked for new ones."""
+    table, profiles, assigner = features.load(), clustering.profiles, clustering.fit.assigner
+    writer = Writer(
+        plan=features.plan,
+        features=table,
+        segments=assigner.assign(table).segment.to_numpy(),
+        profiles=profiles,
+        forming=assigner.forming(),
+        tone=desk.settings.tone,
+        must_haves=intent.must_have_clusters,
+    )
+    previous, decisions = previous_run(desk.run), previous_decisions(desk.run)
+    taken = {name_key(name) for name, _ in kept.values()}
+    inherited: Kept = {
+        segment: (persona.name, persona.named_by)
+        for segment, persona in (previous.personas if previous else {}).items()
+        if segment in profiles and segment not in kept and name_key(persona.name) not in taken
+    }
+    if drafts is None:
+        nothing_new = (
+            decisions and {*inherited, *kept} == set(profiles) and unchanged(desk.run, "tone")
+        )
+        precedent = Drafts(personas=decisions.drafts) if decisions and nothing_new else None
+        drafts = decide(
+            desk, _question(desk, intent, writer, inherited | kept, feedback), precedent
+        ).personas
+    drafts = [draft for draft in drafts if draft.segment in profiles]
+    personas = writer.write(drafts, inherited | kept)
+
+    confidence = round(mean(persona.confidence for persona in personas.values()), 1)
+    not_found = [wanted for wanted, segment in writer.fits.items() if segment is None]
+    failures = []
+    if confidence < MIN_CONFIDENCE:
+        failures.append(
+            f"The segments differ too little to name well: confidence {confidence} of 10."
+        )
+    if not_found:
+        failures.append(
+            f"Must-have not found: no segment's profile bears out {listing(not_found)}."
+        )
+    outgrown = [
+        f"Segment {segment} keeps the name {name!r}, but {objection}."
+        for segment, (name, author) in inherited.items()
+        if author != "reviewer"
+        and (objection := writer.reader.contradiction(name, profiles[segment]))
+    ]
+    corrected = [
+        f"{len(writer.corrections)} of the model's claims were repaired or dropped; see the log."
+    ]
+    vague = [persona.name for persona in personas.values() if persona.confidence < MIN_CONFIDENCE]
+    return Naming(
+        personas=personas,
+        drafts=drafts,
+        avg_confidence=confidence,
+        not_found=not_found,
+        corrections=writer.corrections,
+        message=Message(
+            status="blocked" if failures else "success",
+            what_was_done=f"Named {len(personas)} personas, with a mean confidence of {confidence} "
+            f"of 10. The Clarity Gate {'failed' if failures else 'passed'}.",
+            doubts=f"Little sets {listing(vague)} apart." if vague else "",
+            issues=failures + outgrown + corrected * bool(writer.corrections),
+            metrics={
+                "n_clusters": len(personas),
+                "avg_confidence": confidence,
+                "gate_passed": not failures,
+                "corrections": writer.corrections,
+            },
+            recommendation="recluster" if failures else "proceed",
+        ),
+    )
+
+
+def _question(
+    desk: Desk, intent: Intent, writer: Writer, kept: Kept, feedback: str
+) -> Question[Drafts]:
+    plan = writer.plan
+
+    def check(reply: Drafts) -> None:
+        segments = sorted(draft.segment for draft in reply.personas)
+        if segments != sorted(writer.profiles) and (segments or not kept):
+            raise ValueError(
+                f"write exactly one persona for each of the segments {list(writer.profiles)}"
+            )
+        claimed = {trait.feature for draft in reply.personas for trait in draft.traits}
+        if unknown := sorted(claimed - set(plan.by_name)):
+            raise ValueError(f"there is no feature {listing(unknown)}")
+
+    segments: dict[int, dict[str, Any]] = {}
+    for segment, profile in writer.profiles.items():
+        telling = telling_features(profile, plan, writer.forming, most=8)
+        traits = [trait_of(f, profile.contrasts[f.name], plan.roles.noun) for f in telling]
+        segments[segment] = {
+            "share": profile.pct_total,
+            "fixed_name": kept[segment][0] if segment in kept else None,
+            "is_the_must_have": [wanted for wanted, fit in writer.fits.items() if fit == segment],
+            "features": [
+                trait.model_dump(include={"feature", "direction", "text"}) for trait in traits
+            ],
+        }
+    evidence = {
+        "entities": plan.roles.noun,
+        "purpose": intent.business_purpose,
+        "feedback": feedback,
+        "segments": segments,
+    }
+    return Question(ASK.format(tone=desk.settings.tone), evidence, Drafts(personas=[]), check)

@@ -1,0 +1,196 @@
+"""Write a candidate to the run's folder, and bring a pending one back for review."""
+
+import shutil
+from collections import Counter
+from datetime import UTC, datetime
+from importlib.metadata import version
+from pathlib import Path
+
+from segmentry.skills.frozen import Frozen
+from segmentry.skills.personas.rules import segments_sql
+from segmentry.skills.report.charts import Chart, draw_charts
+from segmentry.skills.report.page import render_report
+from segmentry.skills.runs.files import read_json, write_assignments, write_json
+from segmentry.skills.runs.folder import RESULT, staged
+from segmentry.skills.runs.identity import Changes, compare
+from segmentry.skills.runs.result import FORMAT_VERSION, InputAccount, RunResult, Status
+from segmentry.skills.runs.scoring import assignments_of
+from segmentry.tasks.agent import Run
+from segmentry.tasks.decide import Call, Ruling, usage
+from segmentry.tasks.message import Message
+from segmentry.tasks.segmentation.attempt import (
+    Attempt,
+    Candidate,
+    Groundwork,
+    attempts_of,
+    candidate_of,
+    groundwork_of,
+)
+from segmentry.tasks.segmentation.clusterer import by_previous_model
+from segmentry.tasks.segmentation.precedent import Decisions, previous_run
+from segmentry.tasks.segmentation.review import Reviewer
+
+REVIEW = "review.json"
+
+
+class Journal(Frozen):
+    """A pending run's review.json: what `segmentry review` needs to go on."""
+
+    previous: Path | None
+    groundwork: list[Groundwork]
+    attempts: list[Attempt]
+    messages: list[Message]
+    calls: list[Call]
+    rulings: list[Ruling]
+
+
+def summarise(run: Run, folder: Path, status: Status, reviewer: Reviewer | None) -> RunResult:
+    """The present candidate, as it is shown and as it is published."""
+    candidate, groundwork, messages = candidate_of(run), groundwork_of(run), run.messages
+    features, clustering, naming = candidate.features, candidate.clustering, candidate.naming
+    model_usage, model_warnings = usage(run)
+    stages = [groundwork.intent, groundwork.profile, *candidate.results]
+    issues = [issue for stage in stages for issue in stage.message.issues]
+    issues += [issue for m in messages if m.agent == "Orchestrator" for issue in m.issues]
+    seconds: Counter[str] = Counter()
+    for message in messages:
+        seconds.update({message.agent: message.seconds})  # type: ignore[dict-item]
+    elapsed = (datetime.now(UTC) - datetime.fromisoformat(groundwork.started)).total_seconds()
+    table = groundwork.profile.table
+    return RunResult(
+        format_version=FORMAT_VERSION,
+        segmentry_version=version("segmentry"),
+        folder=folder.absolute(),
+        started=groundwork.started,
+        status=status,
+        reviewed_by=reviewer,
+        structure=clustering.verdict.structure,
+        verdict=clustering.verdict.sentence,
+        algorithm=clustering.fit.algorithm,
+        entities=features.plan.roles.noun,
+        n_entities=features.n_entities,
+        n_segments=len(naming.personas),
+        silhouette=clustering.silhouette,
+        stability=clustering.verdict.stability,
+        cv_f1_macro=candidate.validation.scores.cv_f1_macro,
+        personas=naming.personas,
+        segments=clustering.verdict.segments,
+        must_haves_not_found=naming.not_found,
+        lineage=clustering.fit.lineage,
+        segment_of_part=clustering.fit.assigner.segments,
+        k_scores=clustering.fit.k_scores,
+        selection=candidate.selection.screening,
+        classifier=candidate.validation.scores,
+        changes=_changes(run, candidate),
+        run_history=[attempt.summary() for attempt in attempts_of(run)],
+        timing={"total_seconds": round(elapsed, 2), **{k: round(v, 2) for k, v in seconds.items()}},
+        llm_usage=model_usage.model_dump(),
+        warnings=list(dict.fromkeys(issues + model_warnings)),
+        notes=clustering.fit.notes
+        + [stage.message.doubts for stage in stages[1:] if stage.message.doubts],
+        settings=run.settings.model_dump(mode="json"),
+        input=InputAccount(
+            fingerprint=groundwork.profile.fingerprint,
+            read_as=table.source,
+            as_of=features.plan.as_of,
+            rows_read=table.rows_read,
+            rows_used=features.rows_used,
+            rows_set_aside=features.set_aside,
+        ),
+    )
+
+
+def _changes(run: Run, candidate: Candidate) -> Changes | None:
+    previous = previous_run(run)
+    if previous is None:
+        return None
+    table = candidate.features.load()
+    now, old = (
+        candidate.clustering.fit.assigner.assign(table).segment,
+        by_previous_model(run, table),
+    )
+    before = previous.segments
+    if previous.plan.roles.entity is None:  # row 7 then is not row 7 now
+        before = before.add_prefix("then ")
+    old_names = {segment: persona.name for segment, persona in previous.personas.items()}
+    by_old_model = now if old is None else old.segment
+    return compare(
+        now, before, by_old_model, candidate.naming.names, old_names, str(previous.folder)
+    )
+
+
+def write_run(run: Run, result: RunResult) -> dict[str, Chart]:
+    """Write every file of the run's folder. Return its charts."""
+    candidate, folder = candidate_of(run), result.folder
+    plan, assigner, table = (
+        candidate.features.plan,
+        candidate.clustering.fit.assigner,
+        candidate.features.load(),
+    )
+    assigned = assigner.assign(table)
+    charts = draw_charts(result, plan, assigner, table, assigned.segment.to_numpy())
+    log = [message.model_dump() for message in run.messages]
+    decisions = Decisions(
+        parameters=candidate.parameters,
+        choice=candidate.selection.choice,
+        classifier=candidate.validation.scores.model,
+        drafts=candidate.naming.drafts,
+        next_number=candidate.clustering.fit.next_number,
+    )
+    with staged(folder) as place:
+        shutil.copyfile(candidate.features.path, place / "features.parquet")
+        write_assignments(
+            place, assignments_of(assigned, candidate.naming.names, plan.roles.entity is None)
+        )
+        write_json(place / "personas.json", result.personas)
+        write_json(place / "cluster_profiles.json", candidate.clustering.profiles)
+        write_json(place / "pipeline_log.json", log)
+        write_json(place / "model/plan.json", plan)
+        write_json(place / "model/assigner.json", assigner, indent=None)
+        write_json(place / "model/decisions.json", decisions)
+        rules = {
+            segment: (persona.name, persona.rule) for segment, persona in result.personas.items()
+        }
+        (place / "segments.sql").write_text(segments_sql(rules, table, assigned.segment), "utf-8")
+        (place / "report.html").write_text(
+            render_report(result, plan, candidate.clustering.profiles, charts, log), "utf-8"
+        )
+        if result.status == "pending":
+            write_json(place / REVIEW, _journal(run), indent=None)
+        write_json(place / RESULT, result.model_dump(mode="json", exclude={"folder"}))
+    if result.status != "pending":
+        (folder / REVIEW).unlink(missing_ok=True)
+    return charts
+
+
+def _journal(run: Run) -> Journal:
+    records = run.workspace.records
+    return Journal(
+        previous=run.previous,
+        groundwork=records(Groundwork)[-1:],
+        attempts=records(Attempt),
+        messages=records(Message),
+        calls=records(Call),
+        rulings=records(Ruling),
+    )
+
+
+def read_journal(folder: Path) -> Journal:
+    return Journal.model_validate(read_json(folder / REVIEW))
+
+
+def restore(run: Run, journal: Journal, folder: Path) -> None:
+    """Put a pending run's journal into a fresh workspace. Its events are gone; its features stay."""
+    path = shutil.copyfile(folder / "features.parquet", run.workspace.folder / "features.parquet")
+    features = journal.attempts[-1].features.model_copy(
+        update={"path": path, "can_build_more": False}
+    )
+    attempts = [attempt.model_copy(update={"features": features}) for attempt in journal.attempts]
+    for entry in (
+        *journal.groundwork,
+        *attempts,
+        *journal.messages,
+        *journal.calls,
+        *journal.rulings,
+    ):
+        run.workspace.record(entry)

@@ -1,0 +1,40 @@
+"""UserInput: what the user wants, whether from the questions, options, YAML or a deployment."""
+
+from segmentry.skills.errors import UnclearInput
+from segmentry.tasks.agent import Desk, agent
+from segmentry.tasks.message import Message, Result
+from segmentry.tasks.segmentation.interview import VAGUE_BELOW
+
+
+class Intent(Result):
+    target_entity: str
+    business_purpose: str
+    constraints: str
+    n_clusters_requested: int | None
+    must_have_clusters: list[str]
+
+
+@agent("UserInput", "Noting what you asked for")
+def collect_intent(desk: Desk) -> Intent:
+    settings = desk.settings
+    if settings.data is None:
+        raise UnclearInput("No data was given. Set 'data' to a file, a folder or a URL.", "data")
+    purpose, doubts = settings.purpose or "", ""
+    if not purpose:
+        doubts = "Running with defaults: no purpose was given."
+    elif len(purpose) < VAGUE_BELOW:
+        doubts = "The purpose may be too vague to steer the segments."
+    goal = f"; the purpose: {purpose.rstrip('.')}" if purpose else ", with no stated purpose"
+    return Intent(
+        target_entity=settings.entity or "",
+        business_purpose=purpose,
+        constraints=settings.constraints or "",
+        n_clusters_requested=settings.k,
+        must_have_clusters=settings.must_have,
+        message=Message(
+            what_was_done=f"Segmenting {settings.entity or 'the entities in the data'}{goal}.",
+            doubts=doubts,
+            metrics={"n_clusters_requested": settings.k, "must_have_clusters": settings.must_have},
+            decided_by="user",
+        ),
+    )
