@@ -59,7 +59,7 @@ def is_up(url: str) -> bool:
 
 
 def launch(port: int, variables: dict[str, str]) -> Callable[[], str]:
-    """Start a server that lives as long as this process. Return a function that waits for its URL."""
+    """Start a server that lives as long as this process. The result waits for its URL."""
     log = TemporaryFile()  # noqa: SIM115
     command = [sys.executable, "-P", "-m", __name__, str(port)]
     server = subprocess.Popen(
@@ -86,7 +86,8 @@ def launch(port: int, variables: dict[str, str]) -> Callable[[], str]:
                 log.seek(0)
                 cause = log.read().decode(errors="replace").strip()[-600:] or "it took too long"
                 raise InputError(
-                    f"Prefect's server did not start ({cause}). Check PREFECT_HOME, or set PREFECT_API_URL."
+                    f"Prefect's server did not start ({cause}). Check PREFECT_HOME, or set "
+                    "PREFECT_API_URL."
                 )
             time.sleep(0.05)
         return url
@@ -132,7 +133,8 @@ def connected() -> Iterator[None]:
         with get_client(sync_client=True) as client:
             if error := client.api_healthcheck():
                 raise InputError(
-                    f"The Prefect server at {url} does not answer ({type(error).__name__}). Start it, "
+                    f"The Prefect server at {url} does not answer ({type(error).__name__}). Start "
+                    "it, "
                     "or unset PREFECT_API_URL to use a temporary one."
                 )
         yield

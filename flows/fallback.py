@@ -18,7 +18,7 @@ from segmentry.tasks.segmentation.persona_namer import name_personas
 
 @flow(name="fallback", persist_result=False)
 def fallback(run: Run, since: int) -> None:
-    """Take the best attempt from `since` on through its remaining agents, whatever their gates say."""
+    """Take the best attempt from `since` on through its remaining agents, past their gates."""
     attempts, intent = attempts_of(run), groundwork_of(run).intent
     chosen = best(attempts[since:])
     features, parameters = chosen.features, chosen.parameters.for_clusterer()

@@ -37,7 +37,7 @@ def reviewer_of(settings: Settings) -> Reviewer:
 def _pause(form: type[Form], description: str, seconds: int) -> Form | None:
     """Return None if nobody answers in time. Pause in the parent flow only: Resume shows there."""
     try:
-        return pause_flow_run(  # type: ignore[return-value]
+        return pause_flow_run(
             wait_for_input=form.with_initial_data(description=description),
             timeout=seconds,
             poll_interval=POLL_SECONDS,
@@ -54,7 +54,7 @@ def _choice(options: list[str]) -> Any:
 
 
 def ask_for_setting(settings: Settings, unclear: UnclearInput) -> str | None:
-    """Return a person's value for the setting that settles the input, or None if there is nobody."""
+    """Return a person's value for the unclear setting, or None if nobody answers."""
     reviewer = reviewer_of(settings)
     if reviewer == "terminal":
         progress.info("", extra={"asking": True})
@@ -106,7 +106,7 @@ def decision_by_form(description: str, names: Mapping[int, str], seconds: int) -
         return None
     given = answer.model_dump()
     chosen = {field: numbers.get(given[field]) for field in ("segment", "merge_with")}
-    return Decision(**given | chosen | {"k": given["k"] or None}, by="form")
+    return Decision.model_validate(given | chosen | {"k": given["k"] or None, "by": "form"})
 
 
 def decision_on_terminal(names: Mapping[int, str]) -> Decision | None:

@@ -49,7 +49,7 @@ def search(run: Run, parameters: Parameters, feedback: str = "") -> bool:
 
 
 def _attempt(run: Run, parameters: Parameters, feedback: str) -> Attempt:
-    """Run the agents in order, until one blocks. One whose inputs are unchanged does not run again."""
+    """Run the agents in order, until one blocks. One with unchanged inputs is not run again."""
     ground, earlier = groundwork_of(run), attempts_of(run)
     if earlier and earlier[-1].parameters.more_features == parameters.more_features:
         features = earlier[-1].features  # a run that is reviewed later no longer has its events

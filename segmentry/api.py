@@ -43,7 +43,8 @@ def segment(
     with settings_for(Settings, data, given | options) as resolved:
         if resolved.checkpoint == "form" and server.configured_url() is None:
             raise InputError(
-                "--checkpoint form needs a Prefect server with its UI. Run 'segmentry serve', or set PREFECT_API_URL."
+                "--checkpoint form needs a Prefect server with its UI. Run 'segmentry serve', or "
+                "set PREFECT_API_URL."
             )
         server.warm_up()
         from segmentry.flows.segment import segment as flow
@@ -55,8 +56,8 @@ def segment(
 def score(run: str | Path, data: "str | Path | pd.DataFrame", **options: Any) -> "Scored":
     """Give new data the segments of a finished run: its folder, or "latest".
 
-    Returns `assignments` (a DataFrame), `drift` and `warnings`. It starts no Prefect run, and writes
-    files only if `out` is given. Raises `InputError` if the input cannot be used.
+    Returns `assignments` (a DataFrame), `drift` and `warnings`. It starts no Prefect run, and
+    writes files only if `out` is given. Raises `InputError` on unusable input.
     """
     with settings_for(ScoreSettings, data, {"run": run, **options}) as settings:
         from segmentry.tasks.scorer import run_to_score_with, score_data

@@ -1,4 +1,4 @@
-"""Simulate a shop's log whose true segments are known, for the demo, the tests and the benchmarks."""
+"""Simulate a shop's log whose true segments are known, for the demo, tests and benchmarks."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

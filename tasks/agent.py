@@ -2,6 +2,7 @@
 
 import logging
 import re
+import shutil
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -12,6 +13,8 @@ from typing import Any, Concatenate, ParamSpec, TypeVar, get_type_hints
 from prefect import get_run_logger, runtime, task
 from prefect.artifacts import create_markdown_artifact
 from prefect.cache_policies import NO_CACHE
+from pydantic import BaseModel
+from threadpoolctl import threadpool_limits
 
 from segmentry.skills.errors import InputError
 from segmentry.skills.frozen import Frozen
@@ -57,6 +60,11 @@ class Desk:
     def settings(self) -> Settings:
         return self.run.settings
 
+    def record(self, entry: BaseModel) -> None:
+        """Record in the run's journal, and with this stage, for a later run that reuses it."""
+        self.run.workspace.record(entry)
+        Workspace(folder=self.folder).record(entry)
+
 
 def in_deployment() -> bool:
     return runtime.deployment.id is not None
@@ -98,6 +106,7 @@ def agent(
                 progress.info(doing, extra={"agent": name})
                 if saved.exists() and reusable(run):
                     result = output.model_validate_json(saved.read_bytes())
+                    run.workspace.replay(desk.folder)
                     publish(run, result.message.model_copy(update={"reused": True, "seconds": 0}))
                 else:
                     result = _work(desk, lambda: work(desk, *args, **kwargs))
@@ -119,10 +128,13 @@ def _content(value: Any) -> Any:
 
 
 def _work(desk: Desk, work: Callable[[], Output]) -> Output:
-    desk.folder.mkdir(parents=True, exist_ok=True)
+    shutil.rmtree(desk.folder, ignore_errors=True)  # what an interrupted try left
+    desk.folder.mkdir(parents=True)
     started = time.monotonic()
     try:
-        result = work()
+        # On samples this small, threads cost more than they save, and change the order of sums.
+        with threadpool_limits(1):
+            result = work()
     except InputError as error:
         refusal = Message(
             agent=desk.agent,

@@ -58,13 +58,12 @@ def decide(desk: Desk, question: Question[Reply], precedent: Reply | None = None
     if desk.settings.model is None:
         desk.decided_by.append("rule")
         return question.rule
-    workspace = desk.run.workspace
     if reason := _reason_to_stop(desk.run):
-        workspace.record(Ruling(skipped=reason))
+        desk.record(Ruling(skipped=reason))
         desk.decided_by.append(f"rule ({reason})")
         return question.rule
     reply, failure = _consult(desk, question)
-    workspace.record(Ruling(failure=failure))
+    desk.record(Ruling(failure=failure))
     if reply is None:
         desk.issues.append(f"The model failed {desk.agent}, so the rule decided: {failure}")
     desk.decided_by.append("rule (the model failed)" if reply is None else "model")
@@ -138,7 +137,7 @@ def _call(desk: Desk, conversation: list[dict[str, str]], shape: type[BaseModel]
         call = _request(desk, conversation, shape)
         if call.error is None:
             write_json(saved, call)
-    workspace.record(call)
+    desk.record(call)
     return call
 
 

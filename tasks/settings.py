@@ -48,6 +48,8 @@ def _option(default: Any, group: str, description: str, **limits: Any) -> Any:
 
 
 class Options(BaseModel):
+    """Settings that refuse unknown names, and never echo a value that may hold a password."""
+
     model_config = ConfigDict(
         frozen=True, extra="forbid", coerce_numbers_to_str=True, hide_input_in_errors=True
     )

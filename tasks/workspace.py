@@ -21,7 +21,7 @@ from pydantic_core import to_json
 
 from segmentry.skills.errors import InputError
 from segmentry.skills.frozen import Frozen
-from segmentry.skills.runs.files import write_json
+from segmentry.skills.runs.files import read_json, write_json
 
 ABANDONED_AFTER_SECONDS = 14 * 86_400
 Record = TypeVar("Record", bound=BaseModel)
@@ -36,7 +36,15 @@ class Workspace(Frozen):
 
     def record(self, entry: BaseModel) -> None:
         """Append to this run's journal, which holds a list for each type of entry."""
-        shelf = self.folder / "journal" / type(entry).__name__
+        self._append(type(entry).__name__, entry)
+
+    def replay(self, stage: Path) -> None:
+        """Append the entries that a reused stage made when it ran."""
+        for path in sorted((stage / "journal").glob("*/*.json")):
+            self._append(path.parent.name, read_json(path) | {"reused": True})
+
+    def _append(self, kind: str, entry: Any) -> None:
+        shelf = self.folder / "journal" / kind
         write_json(shelf / f"{len(list(shelf.glob('*.json'))):05}.json", entry, indent=None)
 
     def records(self, kind: type[Record]) -> list[Record]:
@@ -92,7 +100,8 @@ def plain_disk_errors() -> Iterator[None]:
         if not re.search("No space|quota|too large|Permission denied|Read-only", str(error)):
             raise
         raise InputError(
-            f"A file could not be read or written: {str(error).splitlines()[0]}. Free some space or "
+            f"A file could not be read or written: {str(error).splitlines()[0]}. Free some space "
+            "or "
             "mend the permissions, or set --out or --work-dir; then run again."
         ) from error
 

@@ -203,7 +203,7 @@ def serve(
     *,
     options: dict[str, Any],
 ) -> None:
-    """Serve the deployments, with these options as their defaults. Starts a server if none is set."""
+    """Serve the deployments, with these options as defaults. Starts a server if none is set."""
     from segmentry.api import settings_for
     from segmentry.deployments.serve import serve_deployments
     from segmentry.skills.report.terminal import say

@@ -19,20 +19,23 @@ from segmentry.tasks.workspace import plain_disk_errors, work_root
 
 def inspect_source(settings: Settings) -> tuple[dict[str, Any], InputError | None]:
     """Return the reading, and what would stop a run: the columns are worth seeing even then."""
-    with plain_disk_errors(), TemporaryDirectory(dir=work_root(settings.work_dir)) as scratch:
-        with sql.connect(Path(scratch), settings.memory_limit) as db:
-            table = read_source(db, settings, Path(scratch))
-            try:
-                roles = find_roles(db, table, choices_of(settings))
-            except InputError as error:
-                return _reading(table, None, None, [str(error)]), error
-            entities, nameless = table.rows, 0
-            if roles.entity:
-                key = sql.name(roles.entity)
-                entities, nameless = sql.row(
-                    db,
-                    f"SELECT count(DISTINCT {key}), count(*) - count({key}) FROM {table.relation}",
-                )
+    with (
+        plain_disk_errors(),
+        TemporaryDirectory(dir=work_root(settings.work_dir)) as scratch,
+        sql.connect(Path(scratch), settings.memory_limit) as db,
+    ):
+        table = read_source(db, settings, Path(scratch))
+        try:
+            roles = find_roles(db, table, choices_of(settings))
+        except InputError as error:
+            return _reading(table, None, None, [str(error)]), error
+        entities, nameless = table.rows, 0
+        if roles.entity:
+            key = sql.name(roles.entity)
+            entities, nameless = sql.row(
+                db,
+                f"SELECT count(DISTINCT {key}), count(*) - count({key}) FROM {table.relation}",
+            )
     warnings = [f"{nameless:,} row(s) name no entity, and will be set aside."] if nameless else []
     return _reading(table, roles, entities, warnings), None
 

@@ -1,4 +1,4 @@
-"""The five algorithms, behind one interface: points and k in, labels out. A new one is a new row."""
+"""The five algorithms, behind one interface: points and k in, labels out."""
 
 import warnings
 from collections.abc import Callable

@@ -6,13 +6,16 @@ from functools import cached_property
 
 import numpy as np
 from sklearn.metrics import pairwise_distances
+from sklearn.mixture import GaussianMixture
 
 from segmentry.skills.clustering.algorithms import MAX_K, METHODS, Method, Proposer, absorb_noise
 from segmentry.skills.clustering.choices import Algorithm
+from segmentry.skills.clustering.discriminant import centres_of
 from segmentry.skills.clustering.stability import STABLE, bootstrap_jaccard
 
 JUDGED_ROWS = 1_500  # silhouettes are quadratic in these
 HANDFUL = 5  # the number of segments that a team can act on, where the data suggests none
+BELL_GAIN = 0.1  # in BIC for each entity: less is a lopsided bell, not two
 USEFUL_SHARE = 0.02
 
 
@@ -62,17 +65,14 @@ class Judge:
         proposals = (self.proposal(self.algorithms[0], k) for k in ks)
         return {int(p.max()) + 1: round(self.silhouette(p), 4) for p in proposals if p.max() > 0}
 
-    def together(self, labels: np.ndarray) -> float:
-        """The share of pairs of neighbours that a partition keeps together."""
-        return float((labels[self.proposer.neighbours[1]] == labels[:JUDGED_ROWS, None]).mean())
-
     def clarity(self, labels: np.ndarray, agreement: float = 1) -> float:
         """High where few neighbours are parted, clusters are compact, and algorithms agree.
 
         The silhouette alone favours two clusters, and the graph's modularity alone many.
         """
         labels = labels[:JUDGED_ROWS]
-        modularity = self.together(labels) - ((np.bincount(labels) / len(labels)) ** 2).sum()
+        together = (labels[self.proposer.neighbours[1]] == labels[:, None]).mean()
+        modularity = together - ((np.bincount(labels) / len(labels)) ** 2).sum()
         return float(max(modularity, 0) * max(self.silhouette(labels), 0) ** 0.5 * agreement)
 
     def clearest(self, ks: Sequence[int], exact: bool = False) -> Cut | None:
@@ -105,7 +105,8 @@ def steadiest(
     Taking the first that is good enough, not the best, keeps k from changing with the sample.
     """
     method: Method = "graded" if algorithm == "kmeans" else algorithm
-    proposer, ranked = Proposer(points, seed), []
+    proposer = Proposer(points, seed)
+    ranked: list[tuple[bool, float, int, Cut]] = []
     for k in sorted(ks, key=lambda k: (abs(k - HANDFUL), k))[:4]:
         cut = Cut(absorb_noise(points, proposer.propose(method, k)), method)
         if cut.k < 2:
@@ -134,14 +135,21 @@ def adjusted_rand(a: np.ndarray, b: np.ndarray) -> float:
     return 1.0 if most == chance else (both - chance) / (most - chance)
 
 
-def bell_twin(points: np.ndarray, labels: np.ndarray, seed: int) -> np.ndarray:
-    """Redraw each group as one bell with its mean and covariance: nothing is left inside it."""
-    rng, twin = np.random.default_rng(seed), np.empty_like(points)
-    for label in np.unique(labels):
-        group = points[labels == label]
-        centre = group.mean(axis=0)
-        _, spreads, axes = np.linalg.svd((group - centre) / len(group) ** 0.5, full_matrices=False)
-        twin[labels == label] = (
-            centre + rng.normal(size=(len(group), len(spreads))) * spreads @ axes
-        )
-    return twin
+def all_bells(points: np.ndarray, labels: np.ndarray, seed: int) -> bool:
+    """Whether each large group is one plain bell in the features that set the groups apart.
+
+    Then there is nothing inside it to find, however clear a cut through it may look.
+    """
+    within = (points - centres_of(points, labels)[labels]).var(axis=0)
+    telling = points[
+        :, within <= max(0.9, (within / points.var(axis=0)).min()) * points.var(axis=0)
+    ]
+    for label in np.flatnonzero(np.bincount(labels) >= 0.2 * len(labels)):
+        group = telling[labels == label][:JUDGED_ROWS]
+        group = (group - group.mean(axis=0)) @ np.linalg.eigh(np.atleast_2d(np.cov(group.T)))[1][
+            :, -4:
+        ]
+        one, two = (GaussianMixture(k, random_state=seed).fit(group).bic(group) for k in (1, 2))
+        if one - two > BELL_GAIN * len(group):
+            return False
+    return np.bincount(labels).max() >= 0.2 * len(labels)

@@ -16,7 +16,7 @@ from segmentry.skills.clustering.algorithms import Method
 from segmentry.skills.clustering.assigner import ROOT, with_density
 from segmentry.skills.clustering.choices import K_RANGE, Algorithm
 from segmentry.skills.clustering.cloud import ALL, Cloud
-from segmentry.skills.clustering.cuts import HANDFUL, Cut, Judge, algorithm_of, bell_twin, steadiest
+from segmentry.skills.clustering.cuts import HANDFUL, Cut, Judge, algorithm_of, all_bells, steadiest
 from segmentry.skills.clustering.discriminant import centres_of, renumbered
 from segmentry.skills.clustering.lineage import Division, Lineage
 from segmentry.skills.clustering.natural import Groups, Search
@@ -29,9 +29,6 @@ NEARLY_EVERYONE = 0.95  # a group this large is the population, less a few oddit
 MAX_DEPTH = 2
 ENTITIES_PER_SEGMENT = 5
 RELEVANT = 0.2  # natural groups outrank a purpose if they explain this much of the variance
-# To replace natural groups, a cut must be this much clearer than the same cut of featureless
-# groups: a little where they touch, much where empty space parts them.
-BEYOND_TOUCHING, BEYOND_PARTED = 1.0, 1.25
 ENTITIES_PER_CUT = 30  # in a small table, chance alone makes many small clusters look clear
 
 
@@ -125,13 +122,10 @@ class Segmenter:
         if self.request.is_log or (groups.curved and len(self.focus) <= 3):
             return True
         # Overlapping groups leave no valley, so a table's natural groups may be only the coarsest.
-        finer = self.judge.clearest([k] if k else [n for n in self._modest if n >= count], bool(k))
-        if finer is None or finer.clarity <= self.judge.clarity(groups.labels):
+        if all_bells(self.cloud.smooth[:, groups.columns], groups.labels, self.seed):
             return True
-        twin = bell_twin(self.judge.points, groups.labels[: len(finer.labels)], self.seed)
-        hollow = Judge(twin, self.request.algorithms, self.seed).clearest([finer.k])
-        margin = BEYOND_PARTED if self.judge.together(groups.labels) > 0.99 else BEYOND_TOUCHING
-        return hollow is not None and finer.clarity < margin * hollow.clarity
+        finer = self.judge.clearest([k] if k else [n for n in self._modest if n >= count], bool(k))
+        return finer is None or finer.clarity <= self.judge.clarity(groups.labels)
 
     def _cut(self, k: int | None) -> Cut | None:
         request = self.request
@@ -228,7 +222,7 @@ class Segmenter:
                 )  # fmt: skip
 
     def _carried_on(self, previous: np.ndarray) -> Lineage | None:
-        """Where no valley fixes the borders, keep last time's, moved only as far as the data has."""
+        """Where no valley fixes the borders, keep last time's, moved only with the data."""
         labels = renumbered(previous)
         if labels.max() == 0 or np.bincount(labels).min() < self.search.smallest:
             return None

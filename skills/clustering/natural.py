@@ -111,7 +111,8 @@ class Search:
         """Of all views and proposals, the one with the most groups left after merging."""
         best = None
         for view, columns in self._views(rows):
-            for algorithm, proposal, curved in self._proposals(rows, columns, thorough):
+            least = best.k if best else 2
+            for algorithm, proposal, curved in self._proposals(rows, columns, thorough, least):
                 labels, p = self._merge(rows, proposal, [columns], curved)
                 split = Split(labels, view, columns, algorithm, p)
                 if split.k > 1 and (best is None or (split.k, -p) > (best.k, -best.p)):
@@ -120,11 +121,11 @@ class Search:
 
     def _views(self, rows: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
         """Each view; then the features that look most two-humped alone, which a view can drown."""
-        yield from self.cloud.views.items()
+        yield from reversed(self.cloud.views.items())
         if len(self.cloud.names) > 3:
             centred = self.cloud.smooth[rows] - self.cloud.smooth[rows].mean(axis=0)
             z = centred / np.maximum(centred.std(axis=0), 1e-12)
-            # Kurtosis less squared skewness is 1 for two points, 1.8 for a flat spread, 3 for a bell.
+            # Kurtosis less squared skewness is 1 for two points, 1.8 if flat, 3 for a bell.
             humps = (z**4).mean(axis=0) - (z**3).mean(axis=0) ** 2
             tied = [_commonest_share(values) > 0.2 for values in self.cloud.exact[rows].T]
             ranked = [n for n in self.cloud.searched if not tied[n] and humps[n] < 2.4]
@@ -134,7 +135,7 @@ class Search:
                 yield name, np.array(ranked[:width])
 
     def _proposals(
-        self, rows: np.ndarray, columns: np.ndarray, thorough: bool
+        self, rows: np.ndarray, columns: np.ndarray, thorough: bool, least: int
     ) -> Iterator[tuple[Algorithm, np.ndarray, bool]]:
         """The first algorithm proposes at several sizes; at the top, the others propose once."""
         points = self.cloud.smooth[np.ix_(rows, columns)]
@@ -142,7 +143,7 @@ class Search:
         most = max(2, len(rows) // (2 * self.smallest))
         first, *others = self.algorithms
         sizes = (*OVER_CLUSTERS, self.start) if thorough else (2, 5)
-        wanted = [(first, k) for k in sorted({min(k, most) for k in sizes})]
+        wanted = [(first, k) for k in sorted({min(k, most) for k in sizes}) if k >= least]
         if thorough and len(columns) == len(self.cloud.searched):
             wanted += [(other, min(8, most)) for other in others]
         # First and last seen lie in a triangle whose edges are no groups, so they stay straight.

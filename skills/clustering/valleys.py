@@ -1,7 +1,7 @@
 """Is there a valley between two groups, or are they two halves of one heap?
 
 Entities are placed on a line from one group to the other, and counted in three windows: at each
-group's median and between them. With one mode, the middle holds at least as many as the emptier end.
+group's median and between them. With one mode, the middle holds no fewer than the emptier end.
 """
 
 from dataclasses import dataclass
@@ -12,6 +12,8 @@ from scipy.special import bdtr
 
 ALPHA = 0.002  # strict, since many pairs are tested
 DEPTH = 0.85  # with enough entities any ripple is significant; a valley is lower than this
+EMPTY = 0.2  # no arc seen from the side has a valley this deep
+ARC = 0.65  # even by distance, an evenly filled ring cut in two shows a dip nearly this deep
 WINDOW = 0.25  # of the distance between the medians
 PLACES = np.linspace(0.3, 0.7, 5)
 SHRINKAGE = 0.1
@@ -38,15 +40,16 @@ def valley_between(
     if min(len(a), len(b)) < MIN_SIDE:
         return NO_VALLEY
     straight = _count(*_held_out_places(a, b), depth)
-    if a.shape[1] == 1 or not (straight.is_real or curved):
+    beyond_doubt = straight.is_real and straight.depth < EMPTY
+    if a.shape[1] == 1 or beyond_doubt or not (straight.is_real or curved):
         return straight
-    bent = _count(*_distance_places(a, b), depth)
+    bent = _count(*_distance_places(a, b), min(depth, ARC))
     if straight.is_real:
         # Seen along a straight line, the two ends of one arc look like two heaps. In many
         # dimensions distances are blunt, so there a mere dip is confirmation enough.
         confirmed = bent.p < 10 * ALPHA if a.shape[1] <= 3 else bent.depth < DEPTH
         return straight if confirmed else NO_VALLEY
-    return bent if bent.is_real and bent.depth < 0.5 else _gap(a, b)
+    return bent if bent.is_real else _gap(a, b)
 
 
 def _gap(a: np.ndarray, b: np.ndarray) -> Valley:
@@ -83,7 +86,7 @@ def _held_out_places(a: np.ndarray, b: np.ndarray) -> tuple[np.ndarray, np.ndarr
 
 
 def _distance_places(a: np.ndarray, b: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Place each entity by how much nearer it is to `b` than to `a`, in three dimensions at most."""
+    """Place each entity by how much nearer it is to `b` than to `a`, in up to three dimensions."""
     both = np.vstack([a, b])
     if both.shape[1] > 3:
         _, direction = _direction(a, b)

@@ -30,7 +30,8 @@ def events_sql(plan: Plan, table: Table, as_of: datetime | None) -> str:
         reasons += [
             f"WHEN {time} IS NULL THEN 'no time'",
             f"WHEN {time} > {end} THEN 'after the as-of time'",
-            f"WHEN {time}::DATE < ({end})::DATE - {plan.horizon} THEN 'older than the history used'",
+            f"WHEN {time}::DATE < ({end})::DATE - {plan.horizon} THEN 'older than the history "
+            "used'",
         ]
     else:
         cells.append("0 AS ago")
@@ -97,7 +98,8 @@ class _Query:
             v="v",
             horizon=self.plan.horizon,
             period=self.plan.period,
-            hours=f"minute_of_day >= {start} {'AND' if start < end else 'OR'} minute_of_day < {end}",
+            hours=f"minute_of_day >= {start} {'AND' if start < end else 'OR'} minute_of_day < "
+            f"{end}",
             weekdays=f"weekday IN ({', '.join(map(str, WEEKDAYS.get(feature.level or '', ())))})",
         )
         if window:

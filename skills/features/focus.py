@@ -19,7 +19,8 @@ THEMES = {
         "dormant inactive leaving onboarding newcomer lifecycle recency tenure risk"
     ),
     TIMING: vocabulary(
-        "timing hour weekend weekday morning evening night schedule scheduling staffing rhythm daypart"
+        "timing hour weekend weekday morning evening night schedule scheduling staffing rhythm "
+        "daypart"
     ),
     MIX: vocabulary(
         "category product assortment taste preference interest cross merchandising recommend "

@@ -65,7 +65,7 @@ def vif_table(residuals: np.ndarray) -> list[float]:
 
     varying = np.flatnonzero(residuals.std(axis=0) > 1e-9)
     # The triangular factor has the same cross-products as the data, in far fewer rows.
-    factor = np.linalg.qr(residuals[:, varying], mode="r")
+    factor = np.asarray(np.linalg.qr(residuals[:, varying], mode="r"))
     design = np.column_stack([np.ones(2 * len(factor)), np.vstack([factor, -factor])])
     table = np.ones(residuals.shape[1])
     for position, column in enumerate(varying, start=1):

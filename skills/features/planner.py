@@ -1,5 +1,6 @@
 """Choose recipes for a table by rule, and expand recipes into features."""
 
+import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -44,7 +45,7 @@ class Survey:
     windows: list[int]
 
     def continuing(self, earlier: Plan) -> "Survey":
-        """Keep an earlier plan's windows, and its levels in front, so that features keep their meaning."""
+        """Keep an earlier plan's windows, and its levels in front, so that features stay."""
         used = next((recipe.windows for recipe in earlier.recipes if recipe.windows), [])
         levels = {}
         for column, present in self.levels.items():
@@ -86,8 +87,8 @@ def survey(db: sql.Connection, table: Table, roles: Roles, as_of: datetime | Non
     levels = {
         name: levels_of(db, table, name) for name in labelled if table.column(name).min is None
     }
-    # The two longest usual windows that leave as much history again before them.
-    windows = [days for days in WINDOWS if days <= (horizon + 1) / 2][-2:]
+    # The two longest usual windows that leave twice as much history before them.
+    windows = [days for days in WINDOWS if days <= 0.35 * (horizon + 1)][-2:]
     return Survey(table, roles, as_of, horizon, levels, windows)
 
 
@@ -238,16 +239,21 @@ def is_money(roles: Roles) -> bool:
     return any(names.mentions(name, names.TOTALS | names.PRICES) for name in roles.value)
 
 
+def value_noun(roles: Roles) -> str:
+    return "spend" if is_money(roles) else " times ".join(map(spoken, roles.value))
+
+
 def _feature(
     data: Survey, spec: Spec, period: str, describe_only: Collection[str], taken: set[str]
 ) -> Feature:
     key, column, level, window = spec
     statistic, roles = STATISTICS[key], data.roles
     is_value = column is not None and column == roles.value_name
-    value = "spend" if is_money(roles) else " times ".join(map(spoken, roles.value))
+    value = value_noun(roles)
     event = "purchase" if is_money(roles) else "event"
     label = statistic.label.format(
         subject=value if is_value else spoken(column or ""),
+        subjects=plural(re.sub(r" id$", "", spoken(column or ""))),
         level=level,
         value=value,
         event=event,

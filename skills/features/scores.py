@@ -1,5 +1,7 @@
 """How much each feature is worth: does it agree with itself, and does it move with others?"""
 
+from itertools import pairwise
+
 import numpy as np
 import pandas as pd
 
@@ -47,7 +49,7 @@ def autoencoder_scores(points: np.ndarray, seed: int) -> np.ndarray:
     draws = torch.Generator().manual_seed(seed)
     weights = [
         (torch.randn(a + 1, b, generator=draws) / (a + 1) ** 0.5).requires_grad_()
-        for a, b in zip(sizes, sizes[1:], strict=False)
+        for a, b in pairwise(sizes)
     ]
 
     def rebuilt(x: torch.Tensor) -> torch.Tensor:

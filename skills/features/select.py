@@ -72,7 +72,8 @@ def screen(
     spread = points.std(axis=0).clip(max=1)
     worth = (steadiness + 0.1 * spread * (pca[best] + autoencoder)).round(3)
 
-    by_vif, by_correlation, survivors = [], {}, []
+    by_vif, survivors = [], []
+    by_correlation: dict[str, str] = {}
     views = np.array([candidates[n].view for n in best])
     for view in dict.fromkeys(views):
         columns = np.flatnonzero(views == view)

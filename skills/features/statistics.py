@@ -119,7 +119,7 @@ STATISTICS: dict[str, Statistic] = {
     "level_max": Statistic("group_aggregate", "max_{column}_{level}", "largest {value} with {subject} {level}", "amount", DESCRIBES, "max({max_value}) {here}", True),
     "trend": Statistic("group_trend", "trend_count_{column}_{level}", "growth of {subject} {level}", "ratio", MIX_TREND, "coalesce(sum(2 * {recent} - {count}) {here}, 0) / nullif(sum({count}), 0)", True, "0"),
     "streak": Statistic("group_streak", "streak_{column}_{level}", "longest run of {period}s with {subject} {level}", "count", DESCRIBES, f"max({_LONGEST_RUN}) {{here}}", True, "0"),
-    "n_unique": Statistic("entity_diversity", "n_unique_{column}", "number of different {subject} values", "count", DESCRIBES, "count(level) FILTER ({count} > 0)", True, "0"),
+    "n_unique": Statistic("entity_diversity", "n_unique_{column}", "number of different {subjects}", "count", DESCRIBES, "count(level) FILTER ({count} > 0)", True, "0"),
     # The chance that two of an entity's events differ: unlike a count, it does not grow with volume.
     "variety": Statistic("entity_diversity", "variety_{column}", "variety of {subject}", "ratio", VARIETY, "1 - sum({count} * ({count} - 1)) / nullif(sum({count}) * (sum({count}) - 1), 0)", True),
 

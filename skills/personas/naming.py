@@ -12,11 +12,11 @@ from segmentry.skills.personas.profiles import Contrast, Profile
 from segmentry.skills.personas.traits import telling_features, topic_of
 from segmentry.skills.words import sentence_case, spoken, words
 
-# Where a phrase stands in a name: "Frequent | weekend | big spenders | with low income".
-Slot = Literal["state", "habit", "head", "tail"]
+# Where a phrase stands in a name: "Frequent | weekend | wine | big spenders | with low income".
+Slot = Literal["state", "habit", "taste", "head", "tail"]
 # A topic's adjectives, for high and low.
 ADJECTIVES: dict[str, tuple[Slot, str | None, str | None]] = {
-    "recency": ("state", "lapsed", "recent"),
+    "recency": ("state", "lapsed", "recently active"),
     "tenure": ("state", "long-standing", "new"),
     "trend": ("state", "fading", "growing"),
     "irregularity": ("state", "irregular", "steady"),
@@ -27,9 +27,9 @@ ADJECTIVES: dict[str, tuple[Slot, str | None, str | None]] = {
 }
 # Topics of which a name takes one, so that it does not say one thing twice.
 _FAMILIES = {
-    "frequency": ("volume", "gaps"),
+    "frequency": ("volume",),
     "recency": ("trend", "growth"),
-    "spend": ("basket",),
+    "spend": ("basket", "ticket"),
     "hour": ("morning", "afternoon", "evening", "night"),
     "weekend": tuple("monday tuesday wednesday thursday friday saturday sunday".split()),
 }
@@ -80,12 +80,17 @@ def _first_length(phrases: list[Phrase]) -> int:
 
 
 def _phrases(profile: Profile, plan: Plan, forming: Collection[str]) -> list[Phrase]:
-    telling = [f for f in telling_features(profile, plan, forming, most=50) if f.name in forming]
+    telling = [
+        feature
+        for feature in telling_features(profile, plan, forming, most=50)
+        if feature.name in forming
+        or (feature.view and abs(profile.contrasts[feature.name].effect) > 0.5)
+    ]
     strongest = max((abs(profile.contrasts[f.name].effect) for f in telling), default=0)
     found: dict[str, Phrase] = {}
     for feature in telling:
         contrast = profile.contrasts[feature.name]
-        if abs(contrast.effect) >= strongest / 2 and (phrase := _phrase(feature, contrast, plan)):
+        if abs(contrast.effect) >= 0.4 * strongest and (phrase := _phrase(feature, contrast, plan)):
             found.setdefault(phrase.family, phrase)
     own = [name for name in forming if name in profile.contrasts]
     for name in sorted(own, key=lambda name: -profile.contrasts[name].exclusivity)[:3]:
@@ -95,6 +100,11 @@ def _phrases(profile: Profile, plan: Plan, forming: Collection[str]) -> list[Phr
             phrase = _middle_phrase(feature, plan)
             if phrase.slot != "tail" or len(found) < 2:
                 found.setdefault(phrase.family, phrase)
+    if "frequent" in found.get("frequency", Phrase("state", "", "")).text:
+        # Of the frequent it goes without saying that they were here lately, and long ago.
+        found = {
+            f: p for f, p in found.items() if p.text not in ("recently active", "long-standing")
+        }
     return list(found.values())
 
 
@@ -126,6 +136,8 @@ def _phrase(feature: Feature, contrast: Contrast, plan: Plan) -> Phrase | None:
     level = level.lower() if level.isupper() and len(level) > 3 else level
     if topic == "frequency" and not high and feature.window is None and contrast.value <= 1:
         return Phrase("state", "one-time", family)
+    if topic == "frequency" and high and extreme:
+        return Phrase("state", "very frequent", family)
     if topic == "recency" and high and contrast.value < plan.horizon / 4:
         return Phrase("state", "quiet", family)  # longer away than most, but hardly gone
     if topic in ("frequency", "spend", "volume") and feature.window and not high:
@@ -143,7 +155,7 @@ def _phrase(feature: Feature, contrast: Contrast, plan: Plan) -> Phrase | None:
     if feature.statistic in ("pct_count", "pct_sum"):
         if not any(char.isalpha() for char in level) or (len(level) < 4 and not level.islower()):
             level = f"{spoken(feature.column or '')} {level}"
-        return Phrase("habit", level, family) if high else None
+        return Phrase("taste", level, family) if high else None
     if feature.kind == "flag":
         is_yes = feature.statistic == "flag" or level.lower() in ("yes", "true", "y")
         subject = spoken(feature.column or "")
@@ -152,7 +164,7 @@ def _phrase(feature: Feature, contrast: Contrast, plan: Plan) -> Phrase | None:
         return Phrase("tail", f"{subject} {'' if high else 'not '}{level}", family)
     if _subject(feature) == "age":
         return Phrase("state", "older" if high else "younger", family)
-    if topic in ("growth", "gaps"):
+    if topic == "growth":
         return None
     return Phrase("tail", f"{'high' if high else 'low'} {_subject(feature)}", family)
 
@@ -161,12 +173,15 @@ def _compose(phrases: list[Phrase], noun: str) -> str:
     def of(slot: Slot) -> list[str]:
         return [phrase.text for phrase in phrases if phrase.slot == slot]
 
-    front = " ".join([*of("state"), *of("habit")])
-    if front or of("head"):
+    front = " ".join([*of("state"), *of("habit"), *of("taste")])
+    if of("taste") and of("head"):  # "Top spenders on wine", not "Wine top spenders"
+        name = " ".join([*of("state"), *of("habit"), *of("head"), "on", " and ".join(of("taste"))])
+    elif front or of("head"):
         name = f"{front} {' '.join(of('head')) or noun}".strip()
-        name += f" with {', '.join(of('tail'))}" if of("tail") else ""
     else:
-        name = ", ".join(of("tail")) or f"typical {noun}"
+        name = ""
+    tail = ", ".join(of("tail"))
+    name = " with ".join(filter(None, [name, tail])) or f"typical {noun}"
     # A name that ends in a figure reads as if it were merely numbered.
     return sentence_case(f"{name} group" if re.search(r"\d\)?$", name) else name)
 

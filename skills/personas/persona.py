@@ -10,13 +10,21 @@ import pandas as pd
 from pydantic import Field
 
 from segmentry.skills.features.plan import Plan
+from segmentry.skills.features.planner import value_noun
 from segmentry.skills.frozen import Frozen
 from segmentry.skills.personas.claims import Reader
 from segmentry.skills.personas.naming import name_key, name_segments
 from segmentry.skills.personas.profiles import Direction, Profile
 from segmentry.skills.personas.rules import Rule, find_rule
-from segmentry.skills.personas.traits import MAX_TRAITS, Trait, confidence_of, trait_of, traits_of
-from segmentry.skills.words import joined, percent, sentence_case, singular, words
+from segmentry.skills.personas.traits import (
+    MAX_TRAITS,
+    Trait,
+    confidence_of,
+    in_brief,
+    trait_of,
+    traits_of,
+)
+from segmentry.skills.words import joined, percent, singular, words
 
 Tone = Literal["easy", "professional", "data-driven", "creative"]
 Author = Literal["rule", "model", "reviewer"]
@@ -164,25 +172,20 @@ class Writer:
         self.corrections.append(f"Segment {segment}: {what}.")
 
     def _tagline(self, traits: list[Trait]) -> str:
-        return sentence_case(joined([self._brief(trait) for trait in traits[:2]])) + "."
-
-    def _brief(self, trait: Trait) -> str:
-        feature = self.plan.by_name[trait.feature]
-        if feature.kind == "flag":
-            grades = "more often", "less often", "as often as others"
-        elif feature.kind == "hour":
-            grades = "later", "earlier", "middling"
-        elif feature.label.startswith(("days", "active")):
-            grades = "more", "fewer", "a middling number of"
-        else:
-            grades = "higher", "lower", "middling"
-        return f"{grades[('high', 'low', 'middle').index(trait.direction)]} {feature.label}"
+        briefs = [in_brief(trait, self.plan) for trait in traits[:2]]
+        return f"They {joined(briefs)}." if briefs else "Nothing measurable sets them apart."
 
     def _description(self, profile: Profile, traits: list[Trait]) -> str:
-        opening = OPENINGS[self.tone].format(
-            share=percent(profile.pct_total), count=profile.n_entities, noun=self.plan.roles.noun
-        )
+        roles, share = self.plan.roles, percent(profile.pct_total)
+        sentences = [
+            OPENINGS[self.tone].format(share=share, count=profile.n_entities, noun=roles.noun)
+        ]
+        if profile.value_share is not None:
+            sentences.append(
+                f"They account for {percent(profile.value_share)} of all {value_noun(roles)}."
+            )
         if self.tone == "data-driven":
-            return " ".join([opening, *(f"{trait.text}." for trait in traits[:3])])
-        lead = "Compared with the rest" if self.tone != "professional" else "Relative to the others"
-        return f"{opening} {lead}: {joined([self._brief(trait) for trait in traits[:4]])}."
+            sentences += [f"{trait.text}." for trait in traits[:3]]
+        elif further := [in_brief(trait, self.plan) for trait in traits[2:4]]:
+            sentences.append(f"They also {joined(further)}.")
+        return " ".join(sentences)

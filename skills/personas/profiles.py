@@ -21,6 +21,7 @@ class Contrast(Frozen):
     value: float  # the segment's median, or its mean where medians say nothing
     overall: float  # the same figure for all the entities
     by_median: bool
+    median: float
     # Cliff's delta against the other entities, from -1 to 1. Ranks keep one whale from moving it.
     effect: float
     percentile: float  # of the segment's median member among all the entities
@@ -31,6 +32,7 @@ class Contrast(Frozen):
 class Profile(Frozen):
     n_entities: int
     pct_total: float
+    value_share: float | None  # of a log's total value
     top_above_average: list[tuple[str, float | None]]
     top_below_average: list[tuple[str, float | None]]
     feature_means: dict[str, float]
@@ -53,6 +55,9 @@ def profile_segments(
     sample, sampled = features[:RANKED_ENTITIES], segments[:RANKED_ENTITIES]
     ranks = sample.rank()
     averaged = {f.name for f in plan.features if f.kind in ("share", "flag", "ratio")}
+    total = plan.find("sum", plan.roles.value_name)
+    sums = grouped[total.name].sum() if total else None
+    adds_up = sums is not None and (sums >= 0).all() and sums.sum() > 0
     profiles = {}
     for segment in (int(label) for label in means.index if label >= 0):
         measures = _measures(sample, ranks, sampled == segment)
@@ -69,6 +74,7 @@ def profile_segments(
                 value=_short(value),
                 overall=_short(overall),
                 by_median=by_median,
+                median=_short(medians.at[segment, name]),
                 effect=round(effect, 3),
                 percentile=round(percentile, 3),
                 exclusivity=round(exclusivity, 3),
@@ -91,6 +97,9 @@ def profile_segments(
         profiles[segment] = Profile(
             n_entities=int((segments == segment).sum()),
             pct_total=round(float((segments == segment).mean()), 4),
+            value_share=round(sums[segment] / sums.sum(), 4)
+            if sums is not None and adds_up
+            else None,
             top_above_average=above[:TOP],
             top_below_average=below[:TOP],
             feature_means={name: _short(own[name]) for name in contrasts},

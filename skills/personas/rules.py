@@ -109,7 +109,8 @@ def segments_sql(
     by_rule = np.select([rules[segment][1].picks(features) for segment in order], order, -2)
     lines = [
         "-- Each persona's rule, over the table `features` (features.parquet).",
-        f"-- Agreement with assignments.parquet: {(by_rule == segments.to_numpy()).mean():.1%} of entities.",
+        f"-- Agreement with assignments.parquet: {(by_rule == segments.to_numpy()).mean():.1%} of "
+        "entities.",
         f"-- No rule picks {(by_rule == -2).mean():.1%}, who get NULL. `segmentry score` is exact.",
         "SELECT",
         "    entity,",

@@ -4,9 +4,10 @@ from collections.abc import Collection
 from typing import Literal
 
 from segmentry.skills.features.plan import Feature, Plan
+from segmentry.skills.features.planner import is_money
 from segmentry.skills.frozen import Frozen
 from segmentry.skills.personas.profiles import Contrast, Profile
-from segmentry.skills.words import figure, percent, sentence_case, singular
+from segmentry.skills.words import figure, percent, sentence_case, singular, spoken
 
 MAX_TRAITS = 5
 # Statistics that say the same thing to a reader share a topic; a persona mentions a topic once.
@@ -14,7 +15,6 @@ _TOPICS = {
     "active_days": "frequency",
     "active_periods": "frequency",
     "event_count": "volume",
-    "mean_gap": "gaps",
     "days_since_last": "recency",
     "days_since_first": "tenure",
     "mean_age": "trend",
@@ -22,6 +22,8 @@ _TOPICS = {
     "mean_hour": "hour",
     "peak_hour": "hour",
 }
+# Too easily misread: a gap, for one, exists only for those who came twice.
+_UNTOLD = ("mean_gap", "std", "level_std")
 _VALUE_TOPICS = {"sum": "spend", "typical": "ticket", "mean": "ticket", "raw_mean": "ticket"}
 
 
@@ -96,23 +98,32 @@ def telling_features(
             "mean_age",
             "streak",
         )
-        return abs(effect) + 0.25 * (name in forming) + 0.15 * plain - 0.2 * absence
+        familiar = feature.statistic in (
+            "sum",
+            "active_days",
+            "days_since_last",
+            "days_since_first",
+        )
+        return abs(effect) + 0.25 * (name in forming) + 0.15 * (plain + familiar) - 0.2 * absence
 
     chosen: dict[str, Feature] = {}
     for name in sorted(profile.strongest(), key=lambda name: -interest(name)):
-        chosen.setdefault(topic_of(by_name[name], plan), by_name[name])
+        feature = by_name[name]
+        if feature.statistic in _UNTOLD:
+            continue
+        # The last weeks' counts, totals and shares all say the same thing.
+        chosen.setdefault("lately" if feature.window else topic_of(feature, plan), feature)
     return list(chosen.values())[:most]
 
 
 def traits_of(profile: Profile, plan: Plan, forming: Collection[str]) -> list[Trait]:
     """A segment in the middle of everything is described by the ranges that are its own."""
     features = telling_features(profile, plan, forming)
-    own = [name for name in forming if name in profile.contrasts]
-    for name in sorted(own, key=lambda name: -profile.contrasts[name].exclusivity):
-        if len(features) < 3 and topic_of(plan.by_name[name], plan) not in {
-            topic_of(feature, plan) for feature in features
-        }:
-            features.append(plan.by_name[name])
+    own = [plan.by_name[name] for name in forming if name in profile.contrasts]
+    for feature in sorted(own, key=lambda feature: -profile.contrasts[feature.name].exclusivity):
+        topics = {topic_of(chosen, plan) for chosen in features}
+        if len(features) < 3 and not feature.window and topic_of(feature, plan) not in topics:
+            features.append(feature)
     return [trait_of(f, profile.contrasts[f.name], plan.roles.noun) for f in features]
 
 
@@ -121,3 +132,40 @@ def confidence_of(profile: Profile, forming: Collection[str]) -> int:
     contrasts = [profile.contrasts[name] for name in forming if name in profile.contrasts]
     best = max((max(abs(c.effect), c.exclusivity) for c in contrasts), default=0)
     return max(1, round(10 * best))
+
+
+# What a topic's trait means in everyday words, when it is high, low and middling.
+_EVERYDAY = {
+    "spend": ("spend more than most", "spend less than most", "spend a middling amount"),
+    "ticket": ("pay more per purchase", "pay less per purchase", "pay the usual per purchase"),
+    "frequency": ("come often", "seldom come", "come as often as most"),
+    "recency": (
+        "have been away longer than most",
+        "were here recently",
+        "were here as recently as most",
+    ),
+    "tenure": ("have been around for long", "arrived lately", "have been around as long as most"),
+    "trend": ("were more active earlier on", "have been more active of late", "keep an even pace"),
+    "hour": ("come late in the day", "come early in the day", "come at the usual hours"),
+    "weekend": ("favour weekends", "favour weekdays", "show no taste for weekends or weekdays"),
+}
+
+
+def in_brief(trait: Trait, plan: Plan) -> str:
+    """A trait with no figures, to follow 'They'."""
+    feature, grade = plan.by_name[trait.feature], ("high", "low", "middle").index(trait.direction)
+    topic = topic_of(feature, plan)
+    if topic in _EVERYDAY and not feature.window and (is_money(plan.roles) or not feature.column):
+        return _EVERYDAY[topic][grade]
+    if feature.statistic in ("pct_count", "day_part", "weekday") and grade < 2:
+        chosen = (
+            f"{spoken(feature.column)} {feature.level}" if feature.column else f"{feature.level}s"
+        )
+        return f"{('favour', 'tend to skip')[grade]} {chosen}"
+    if feature.kind == "flag":
+        return f"{('more often', 'less often', 'as often as others')[grade]} have {feature.label}"
+    counted = feature.label.startswith(("days", "active", "number of"))
+    grades = (
+        ("more", "fewer", "a middling number of") if counted else ("higher", "lower", "middling")
+    )
+    return f"have {grades[grade]} {feature.label.removeprefix('number of ')}"

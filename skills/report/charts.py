@@ -17,7 +17,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 COLOURS = (
-    "#2f6fb5 #d9731a #2e8b57 #c2413b #7d5bb5 #8a5a44 #c9569b #5f6b76 #8f8f12 #1497a6 #1b3a6b #a04a00"
+    "#2f6fb5 #d9731a #2e8b57 #c2413b #7d5bb5 #8a5a44 #c9569b #5f6b76 #8f8f12 #1497a6 #1b3a6b "
+    "#a04a00"
 ).split()
 INK, FAINT = "#22272e", "#b8bec6"
 MAPPED_ENTITIES = 3_000
@@ -46,10 +47,23 @@ def _map(
     names, space = assigner.forming(), assigner.space
     points = space.points(sample)[:, [space.features.index(name) for name in names]]
     flat = _flatten(points, renumbered(segments), result.structure == "natural")
+    centred, directions = points - points.mean(axis=0), []
+    for way, place in zip(("Rightwards", "Upwards"), flat.T, strict=True):
+        pull = centred.T @ (place - place.mean()) / (np.linalg.norm(centred, axis=0) + 1e-9)
+        strongest = int(np.abs(pull).argmax())
+        if abs(pull[strongest]) > 0.4 * np.linalg.norm(place - place.mean()):
+            place *= np.sign(pull[strongest])
+            directions.append(f"{way}, {plan.by_name[names[strongest]].label} rises.")
+
     axes = _axes(6.4, 4.4)
     size = float(np.clip(24_000 / len(flat), 7, 30))
     axes.scatter(
-        *flat.T, c=[colour(segment) for segment in segments], s=size, alpha=0.55, linewidths=0
+        flat[:, 0],
+        flat[:, 1],
+        c=[colour(segment) for segment in segments],
+        s=size,
+        alpha=0.55,
+        linewidths=0,
     )
     for segment in np.unique(segments[segments >= 0]):
         own = flat[segments == segment]
@@ -65,14 +79,6 @@ def _map(
         )
     axes.set(xticks=[], yticks=[])
 
-    directions = []
-    for way, place in zip(("Rightwards", "Upwards"), flat.T, strict=True):
-        centred = points - points.mean(axis=0)
-        pull = centred.T @ (place - place.mean()) / (np.linalg.norm(centred, axis=0) + 1e-9)
-        strongest = int(np.abs(pull).argmax())
-        if abs(pull[strongest]) > 0.4 * np.linalg.norm(place - place.mean()):
-            label = plan.by_name[names[strongest]].label
-            directions.append(f"{way}: {'higher' if pull[strongest] > 0 else 'lower'} {label}.")
     some = f"{len(sample):,} of the" if len(sample) < result.n_entities else "the"
     return Chart(
         _png(axes),
@@ -87,7 +93,7 @@ def _flatten(points: np.ndarray, labels: np.ndarray, natural: bool) -> np.ndarra
     if points.shape[1] == 1:
         return np.column_stack([points, np.random.default_rng(0).random(len(points))])
     if points.shape[1] == 2:
-        return points
+        return points.copy()
     centred = points - points.mean(axis=0)
     flat = np.empty((len(points), 0))
     if natural and labels.max() > 0:
@@ -118,7 +124,7 @@ def _curve(result: RunResult) -> Chart:
         min(0, result.silhouette), 1.25 * max(0.1, result.silhouette, *result.k_scores.values())
     )
     axes.legend(frameon=False, loc="lower right")
-    caption = "The silhouette says how compact segments are, from 0 to 1. It starts the search for their number."
+    caption = "How compact the segments would be at each number. Its peak starts the search."
     return Chart(_png(axes), caption)
 
 

@@ -7,6 +7,7 @@ from typing import Any
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from segmentry.skills.features.plan import Plan
+from segmentry.skills.features.planner import value_noun
 from segmentry.skills.personas.profiles import Profile
 from segmentry.skills.personas.traits import shown
 from segmentry.skills.report.charts import Chart, colour, data_uri
@@ -36,6 +37,8 @@ def render_report(
         result=result,
         standing=standing_of(result),
         charts=charts,
+        profiles=profiles,
+        value=value_noun(plan.roles),
         comparison=_side_by_side(result, plan, profiles),
         changes=change_sentences(result),
         log=log,
@@ -46,7 +49,7 @@ def render_report(
 def _side_by_side(
     result: RunResult, plan: Plan, profiles: Mapping[int, Profile]
 ) -> list[dict[str, Any]]:
-    """A row for each feature that some persona's traits rest on, every persona's first ones first."""
+    """A row for each feature that some persona's traits rest on, their leading ones first."""
     traits = [
         (n, trait.feature) for p in result.personas.values() for n, trait in enumerate(p.evidence)
     ]
@@ -54,21 +57,16 @@ def _side_by_side(
     rows = []
     for feature in (f for f in plan.features if f.name in names[:COMPARED_FEATURES]):
         contrasts = [profiles[segment].contrasts.get(feature.name) for segment in result.personas]
-        by_median = all(contrast.by_median for contrast in contrasts if contrast)
+        averaged = feature.kind in ("share", "flag")
         cells = [
             {
-                "text": shown(
-                    feature, contrast.value if by_median else profile.feature_means[feature.name]
-                ),
+                "text": shown(feature, contrast.value if averaged else contrast.median),
                 "direction": contrast.direction,
                 "strength": abs(contrast.effect),
             }
             if contrast
             else {"text": "–", "direction": None}
-            for contrast, profile in zip(
-                contrasts, (profiles[s] for s in result.personas), strict=True
-            )
+            for contrast in contrasts
         ]
-        averaged = not by_median and feature.kind not in ("share", "flag")
-        rows.append({"label": sentence_case(feature.label) + " (mean)" * averaged, "cells": cells})
+        rows.append({"label": sentence_case(feature.label), "cells": cells})
     return rows

@@ -17,7 +17,7 @@ def standing_of(result: RunResult) -> str:
         "approved": "Approved automatically."
         if result.reviewed_by == "auto"
         else "Approved by a reviewer.",
-        "best_effort": "Best effort: these segments did not pass every check, and nobody approved them.",
+        "best_effort": "Best effort: these segments failed a check, and nobody approved them.",
         "pending": "Pending: these segments await a reviewer's decision.",
         "rejected": "Rejected by a reviewer.",
     }[result.status]

@@ -85,7 +85,8 @@ def score_source(
         days = (as_of - first).days + 1
         if days < 0.8 * plan.horizon:
             warnings.append(
-                f"The data covers {days} day(s), and the segments were fitted on {plan.horizon + 1}."
+                f"The data covers {days} day(s), and the segments were fitted on "
+                f"{plan.horizon + 1}."
                 " Totals and counts will look low: score with as much history."
             )
     return Scored(

@@ -1,6 +1,7 @@
 """Summarise each column of a typed table, and say what kind of thing it holds."""
 
 import re
+from collections.abc import Sequence
 from typing import Any
 
 from segmentry.skills.errors import listing
@@ -14,6 +15,7 @@ COLUMNS_PER_QUERY = 100
 TEXT_SAMPLE = 20_000
 FEW_LEVELS = 60  # a key with no more values than this, such as a store's number, is a category
 _EMAIL = r"[^@ ]+@[^@ ]+\.[a-zA-Z]+"
+_FULL_NAME = r"\p{Lu}[\pL'.-]+,?( \p{Lu}[\pL'.-]*){1,2}"
 _CODE_FOR_MISSING = re.compile(r"-1|-9+|9{2,}|-[1-9]0{2,}|-9+8|9{2,}8")
 
 
@@ -65,7 +67,7 @@ def describe_columns(
 
 
 def _facts(
-    db: sql.Connection, table: Table, headings: list[str], kinds: list[str]
+    db: sql.Connection, table: Table, headings: list[str], kinds: Sequence[str]
 ) -> list[dict[str, Any]]:
     facts: list[dict[str, Any]] = []
     for start in range(0, len(headings), COLUMNS_PER_QUERY):
@@ -121,7 +123,7 @@ def _type(
         f"""SELECT avg(regexp_matches(cell, '{_EMAIL}')::INT),
             avg(length(cell) - length(replace(cell, ' ', ''))), avg(length(cell)),
             avg(regexp_matches(cell, '[0-9]')::INT),
-            avg(regexp_full_match(cell, '\\p{{Lu}}[\\pL''.-]+,?( \\p{{Lu}}[\\pL''.-]*){{1,2}}')::INT)
+            avg(regexp_full_match(cell, {sql.text(_FULL_NAME)})::INT)
         FROM ({values} LIMIT {TEXT_SAMPLE})""",
     )
     people = names.is_personal(name) or (name_like > 0.9 and distinct > FEW_LEVELS)
@@ -135,7 +137,8 @@ def _type(
 
 def _examples(db: sql.Connection, table: Table, position: int, name: str) -> tuple[str, ...]:
     query = f"""SELECT left({unread(position)}, 40) AS cell FROM {table.relation}
-        WHERE cell IS NOT NULL AND {sql.name(name)} IS NULL GROUP BY 1 ORDER BY count(*) DESC, 1 LIMIT 3"""
+        WHERE cell IS NOT NULL AND {sql.name(name)} IS NULL
+        GROUP BY 1 ORDER BY count(*) DESC, 1 LIMIT 3"""
     return tuple(cell for (cell,) in db.execute(query).fetchall())
 
 

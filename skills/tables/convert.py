@@ -78,7 +78,8 @@ class Converter:
         rows_per_group = max(2_048, min(122_880, 4_000_000 // len(readings)))
         self.db.execute(
             f"COPY (SELECT {', '.join(columns)} FROM {typed}) TO {sql.text(target)} "
-            f"(FORMAT parquet, ROW_GROUP_SIZE {rows_per_group})"
+            f"(FORMAT parquet, ROW_GROUP_SIZE {rows_per_group}, DICTIONARY_SIZE_LIMIT 2000, "
+            "COMPRESSION lz4_raw)"
         )
 
     def _present(self, n: int) -> str:

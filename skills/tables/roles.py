@@ -64,7 +64,7 @@ class Roles(Frozen):
 def find_roles(
     db: sql.Connection, table: Table, choices: Choices, earlier: Roles | None = None
 ) -> Roles:
-    """The roles of an `earlier` run stand where the user chose none and its columns are still here."""
+    """The roles of an `earlier` run stand where the user chose none and they still fit."""
     if earlier:
         stood = {
             "entity_column": [earlier.entity],

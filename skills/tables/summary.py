@@ -12,7 +12,7 @@ SHAPE_COLUMNS = 200
 
 
 def distributions(db: sql.Connection, table: Table) -> dict[str, dict[str, Any]]:
-    """The range and mean of each column of numbers; its skewness and kurtosis from the first rows."""
+    """Each number column's range and mean; its skewness and kurtosis from the first rows."""
     numbers = [column for column in table.columns if column.type == "number"]
     summary = {c.name: {"min": c.min, "max": c.max, "mean": _rounded(c.mean)} for c in numbers}
     shaped = [

@@ -1,4 +1,4 @@
-"""DatasetExaminer: read the data, profile it, and suggest which kinds of feature suit the purpose."""
+"""DatasetExaminer: read the data, profile it, and suggest features that suit the purpose."""
 
 from typing import Any
 
@@ -76,7 +76,8 @@ def examine_dataset(desk: Desk, intent: Intent) -> DatasetProfile:
     issues = list(table.warnings)
     if gappy := [name for name in measured if missing[name] > MANY_MISSING]:
         issues.append(
-            f"Over {MANY_MISSING:.0%} of the cells are missing in {listing(gappy)}. Gaps are filled "
+            f"Over {MANY_MISSING:.0%} of the cells are missing in {listing(gappy)}. Gaps are "
+            "filled "
             "from each entity's other features."
         )
     prose = [column.name for column in table.columns if column.type == "text"]
@@ -113,7 +114,8 @@ def _require_usable(table: Table) -> None:
         )
     if not any(column.type in ("number", "time", "category") for column in table.columns):
         raise InputError(
-            f"No column holds numbers, dates or categories ({listing(table.names)} hold ids or free "
+            f"No column holds numbers, dates or categories ({listing(table.names)} hold ids or "
+            "free "
             "text). 'segmentry inspect' shows how the file was read."
         )
 

@@ -208,7 +208,7 @@ def _not_built(data: Survey) -> str:
     if roles.kind == "table":
         return "Each entity has one row, so its columns are taken as they are."
     lacking = {
-        "No column tells the time, so there are no features of timing or life cycle.": not roles.time,
+        "No column tells the time, so timing and life cycle are unknown.": not roles.time,
         "The dates have no time of day.": roles.time
         and not data.table.column(roles.time).has_clock,
         "The log is too short for features of life cycle.": roles.time and not data.has_history,

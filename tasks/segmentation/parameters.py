@@ -26,7 +26,7 @@ class Parameters(Frozen):
         return Parameters.model_validate(self.model_dump() | changes)
 
     def for_clusterer(self) -> "Parameters":
-        """Blank out what acts on earlier stages: if they gave the same features, nothing changed."""
+        """Blank out what acts on earlier stages: only the features that they gave matter."""
         return self.but(more_features=False, vif_threshold=0, feature_focus="")
 
     def first_stage_after(self, earlier: "Parameters") -> Stage:

@@ -1,4 +1,4 @@
-"""PersonaNamer: give each segment a persona whose every claim is checked; apply the Clarity Gate."""
+"""PersonaNamer: write personas whose every claim is checked; apply the Clarity Gate."""
 
 from statistics import mean
 from typing import Any
@@ -18,7 +18,8 @@ from segmentry.tasks.segmentation.user_input import Intent
 
 MIN_CONFIDENCE = 6
 ASK = (
-    "Write a persona for every segment, in a {tone} tone: a name of two to four words that tells it "
+    "Write a persona for every segment, in a {tone} tone: a name of two to four words that tells "
+    "it "
     "from the others, a tagline, a description of two sentences, and its traits, each a listed "
     "feature with its direction. Claim only what the evidence shows. Write no figures: they are "
     "added for you."
@@ -52,7 +53,7 @@ def name_personas(
     drafts: list[Draft] | None = None,
     feedback: str = "",
 ) -> Naming:
-    """`kept` names stand, as do the previous run's. With `drafts`, no model is asked for new ones."""
+    """`kept` names stand, as do the previous run's. With `drafts`, no model is asked."""
     table, profiles, assigner = features.load(), clustering.profiles, clustering.fit.assigner
     writer = Writer(
         plan=features.plan,

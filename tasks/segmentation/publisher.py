@@ -180,7 +180,7 @@ def read_journal(folder: Path) -> Journal:
 
 
 def restore(run: Run, journal: Journal, folder: Path) -> None:
-    """Put a pending run's journal into a fresh workspace. Its events are gone; its features stay."""
+    """Put a pending run's journal into a fresh workspace. Of the data, only features are left."""
     path = shutil.copyfile(folder / "features.parquet", run.workspace.folder / "features.parquet")
     features = journal.attempts[-1].features.model_copy(
         update={"path": path, "can_build_more": False}

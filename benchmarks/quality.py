@@ -1,0 +1,50 @@
+"""Adjusted Rand index against the truth, with k unknown; and the verdict on noise.
+
+python -m benchmarks.quality [--seeds N] [--entities N]
+"""
+
+import argparse
+
+import pandas as pd
+from sklearn.metrics import adjusted_rand_score
+
+from benchmarks.cases import LOGS, NOISE, TABLES
+from benchmarks.direct import find_segments
+from benchmarks.peers import PEERS, wide_features, z_scores
+
+
+def compare(data: pd.DataFrame, truth: pd.Series) -> dict[str, float]:
+    found = find_segments(data)
+    points = z_scores(wide_features(data).loc[truth.index] if "customer_id" in data else data)
+    return {
+        "Segmentry": adjusted_rand_score(truth, found.segments.loc[truth.index]),
+        **{peer: adjusted_rand_score(truth, fit(points)) for peer, fit in PEERS.items()},
+        "called natural": found.verdict.structure == "natural",
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seeds", type=int, default=1)
+    parser.add_argument("--entities", type=int, default=1_500)
+    options = parser.parse_args()
+    seeds, n = range(options.seeds), options.entities
+    for title, cases in (("Logs", LOGS), ("Tables", TABLES)):
+        rows = {
+            name: pd.DataFrame(compare(*make(n, seed)) for seed in seeds).mean()
+            for name, make in cases.items()
+        }
+        scores = pd.DataFrame(rows).T
+        scores.loc["mean"] = scores.mean()
+        print(f"\n{title}\n{scores.round(2).to_string()}", flush=True)
+    print("\nNoise")
+    for name, draw in NOISE.items():
+        print(
+            f"{name:12}",
+            *(find_segments(draw(n, seed)).verdict.structure for seed in seeds),
+            flush=True,
+        )
+
+
+if __name__ == "__main__":
+    main()

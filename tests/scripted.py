@@ -1,0 +1,96 @@
+"""A language model on loopback that says what a test tells it to."""
+
+import json
+import re
+import threading
+import time
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+HARMLESS = {
+    "FeatureGroups": {"groups": ["value"]},
+    "Additions": {"recipes": [], "describe_only": [], "reasoning": "fine"},
+    "Preference": {"views": [], "drop": [], "reasoning": "fine"},
+    "ModelChoice": {"model": "logistic_regression", "reasoning": "simple"},
+    "Diagnosis": {"action": "recluster", "reasoning": "muddled"},
+    "Drafts": lambda evidence: {
+        "personas": [draft(n, f"Tribe {chr(65 + int(n))}x") for n in evidence["segments"]]
+    },
+}
+
+
+def draft(segment, name, traits=(), tagline="", description=""):
+    claimed = [{"feature": feature, "direction": direction} for feature, direction in traits]
+    return {
+        "segment": int(segment),
+        "name": name,
+        "tagline": tagline,
+        "description": description,
+        "traits": claimed,
+    }
+
+
+class ScriptedModel:
+    """`replies` maps a question's reply type to a reply, a function of its evidence, or a list of
+    those to give in turn. A reply is JSON data, raw text, an HTTP status, or seconds to stall."""
+
+    def __init__(self):
+        self.replies, self.requests = dict(HARMLESS), []
+        scripted = self
+
+        class Handler(BaseHTTPRequestHandler):
+            def do_POST(self):
+                request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+                status, body = scripted._answer(request)
+                self.send_response(status)
+                self.send_header("Content-Type", "application/json")
+                self.send_header("Content-Length", str(len(body)))
+                self.send_header("retry-after-ms", "1")
+                self.end_headers()
+                self.wfile.write(body)
+
+            def log_message(self, *_):
+                pass
+
+        self.server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+        self.server.handle_error = lambda *_: None  # a client that gave up
+        self.options = {
+            "model": "openai/scripted",
+            "api_base": f"http://127.0.0.1:{self.server.server_port}/v1",
+        }
+
+    def asked(self, kind):
+        return [request for request in self.requests if request["kind"] == kind]
+
+    def _answer(self, request):
+        system, question = (message["content"] for message in request["messages"][:2])
+        kind = json.loads(re.search(r"\{.*", system).group())["title"]
+        self.requests.append(request | {"kind": kind})
+        reply = self.replies.get("*", self.replies.get(kind))
+        if isinstance(reply, list):
+            reply = reply.pop(0) if len(reply) > 1 else reply[0]
+        if callable(reply):
+            reply = reply(json.loads(question.split("\n\n", 1)[1]))
+        if isinstance(reply, float):
+            time.sleep(reply)
+        if isinstance(reply, int):
+            return reply, b'{"error": {"message": "no"}}'
+        message = {
+            "role": "assistant",
+            "content": reply if isinstance(reply, str) else json.dumps(reply),
+        }
+        return 200, json.dumps(
+            {
+                "id": "1",
+                "model": request["model"],
+                "choices": [{"index": 0, "finish_reason": "stop", "message": message}],
+                "usage": {"prompt_tokens": 1000, "completion_tokens": 100, "total_tokens": 1100},
+            }
+        ).encode()
+
+    def __enter__(self):
+        threading.Thread(target=self.server.serve_forever, args=(0.01,), daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        self.server.shutdown()
+        self.server.server_close()

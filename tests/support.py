@@ -1,0 +1,127 @@
+"""Short ways to call the skills, and to look at a run."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import mkdtemp
+
+import pandas as pd
+import pytest
+from sklearn.metrics import adjusted_rand_score
+
+from segmentry.skills.features.build import build_features
+from segmentry.skills.features.planner import make_plan, survey, usual_recipes
+from segmentry.skills.tables import sql
+from segmentry.skills.tables.read import read_table
+from segmentry.skills.tables.roles import Choices, find_roles
+from segmentry.skills.tables.table import Hints
+
+ROOT = Path(__file__).parent.parent
+SEGMENTRY = [sys.executable, "-m", "segmentry"]
+
+
+def scratch():
+    return Path(mkdtemp(dir=os.environ["PREFECT_HOME"]))
+
+
+def saved(content, name="data.csv"):
+    path = scratch() / name
+    if isinstance(content, pd.DataFrame):
+        content.to_parquet(path := path.with_suffix(".parquet"))
+    else:
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+    return path
+
+
+def read(source, password=None, **hints):
+    """Return the table's description and its values. Text, bytes and DataFrames are saved first."""
+    is_content = isinstance(source, bytes | pd.DataFrame) or "\n" in str(source)
+    folder = scratch()
+    db = sql.connect(folder)
+    table = read_table(
+        db, str(saved(source) if is_content else source), Hints(**hints), folder, password
+    )
+    return table, db.sql(
+        f"SELECT {', '.join(map(sql.name, table.names))} FROM {table.relation}"
+    ).df()
+
+
+def roles_of(source, **choices):
+    chosen = Choices(**choices)
+    return find_roles(sql.connect(scratch()), read(source, types=chosen.types())[0], chosen)
+
+
+def features_of(source, as_of=None, detailed=False, **choices):
+    """Return the plan, and what it builds."""
+    chosen, db = Choices(**choices), sql.connect(scratch())
+    table = read(source, types=chosen.types())[0]
+    data = survey(db, table, find_roles(db, table, chosen), as_of)
+    plan = make_plan(data, usual_recipes(data, detailed))
+    return plan, build_features(db, plan, table, plan.as_of)
+
+
+def load(folder, name):
+    return json.loads((Path(folder) / name).read_text("utf-8"))
+
+
+def segments_in(folder):
+    return pd.read_parquet(Path(folder) / "assignments.parquet").set_index("entity").segment
+
+
+def agreement(truth, found):
+    return adjusted_rand_score(truth, found.loc[truth.index])
+
+
+def steps(result):
+    """The log as 'Agent', or 'Agent!' where it blocked."""
+    log = load(result.folder, "pipeline_log.json")
+    return [message["agent"] + "!" * (message["status"] == "blocked") for message in log]
+
+
+def command(*words, cwd=None, **variables):
+    return subprocess.run(
+        [*SEGMENTRY, *map(str, words)],
+        capture_output=True,
+        text=True,
+        stdin=subprocess.DEVNULL,
+        cwd=cwd or scratch(),
+        env={name: value for name, value in (os.environ | variables).items() if value is not None},
+        timeout=300,
+    )
+
+
+@contextmanager
+def running(words, **options):
+    """A process in a group of its own, all of which ends with the block."""
+    process = subprocess.Popen(list(map(str, words)), start_new_session=True, **options)
+    try:
+        yield process
+    finally:
+        if process.poll() is None:
+            os.killpg(process.pid, 9)
+        process.wait()
+
+
+def until(condition, seconds=180):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "gave up waiting"
+        time.sleep(0.05)
+    return value
+
+
+def program(name, *also):
+    """Find a system program, or skip. CI installs them all, and fails instead."""
+    found = shutil.which(name) or next(
+        (str(p) for glob in also for p in sorted(Path("/").glob(glob))), None
+    )
+    if found is None:
+        (pytest.fail if os.environ.get("SEGMENTRY_TESTS_NEED_PROGRAMS") else pytest.skip)(
+            f"{name} is not installed"
+        )
+    return found
