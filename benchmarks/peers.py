@@ -18,7 +18,7 @@ from sklearn.model_selection import cross_val_score
 def wide_features(log: pd.DataFrame) -> pd.DataFrame:
     ago, hour = (log.timestamp.max() - log.timestamp).dt.days, log.timestamp.dt.hour
     log = log.assign(
-        ago=ago, morning=hour < 12, evening=hour >= 18, weekend=log.timestamp.dt.dayofweek >= 5
+        ago=ago, morning=hour < 12, evening=hour >= 18, weekend=log.timestamp.dt.day_of_week >= 5
     )
     blocks = [log.groupby("customer_id").ago.agg(["min", "max"]).add_suffix("_ago")]
     for window in (90, 180, 365):

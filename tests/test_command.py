@@ -3,10 +3,16 @@ import re
 import shutil
 import subprocess
 import sys
+import textwrap
 import zipfile
 
 import pytest
+from prefect import flow
 
+from segmentry import Settings
+from segmentry.skills.personas.profiles import Profile
+from segmentry.tasks.agent import Run
+from segmentry.tasks.workspace import Workspace
 from tests.support import ROOT, command, load, saved, scratch, segments_in
 
 
@@ -93,3 +99,26 @@ def test_the_wheel_holds_everything_and_its_demo_runs_outside_the_checkout(prefe
     done = command("demo", "--out", tmp_path / "demo", PYTHONPATH=str(tmp_path / "site"))
     result = load(tmp_path / "demo", "result.json")
     assert (done.returncode, result["structure"], result["n_segments"]) == (0, "natural", 5)
+
+
+def python_block(page):
+    return textwrap.dedent(
+        re.search(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text(), re.S)[1]
+    )
+
+
+def test_the_docs_python_example_runs(prefect_url, shop, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    exec(python_block("running.md"), {"orders": shop[0]})
+    assert "No drift" in capsys.readouterr().out
+
+
+def test_the_docs_new_agent_runs(shop_run, tmp_path):
+    namespace = {}
+    exec(python_block("architecture.md"), namespace)
+    run = Run(settings=Settings(), workspace=Workspace(folder=tmp_path), fingerprint="")
+    profiles = {n: Profile(**p) for n, p in load(shop_run.folder, "cluster_profiles.json").items()}
+    clustering = namespace["Clustering"].model_construct(profiles=profiles)
+    reach = flow(lambda: namespace["check_reach"](run, clustering), name="docs")()
+    assert reach.smallest == segments_in(shop_run.folder).value_counts().min()
+    assert run.messages[0].agent == "ReachChecker"

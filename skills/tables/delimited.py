@@ -77,7 +77,7 @@ def _encoding(path: Path, origin: str, whole: bool) -> str:
         decoder = codecs.getincrementaldecoder("utf-8")()
         while block:
             try:
-                decoder.decode(block)
+                decoder.decode(block, final=len(block) < 2**20)
             except UnicodeDecodeError:
                 return _legacy_encoding(block)
             block = stream.read(2**20) if whole else b""
@@ -87,7 +87,7 @@ def _encoding(path: Path, origin: str, whole: bool) -> str:
 def _legacy_encoding(block: bytes) -> str:
     from charset_normalizer import from_bytes
 
-    odd_lines = [line for line in block.splitlines()[:-1] or [block] if not line.isascii()]
+    odd_lines = [line for line in block.splitlines() if not line.isascii()]
     sample = b"\n".join(odd_lines[:2000]) or block
     # Western text has its accents among plain letters; other scripts come in runs of high bytes.
     # On a few lone bytes a detector only guesses, and Windows' Western page is the likeliest.

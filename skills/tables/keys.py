@@ -38,7 +38,7 @@ def find_entity(db: sql.Connection, table: Table, entity: str | None) -> tuple[s
     repeating = [candidate for candidate in candidates if candidate.repeats]
     lists_events = any(c.fit == OCCASION_OR_THING and _is_occasion(c.column) for c in candidates)
     if repeating and (is_dated or lists_events or not unique):
-        keys = [c for c in repeating if c.fit == UNKNOWN and c.column.type == "id"]
+        keys = [c for c in repeating if c.fit == UNKNOWN and _is_key(c.column)]
         if keys:
             return _one_of(db, table, keys), "it is the key that repeats"
         if lists_events or (is_dated and not unique):
@@ -57,10 +57,11 @@ def _candidate(column: Column, table: Table, asked: frozenset[str]) -> _Candidat
     filled = table.rows - column.missing
     # Distinct counts of large tables are estimates, good to a fifth.
     repeats = column.distinct < filled * (1 if table.rows <= 2_000_000 else 0.7)
-    is_key = column.type == "id" or names.is_key(column.name)
+    is_key = _is_key(column)
     many = column.distinct >= MIN_KEYS and (column.type != "number" or column.distinct > 100)
     only_subject = len(subject) == 1 or is_key  # "customer", "customer id", not "customer type"
-    if (is_key and column.type != "category") or many or (is_key and subject & asked):
+    keyed_person = nouns & names.KEY_WORDS and subject & (names.PEOPLE | asked)
+    if (is_key and column.type != "category") or many or (is_key and keyed_person):
         for fit, known in (ASKED, asked), (PERSON, names.PEOPLE), (ACTOR, names.OTHER_ACTORS):
             about_it = subject & known and not (subject - known) & (names.OCCASIONS | names.THINGS)
             if about_it and only_subject:
@@ -71,6 +72,10 @@ def _candidate(column: Column, table: Table, asked: frozenset[str]) -> _Candidat
         return None
     other = subject & (names.OCCASIONS | names.THINGS | names.CODES - {"uuid", "guid"})
     return _Candidate(column, OCCASION_OR_THING if other else UNKNOWN, repeats)
+
+
+def _is_key(column: Column) -> bool:
+    return column.type == "id" or names.is_key(column.name)
 
 
 def _is_occasion(column: Column) -> bool:

@@ -98,6 +98,11 @@ def find_roles(
         reasons = {"entity": why}
         return Roles(kind="table", noun=noun, entity=entity, attributes=attributes, reasons=reasons)
 
+    unused = [column for column in others if column.name in varying]
+    if not (time or choices.time_column):
+        _refuse_misreading(unused, names.DATES - {"day", "at"}, "dates", "--time-column")
+    if not (value or choices.value_column):
+        _refuse_misreading(unused, names.TOTALS | names.PRICES, "numbers", "--value-column")
     for column in filter(None, [time, *value]):
         require_readable(table, column)
     for column in declared:
@@ -143,6 +148,22 @@ def require_readable(table: Table, column: Column) -> None:
             f"read as a {column.type}, such as {listing(column.examples)}. Mend them, declare them "
             f"with --missing, set {cure}, or choose another column."
         )
+
+
+def _refuse_misreading(
+    columns: list[Column], known: frozenset[str], kind: str, option: str
+) -> None:
+    """A log whose amounts or dates were read as labels must not go on as if it had none."""
+    for column in columns:
+        if (
+            column.min is None
+            and column.distinct > 20
+            and known & set(names.nouns(column.name)[-1:])
+        ):
+            raise InputError(
+                f"By its name {column.name!r} holds {kind}, but most of its cells cannot be read "
+                f"so. {option} {column.name!r} shows examples; {option} none goes on without it."
+            )
 
 
 def _is_none(table: Table, choice: str | None) -> bool:

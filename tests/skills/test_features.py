@@ -70,7 +70,7 @@ BY_HAND = {
     "n_unique_department": lambda rows: rows.department.nunique(),
     "pct_morning": lambda rows: rows.timestamp.dt.hour.between(5, 11).mean(),
     "pct_night": lambda rows: 1 - rows.timestamp.dt.hour.between(5, 21).mean(),
-    "pct_weekend": lambda rows: (rows.timestamp.dt.dayofweek >= 5).mean(),
+    "pct_weekend": lambda rows: (rows.timestamp.dt.day_of_week >= 5).mean(),
     "peak_hour": lambda rows: rows.timestamp.dt.hour.mode().min(),
     "age": lambda rows: rows.age.iloc[0],
 }

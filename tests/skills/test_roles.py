@@ -66,3 +66,12 @@ def test_a_row_per_entity_is_a_table(columns, entity):
 def test_an_unknown_column_gets_the_nearest_names():
     with pytest.raises(InputError, match=r"'memberid'.*Did you mean 'member_id'"):
         roles_of(LOG, entity_column="memberid")
+
+
+def test_amounts_that_cannot_be_read_stop_the_run_and_are_not_passed_over():
+    log = LOG.assign(amount=LOG.amount + " or so")
+    with pytest.raises(InputError, match="--value-column none"):
+        roles_of(log)
+    with pytest.raises(InputError, match=r"such as .*or so"):
+        roles_of(log, value_column="amount")
+    assert roles_of(log, value_column="none").value == ()
