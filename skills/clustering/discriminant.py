@@ -7,6 +7,7 @@ from scipy.spatial.distance import cdist
 
 SHRINKAGE = 0.05
 ROUNDS = 5
+NEGLIGIBLE = 0.05  # of the strongest feature's pull
 
 
 def centres_of(points: np.ndarray, labels: np.ndarray) -> np.ndarray:
@@ -39,6 +40,16 @@ def fit_discriminant(points: np.ndarray, labels: np.ndarray) -> Discriminant:
     between = (centres - centres.mean(axis=0)) @ whitening
     projection = whitening @ np.linalg.svd(between, full_matrices=False)[2][: len(centres) - 1].T
     return Discriminant(projection, centres @ projection, -2 * np.log(np.bincount(labels) / n))
+
+
+def telling_columns(points: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """The columns that a discriminant really uses. The rest should not be said to form segments."""
+    full = fit_discriminant(points, labels)
+    pull = np.linalg.norm(full.projection @ (full.centres - full.centres.mean(axis=0)).T, axis=1)
+    pull *= points.std(axis=0)
+    columns = np.flatnonzero(pull >= NEGLIGIBLE * pull.max())
+    fewer = fit_discriminant(points[:, columns], labels).predict(points[:, columns])
+    return columns if (fewer == full.predict(points)).mean() >= 0.995 else np.arange(len(pull))
 
 
 def refine(points: np.ndarray, labels: np.ndarray) -> np.ndarray:

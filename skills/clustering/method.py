@@ -17,7 +17,7 @@ from segmentry.skills.clustering.assigner import ROOT, with_density
 from segmentry.skills.clustering.choices import K_RANGE, Algorithm
 from segmentry.skills.clustering.cloud import ALL, Cloud
 from segmentry.skills.clustering.cuts import HANDFUL, Cut, Judge, algorithm_of, all_bells, steadiest
-from segmentry.skills.clustering.discriminant import centres_of, renumbered
+from segmentry.skills.clustering.discriminant import centres_of, renumbered, telling_columns
 from segmentry.skills.clustering.lineage import Division, Lineage
 from segmentry.skills.clustering.natural import Groups, Search
 from segmentry.skills.words import joined, percent
@@ -152,7 +152,7 @@ class Segmenter:
 
     def _natural(self, cloud: Cloud, groups: Groups) -> Division:
         split_by = [", then ".join(dict.fromkeys(path)) for path in groups.paths]
-        columns = groups.columns if groups.curved else np.arange(len(cloud.names))
+        columns = groups.columns if groups.curved else telling_columns(cloud.points, groups.labels)
         natural = [True] * len(split_by)
         return Division(groups.labels, columns, VALLEYS, split_by, natural, None, not groups.curved)
 

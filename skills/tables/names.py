@@ -27,6 +27,7 @@ PERSONAL = vocabulary(
     "email mail phone telephone mobile address street surname firstname lastname fullname "
     "username ssn passport iban ip password"
 )
+KINDS = vocabulary("type kind category channel region department status genre sector")
 PROSE = vocabulary("comment note remark message feedback review text")
 DATES = vocabulary("date dt datum fecha timestamp datetime ts at day since epoch created when")
 TIMES = DATES | vocabulary("time zeit uhrzeit hora heure hour")
@@ -87,3 +88,7 @@ def is_outcome(column: str) -> bool:
 
 def is_sensitive(column: str) -> bool:
     return mentions(column, SENSITIVE)
+
+
+def is_kind(column: str) -> bool:
+    return not KINDS.isdisjoint(nouns(column)[-1:])

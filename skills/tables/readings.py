@@ -101,6 +101,8 @@ class _Inference:
             return LABEL
         if names.is_key(self.name) and not self._all(r"-?\d*\.\d+|-?\d+", r"\.\d*[1-9]"):
             return KEY
+        if names.is_kind(self.name) and len(self.cells) <= 30 and self._all(r"\d{1,4}(\.0)?"):
+            return KEY  # region 3 is not more than region 1
         hinted = names.mentions(self.name, names.TIMES)
         timed = self._clock() or self._written_time(MAJORITY) or self._counted_time(hinted)
         if timed:

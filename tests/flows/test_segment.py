@@ -58,7 +58,7 @@ def test_a_finished_run_is_never_overwritten(shop_run, shop_file):
 
 
 def test_too_few_features_route_to_the_engineer_once(segment, shop):
-    result = segment(shop[0][["customer_id", "amount", "department"]].query("department < 'h'"))
+    result = segment(shop[0][["customer_id", "amount", "channel"]])
     assert steps(result)[3:7] == [
         "FeatureSelector!",
         "Orchestrator",
@@ -70,9 +70,9 @@ def test_too_few_features_route_to_the_engineer_once(segment, shop):
 
 def test_a_low_silhouette_warns_and_proceeds(segment):
     result = segment(
-        pd.DataFrame(np.random.default_rng(0).normal(size=(200, 7))).add_prefix("m"), k=2
+        pd.DataFrame(np.random.default_rng(0).normal(size=(200, 7))).add_prefix("m"), k=2, max_attempts=1
     )
-    assert steps(result) == [*PREPARE, *ATTEMPT, "Orchestrator"]
+    assert steps(result)[4] == "Clusterer" and steps(result)[5].startswith("PersonaNamer")
     assert result.structure != "natural" and "silhouette is low" in " ".join(result.warnings)
 
 

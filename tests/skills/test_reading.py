@@ -210,6 +210,7 @@ def test_hours_are_the_local_ones_written():
         ("income", ["41156", "52000", "38000"], "number"),
         ("date", ["41156", "42000", "38000"], "time"),
         ("x", ["19970101", "19970102", "19981231"], "time"),
+        ("region", ["1", "2", "1", "2", "1", "2"], "category"),
         ("NO2", ["17", "5", "80"], "number"),
         ("Customer Name", ["Ann Lee", "Bo Ek", "Ann Lee"], "text"),
         ("reach", ["a@b.org", "c@d.org", "a@b.org"], "text"),
