@@ -68,7 +68,8 @@ def run(data: Annotated[str | None, DATA] = None, *, options: dict[str, Any]) ->
         if not on_terminal():
             raise InputError("No data was given. Run: segmentry run DATA")
         options = interview(options)
-    _segment(data, options)
+    configured = options.pop("data", None)
+    _segment(data or configured, options)
 
 
 def _segment(data: str | None, options: dict[str, Any]) -> None:
