@@ -15,6 +15,7 @@ import urllib.request
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
+from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
 
@@ -121,6 +122,12 @@ def warm_up() -> None:
     """Begin to start the temporary server, if one will be needed."""
     if configured_url() is None:
         _temporary()
+
+
+def meanwhile_import(*modules: str) -> None:
+    """Spend the wait for the temporary server on libraries that the run will need later."""
+    for module in modules if configured_url() is None else ():
+        import_module(module)
 
 
 @contextmanager

@@ -13,8 +13,9 @@ from segmentry.skills.report.terminal import show_result
 from segmentry.skills.runs.folder import point_latest
 from segmentry.skills.runs.result import RunResult, Status
 from segmentry.tasks.access import write_back
-from segmentry.tasks.agent import Run, progress, publish
+from segmentry.tasks.agent import Run, publish
 from segmentry.tasks.message import Message
+from segmentry.tasks.progress import progress
 from segmentry.tasks.segmentation.attempt import attempts_of, candidate_of, groundwork_of, record
 from segmentry.tasks.segmentation.classifier import validate_segments
 from segmentry.tasks.segmentation.clusterer import merge_segments

@@ -12,7 +12,8 @@ from pydantic import Field, ValidationError, create_model
 
 from segmentry.skills.errors import InputError, UnclearInput
 from segmentry.skills.report.markdown import escape
-from segmentry.tasks.agent import in_deployment, progress
+from segmentry.tasks.agent import in_deployment
+from segmentry.tasks.progress import progress
 from segmentry.tasks.segmentation.interview import ask, on_terminal
 from segmentry.tasks.segmentation.review import Action, Decision, Reviewer
 from segmentry.tasks.settings import Settings

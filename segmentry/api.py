@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -49,6 +49,9 @@ def segment(
         server.warm_up()
         from segmentry.flows.segment import segment as flow
 
+        server.meanwhile_import(
+            "torch", "matplotlib.figure", "statsmodels.stats.outliers_influence"
+        )
         with server.connected():
             return flow(resolved)
 
@@ -60,11 +63,12 @@ def score(run: str | Path, data: "str | Path | pd.DataFrame", **options: Any) ->
     writes files only if `out` is given. Raises `InputError` on unusable input.
     """
     with settings_for(ScoreSettings, data, {"run": run, **options}) as settings:
+        server.switch_telemetry_off()
         from segmentry.tasks.scorer import run_to_score_with, score_data
 
-        return score_data(
-            settings, run_to_score_with(settings), Path(settings.out) if settings.out else None
-        )
+        folder = Path(settings.out).expanduser() if settings.out else None
+        with server.connected() if settings.dask else nullcontext():
+            return score_data(settings, run_to_score_with(settings), folder)
 
 
 @contextmanager

@@ -1,6 +1,5 @@
 """Make a function an agent: a Prefect task that returns a result and publishes its message."""
 
-import logging
 import re
 import shutil
 import time
@@ -20,16 +19,16 @@ from segmentry.skills.errors import InputError
 from segmentry.skills.frozen import Frozen
 from segmentry.skills.runs.files import write_json
 from segmentry.tasks.message import Message, Result
+from segmentry.tasks.progress import progress
 from segmentry.tasks.settings import Settings
 from segmentry.tasks.workspace import Workspace, digest
 
-progress = logging.getLogger("segmentry.progress")  # the terminal listens to this one
 Inputs = ParamSpec("Inputs")
 Output = TypeVar("Output", bound=Result)
 # These say where things are and who approves; they change no stage's result.
 _INCIDENTAL = set(
     "data out outputs write_table write_db password_block memory_limit work_dir checkpoint pause "
-    "review_timeout previous".split()
+    "review_timeout previous dask dask_storage".split()
 )
 
 

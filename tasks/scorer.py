@@ -1,4 +1,4 @@
-"""Score data with a finished run. It needs no language model and no Prefect server."""
+"""Score data with a finished run. It needs no language model."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -11,6 +11,7 @@ from segmentry.skills.runs.scoring import Scored, score_source
 from segmentry.skills.runs.stored import StoredRun, open_run
 from segmentry.skills.tables import sql
 from segmentry.tasks.access import check_write_back, hints_of, password_for, write_back
+from segmentry.tasks.dask import runner_for
 from segmentry.tasks.settings import ScoreSettings
 from segmentry.tasks.workspace import plain_disk_errors, work_root
 
@@ -38,7 +39,14 @@ def score_data(settings: ScoreSettings, fitted: StoredRun, folder: Path | None) 
         with claimed(folder or work / "out"), sql.connect(work, settings.memory_limit) as db:
             hints, password = hints_of(settings), password_for(settings)
             scored = score_source(
-                db, fitted, settings.data, hints, settings.as_of_time, work, password
+                db,
+                fitted,
+                settings.data,
+                hints,
+                settings.as_of_time,
+                work,
+                password,
+                lambda rows: runner_for(settings, rows, work),
             )
             if folder is None and not settings.write_table:
                 return scored

@@ -110,6 +110,14 @@ class Source(Options):
         None, "Output", "The SQLAlchemy URL for --write-table. Default: the data's."
     )
     memory_limit: str = _option("2GB", "Machine", "Past this, DuckDB spills to disk.")
+    dask: Text = _option(
+        None, "Machine", "Build features on Dask: a scheduler's address, or 'local'."
+    )
+    dask_storage: Text = _option(
+        None,
+        "Machine",
+        "A path or fsspec URL that the Dask workers share. Default: under --work-dir.",
+    )
     work_dir: Text = _option(
         None, "Machine", "Where unfinished runs keep their stages. Default: under Prefect's home."
     )

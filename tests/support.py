@@ -6,11 +6,12 @@ import shutil
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import mkdtemp
 
 import pandas as pd
+import psutil
 import pytest
 from sklearn.metrics import adjusted_rand_score
 
@@ -96,14 +97,18 @@ def command(*words, cwd=None, **variables):
 
 
 @contextmanager
-def running(words, **options):
-    """A process in a group of its own, all of which ends with the block."""
+def running(words, whole_tree=True, **options):
+    """A process that is killed at the end of the block."""
     process = subprocess.Popen(list(map(str, words)), start_new_session=True, **options)
     try:
         yield process
     finally:
         if process.poll() is None:
-            os.killpg(process.pid, 9)
+            for member in [process, *psutil.Process(process.pid).children(recursive=True)][
+                : None if whole_tree else 1
+            ]:
+                with suppress(psutil.Error):
+                    member.kill()
         process.wait()
 
 

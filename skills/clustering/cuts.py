@@ -16,6 +16,7 @@ from segmentry.skills.clustering.stability import STABLE, bootstrap_jaccard
 JUDGED_ROWS = 1_500  # silhouettes are quadratic in these
 HANDFUL = 5  # the number of segments that a team can act on, where the data suggests none
 BELL_GAIN = 0.1  # in BIC for each entity: less is a lopsided bell, not two
+BELL_ENTITIES = 200  # in fewer, two overlapping bells pass for one
 USEFUL_SHARE = 0.02
 
 
@@ -152,4 +153,4 @@ def all_bells(points: np.ndarray, labels: np.ndarray, seed: int) -> bool:
         one, two = (GaussianMixture(k, random_state=seed).fit(group).bic(group) for k in (1, 2))
         if one - two > BELL_GAIN * len(group):
             return False
-    return np.bincount(labels).max() >= 0.2 * len(labels)
+    return np.bincount(labels).max() >= max(BELL_ENTITIES, 0.2 * len(labels))

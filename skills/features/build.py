@@ -1,18 +1,34 @@
 """Run a feature plan in DuckDB. Only the table with a row per entity enters pandas."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
 
 import numpy as np
 import pandas as pd
 
-from segmentry.skills.features.compile import absent_value, events_sql, feature_queries
+from segmentry.skills.features.compile import EVENTS, absent_value, events_sql, feature_queries
 from segmentry.skills.features.plan import ENTITY, Plan
 from segmentry.skills.tables import sql
 from segmentry.skills.tables.table import Table
 
 DIGITS = 11  # sums differ beyond these with the order of rows and the number of threads
 HALVED_ENTITIES = 4_000
+
+Progress = Callable[[float], None]  # is told the share of the work that is done
+Runner = Callable[[sql.Connection, str, list[str], Progress], pd.DataFrame]
+
+
+def run_here(
+    db: sql.Connection, events: str, queries: list[str], progress: Progress = lambda _: None
+) -> pd.DataFrame:
+    """Run the plan's queries over the relation `events`, and join their answers."""
+    db.execute(f"CREATE OR REPLACE TEMP VIEW {EVENTS} AS FROM {events}")
+    parts = []
+    for done, query in enumerate(queries, start=1):
+        parts.append(db.execute(query).df().set_index(ENTITY))
+        progress(done / len(queries))
+    return pd.concat(parts, axis=1)
 
 
 @dataclass(frozen=True)
@@ -22,7 +38,14 @@ class Built:
     set_aside: dict[str, int]
 
 
-def build_features(db: sql.Connection, plan: Plan, table: Table, as_of: datetime | None) -> Built:
+def build_features(
+    db: sql.Connection,
+    plan: Plan,
+    table: Table,
+    as_of: datetime | None,
+    run: Runner = run_here,
+    progress: Progress = lambda _: None,
+) -> Built:
     """Rows come in an order that is random, and the same for the same data however it is sorted.
 
     The first n entities are therefore a fair sample.
@@ -32,7 +55,9 @@ def build_features(db: sql.Connection, plan: Plan, table: Table, as_of: datetime
         db.execute(f"SELECT aside, count(*) FROM {events} GROUP BY 1 ORDER BY 1").fetchall()
     )
     used = counts.pop(None, 0)
-    features = _run(db, plan, f"(FROM {events} WHERE aside IS NULL)", as_of)
+    features = run(
+        db, f"(FROM {events} WHERE aside IS NULL)", feature_queries(plan, as_of), progress
+    )
     if counts.keys() & {"no time", "older than the history used"}:  # they still get a segment
         everyone = f"SELECT DISTINCT {ENTITY} FROM {events} WHERE aside IS DISTINCT FROM "
         everyone += f"'after the as-of time' AND {ENTITY} IS NOT NULL"
@@ -59,15 +84,10 @@ def build_halves(
     halved = f"SELECT * REPLACE (((hash({ENTITY}, {occasion}) >> 20) % 2) || {ENTITY} AS {ENTITY})"
     lines = f"SELECT *, hash(rows) AS line FROM (SELECT * {chosen}) AS rows"
     db.execute(f"CREATE OR REPLACE TEMP TABLE halved AS {halved} FROM ({lines})")
-    both = _finished(_run(db, plan, "halved", plan.as_of), plan)
+    both = _finished(run_here(db, "halved", feature_queries(plan, plan.as_of)), plan)
     first, second = (both[both.index.str[0] == half].rename(lambda key: key[1:]) for half in "01")
     shared = first.index.intersection(second.index).sort_values()
     return first.loc[shared], second.loc[shared]
-
-
-def _run(db: sql.Connection, plan: Plan, events: str, as_of: datetime | None) -> pd.DataFrame:
-    parts = [db.execute(q).df().set_index(ENTITY) for q in feature_queries(plan, events, as_of)]
-    return pd.concat(parts, axis=1)
 
 
 def _finished(features: pd.DataFrame, plan: Plan) -> pd.DataFrame:

@@ -9,6 +9,7 @@ from segmentry.skills.features.statistics import AGGREGATES, DAY_PARTS, STATISTI
 from segmentry.skills.tables import sql
 from segmentry.skills.tables.table import Table
 
+EVENTS = "events"
 HOUR = "\thour"  # the levels of `peak_hour`; no user's column has a tab in its name
 
 
@@ -39,13 +40,13 @@ def events_sql(plan: Plan, table: Table, as_of: datetime | None) -> str:
     return f"(SELECT {', '.join(cells)}, {aside} AS aside FROM {table.relation})"
 
 
-def feature_queries(plan: Plan, events: str, as_of: datetime | None) -> list[str]:
-    """Queries that each give some of the features, with a row for every entity of `events`."""
+def feature_queries(plan: Plan, as_of: datetime | None) -> list[str]:
+    """Queries that each give some of the features, for every entity in the view `EVENTS`."""
     groups: dict[str | None, list[Feature]] = defaultdict(list)
     for feature in plan.features:
         per_level = STATISTICS[feature.statistic].per_level
         groups[(feature.column or HOUR) if per_level else None].append(feature)
-    return [_Query(plan, as_of).sql(features, by, events) for by, features in groups.items()]
+    return [_Query(plan, as_of).sql(features, by) for by, features in groups.items()]
 
 
 def absent_value(plan: Plan, feature: Feature) -> float | None:
@@ -64,16 +65,16 @@ class _Query:
         self.plan, self.as_of, self.aliases = plan, as_of, _aliases(plan)
         self.aggregates: dict[str, str] = {}  # SQL to alias, so that features share them
 
-    def sql(self, features: list[Feature], by: str | None, events: str) -> str:
+    def sql(self, features: list[Feature], by: str | None) -> str:
         outer = ", ".join(f"({self._feature(f)})::DOUBLE AS {sql.name(f.name)}" for f in features)
         inner = ", ".join(f"{aggregate} AS {alias}" for aggregate, alias in self.aggregates.items())
         if by is None:
-            grouped = f"SELECT {ENTITY}, {inner} FROM {events} GROUP BY 1"
+            grouped = f"SELECT {ENTITY}, {inner} FROM {EVENTS} GROUP BY 1"
             return f"SELECT {ENTITY}, {outer} FROM ({grouped})"
         level = "minute_of_day // 60" if by == HOUR else self.aliases[by]
         if self.plan.types.get(by) == "category":
             level = f"lower({level})"
-        grouped = f"SELECT {ENTITY}, {level} AS level, {inner} FROM {events} GROUP BY 1, 2"
+        grouped = f"SELECT {ENTITY}, {level} AS level, {inner} FROM {EVENTS} GROUP BY 1, 2"
         return f"SELECT {ENTITY}, {outer} FROM ({grouped}) WHERE level IS NOT NULL GROUP BY 1"
 
     def _feature(self, feature: Feature) -> str:

@@ -11,15 +11,13 @@ from segmentry.skills.clustering.choices import ClassifierModel
 from segmentry.skills.frozen import Frozen
 
 FOLDS = 5
-SAMPLE, PER_SEGMENT = 3_000, 100  # entities; a small segment keeps at least this many
+SAMPLE, PER_SEGMENT = 2_000, 100  # entities; a small segment keeps at least this many
 
 
 def _random_forest(seed: int) -> Any:
     from sklearn.ensemble import RandomForestClassifier
 
-    return RandomForestClassifier(
-        50, min_samples_leaf=1, class_weight="balanced", random_state=seed
-    )
+    return RandomForestClassifier(30, class_weight="balanced", random_state=seed)
 
 
 def _xgboost(seed: int) -> Any:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
+import numpy as np
 import pandas as pd
 from scipy.optimize import linear_sum_assignment
 
@@ -31,6 +32,26 @@ def match(new: pd.Series, olds: Sequence[pd.Series]) -> dict[int, int]:
         for row, column in pairs
         if best.iat[row, column] >= SAME_SEGMENT
     }
+
+
+def familiar(
+    then: np.ndarray, was: np.ndarray, now: np.ndarray, would_be: np.ndarray
+) -> np.ndarray:
+    """Which of today's points lie as near their old segment's centre as its members did.
+
+    The old model has to put a new kind of entity somewhere, and that must not count as overlap.
+    """
+    near = np.zeros(len(now), dtype=bool)
+    for segment in np.unique(was):
+        members = then[was == segment]
+        centre, spread = members.mean(axis=0), members.std(axis=0) + 0.25 * then.std(axis=0) + 1e-9
+        old, new = (
+            np.linalg.norm((p - centre) / spread, axis=1)
+            for p in (members, now[would_be == segment])
+        )
+        near[would_be == segment] = new <= 1.2 * np.quantile(old, 0.95)
+    # If nearly everyone has moved, as when prices rise, the old model's labels are all there is.
+    return near if near.mean() > 0.1 else np.ones(len(now), dtype=bool)
 
 
 def number_segments(

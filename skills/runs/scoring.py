@@ -1,6 +1,6 @@
 """Label new data with a finished run, by replaying its feature plan."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -8,7 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 from segmentry.skills.errors import InputError, listing, nearest
-from segmentry.skills.features.build import build_features
+from segmentry.skills.features.build import Runner, build_features
 from segmentry.skills.features.plan import ENTITY, Plan
 from segmentry.skills.features.planner import last_time, levels_of
 from segmentry.skills.runs.drift import MIN_ENTITIES, Drift, measure_drift
@@ -50,7 +50,8 @@ def score_source(
     hints: Hints,
     as_of: datetime | None,
     folder: Path,
-    password: str | None = None,
+    password: str | None,
+    runner_for: Callable[[int], Runner],
 ) -> Scored:
     plan = run.plan.only(run.assigner.space.features)
     fitted_hints = {
@@ -66,7 +67,7 @@ def score_source(
     if as_of is None:  # a few rows of a table say nothing about today's date
         known = [latest, plan.as_of if plan.roles.kind == "table" else None]
         as_of = max(filter(None, known), default=plan.as_of)
-    built = build_features(db, plan, table, as_of)
+    built = build_features(db, plan, table, as_of, runner_for(table.rows))
     if built.features.empty:
         raise InputError(
             f"No row can be scored ({listing(built.set_aside)}). Check the data and --as-of."

@@ -39,7 +39,8 @@ def connect(spill: Path, memory_limit: str = "2GB") -> Connection:
         db.execute(f"SET memory_limit = {text(memory_limit)}")
     except duckdb.Error as error:
         raise InputError(f"--memory-limit {memory_limit!r} is not a size such as 4GB.") from error
-    db.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
+    db.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = true")
+    db.execute("SET enable_progress_bar_print = false")  # measured, for us to show
     return db
 
 

@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from segmentry.skills.clustering.algorithms import NOISE
 from segmentry.skills.clustering.assigner import Assigner
 from segmentry.skills.clustering.choices import Algorithm
 from segmentry.skills.clustering.cloud import make_cloud
@@ -14,7 +15,7 @@ from segmentry.skills.errors import InputError, listing
 from segmentry.skills.features.taming import fit_space, fit_tamings
 from segmentry.skills.frozen import Frozen
 from segmentry.skills.personas.profiles import Profile, profile_segments
-from segmentry.skills.runs.identity import number_segments
+from segmentry.skills.runs.identity import familiar, number_segments
 from segmentry.skills.tables import names
 from segmentry.tasks.agent import Desk, Run, agent
 from segmentry.tasks.message import Message, Result
@@ -125,8 +126,14 @@ def _numbered(
             then, identity = previous.segments, {number: number for number in previous.personas}
             segments = number_segments(parts, then, identity, next_number=first_free)
         else:
+            space, sampled = previous.assigner.space, previous.features[:SAMPLE]
+            was = previous.segments[sampled.index].to_numpy()
+            known = familiar(
+                space.points(sampled), was, space.points(table), old.segment.to_numpy()
+            )
+            old_parts = old.part.where(known, NOISE)
             segments = number_segments(
-                parts, old.part, previous.assigner.segments, members, first_free
+                parts, old_parts, previous.assigner.segments, members, first_free
             )
     return Fit(
         assigner=assigner.model_copy(update={"segments": segments}),

@@ -14,6 +14,7 @@ from segmentry.tasks.access import read_source
 from segmentry.tasks.agent import Desk, agent
 from segmentry.tasks.decide import Question, decide
 from segmentry.tasks.message import Message, Result
+from segmentry.tasks.progress import tracking
 from segmentry.tasks.segmentation.precedent import previous_run
 from segmentry.tasks.segmentation.user_input import Intent
 
@@ -55,7 +56,8 @@ def examine_dataset(desk: Desk, intent: Intent) -> DatasetProfile:
         else {}
     )
     with sql.connect(desk.folder, settings.memory_limit) as db:
-        table = read_source(db, settings, desk.folder, **usual)
+        with tracking("Reading the data", db):
+            table = read_source(db, settings, desk.folder, **usual)
         summary = distributions(db, table)
         is_database = sources.is_url(str(settings.data))
         fingerprint = sources.fingerprint_rows(db, table) if is_database else desk.run.fingerprint

@@ -15,8 +15,10 @@ from segmentry.skills.tables import sql
 from segmentry.skills.tables.roles import find_roles
 from segmentry.tasks.access import choices_of
 from segmentry.tasks.agent import Desk, agent
+from segmentry.tasks.dask import runner_for
 from segmentry.tasks.decide import Question, decide
 from segmentry.tasks.message import Message, Result
+from segmentry.tasks.progress import tracking
 from segmentry.tasks.segmentation.dataset_examiner import DatasetProfile, schema_for_model
 from segmentry.tasks.segmentation.precedent import previous_run, unchanged
 from segmentry.tasks.segmentation.user_input import Intent
@@ -81,7 +83,9 @@ def engineer_features(desk: Desk, intent: Intent, profile: DatasetProfile, more:
         if previous:
             plan = plan.including(previous.plan.only(previous.assigner.space.features), table.names)
         _require_features(plan)
-        built = build_features(db, plan, table, plan.as_of)
+        runner = runner_for(settings, table.rows, desk.folder)
+        with tracking("Building features") as advance:
+            built = build_features(db, plan, table, plan.as_of, runner, advance)
         _require_entities(built, plan, settings.k)
         halves = (
             build_halves(db, plan, table, built.features.index) if roles.kind == "events" else None

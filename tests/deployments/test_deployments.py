@@ -104,7 +104,9 @@ def test_serve_starts_a_server_says_where_to_click_and_runs(blobs, tmp_path):
     variables = {name: value for name, value in os.environ.items() if name != "PREFECT_API_URL"}
     variables |= {"PREFECT_HOME": str(tmp_path / "home"), "PREFECT_RUNNER_POLL_FREQUENCY": "1"}
     words = [*SEGMENTRY, "serve", saved(blobs), "--port", port, "--checkpoint", "auto"]
-    with running(words, env=variables, cwd=tmp_path, stdout=subprocess.PIPE, text=True) as process:
+    with running(
+        words, False, env=variables, cwd=tmp_path, stdout=subprocess.PIPE, text=True
+    ) as process:
         link = next(line for line in process.stdout if line.startswith("Segment: ")).split()[1]
         assert link.startswith(f"http://127.0.0.1:{port}/")
         httpx.post(

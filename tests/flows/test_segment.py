@@ -70,7 +70,9 @@ def test_too_few_features_route_to_the_engineer_once(segment, shop):
 
 def test_a_low_silhouette_warns_and_proceeds(segment):
     result = segment(
-        pd.DataFrame(np.random.default_rng(0).normal(size=(200, 7))).add_prefix("m"), k=2, max_attempts=1
+        pd.DataFrame(np.random.default_rng(0).normal(size=(200, 7))).add_prefix("m"),
+        k=2,
+        max_attempts=1,
     )
     assert steps(result)[4] == "Clusterer" and steps(result)[5].startswith("PersonaNamer")
     assert result.structure != "natural" and "silhouette is low" in " ".join(result.warnings)

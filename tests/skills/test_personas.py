@@ -156,7 +156,7 @@ def test_classifiers_learn_real_segments_and_not_random_ones(model):
 
 def test_sampling_keeps_a_small_segment_and_drops_noise():
     segments = np.repeat([0, 1, -1], [100_000, 40, 500])
-    assert np.bincount(segments[stratified_sample(segments)]).tolist() == [2998, 40]
+    assert np.bincount(segments[stratified_sample(segments)]).tolist() == [1999, 40]
 
 
 @given(st.text("ab <>&*_`[]()!#|~:/@.\\\n", min_size=1))
