@@ -9,7 +9,7 @@ from typing import Literal
 from segmentry.skills.features.plan import Feature, Plan
 from segmentry.skills.features.planner import is_money
 from segmentry.skills.personas.profiles import Contrast, Profile
-from segmentry.skills.personas.traits import telling_features, topic_of
+from segmentry.skills.personas.traits import family_of, telling_features, topic_of
 from segmentry.skills.words import sentence_case, spoken, words
 
 # Where a phrase stands in a name: "Frequent | weekend | wine | big spenders | with low income".
@@ -25,15 +25,6 @@ ADJECTIVES: dict[str, tuple[Slot, str | None, str | None]] = {
     "weekend": ("habit", "weekend", "weekday"),
     "hour": ("habit", "late", "early"),
 }
-# Topics of which a name takes one, so that it does not say one thing twice.
-_FAMILIES = {
-    "frequency": ("volume",),
-    "recency": ("trend", "growth"),
-    "spend": ("basket", "ticket"),
-    "hour": ("morning", "afternoon", "evening", "night"),
-    "weekend": tuple("monday tuesday wednesday thursday friday saturday sunday".split()),
-}
-_FAMILY = {topic: family for family, topics in _FAMILIES.items() for topic in topics}
 _ORDINALS = "second third fourth fifth sixth seventh eighth ninth tenth".split()
 EXTREME = 0.88  # the percentile from which "big" becomes "top"
 MAX_PHRASES = 4
@@ -109,8 +100,9 @@ def _phrases(profile: Profile, plan: Plan, forming: Collection[str]) -> list[Phr
 
 
 def _family(feature: Feature, plan: Plan) -> str:
-    topic = topic_of(feature, plan)
-    return f"column:{feature.column}" if topic.startswith("level:") else _FAMILY.get(topic, topic)
+    """A name also takes only one level of a column."""
+    family = family_of(feature, plan)
+    return f"column:{feature.column}" if family.startswith("level:") else family
 
 
 def _subject(feature: Feature) -> str:
@@ -151,7 +143,7 @@ def _phrase(feature: Feature, contrast: Contrast, plan: Plan) -> Phrase | None:
     if topic == "ticket" and money:
         return Phrase("habit", "big-ticket" if high else "small-ticket", family)
     if feature.statistic in ("day_part", "weekday"):
-        return Phrase("habit", level, family) if high else None
+        return Phrase("habit", level, family) if high and contrast.value >= 0.55 else None
     if feature.statistic in ("pct_count", "pct_sum"):
         if not any(char.isalpha() for char in level) or (len(level) < 4 and not level.islower()):
             level = f"{spoken(feature.column or '')} {level}"

@@ -10,7 +10,7 @@ from segmentry.skills.personas.profiles import Contrast, Profile
 from segmentry.skills.words import figure, percent, sentence_case, singular, spoken
 
 MAX_TRAITS = 5
-# Statistics that say the same thing to a reader share a topic; a persona mentions a topic once.
+# Statistics that say the same thing to a reader share a topic.
 _TOPICS = {
     "active_days": "frequency",
     "active_periods": "frequency",
@@ -25,6 +25,15 @@ _TOPICS = {
 # Too easily misread: a gap, for one, exists only for those who came twice.
 _UNTOLD = ("mean_gap", "std", "level_std")
 _VALUE_TOPICS = {"sum": "spend", "typical": "ticket", "mean": "ticket", "raw_mean": "ticket"}
+# Topics of which a persona takes one, so that it does not say one thing twice.
+_FAMILIES = {
+    "frequency": ("volume",),
+    "recency": ("trend", "growth"),
+    "spend": ("basket", "ticket"),
+    "hour": ("morning", "afternoon", "evening", "night"),
+    "weekend": tuple("monday tuesday wednesday thursday friday saturday sunday".split()),
+}
+_FAMILY = {topic: family for family, topics in _FAMILIES.items() for topic in topics}
 
 
 class Trait(Frozen):
@@ -47,6 +56,11 @@ def topic_of(feature: Feature, plan: Plan) -> str:
     if feature.level is None or feature.statistic == "flag":
         return f"column:{feature.column}"
     return f"level:{feature.column}:{feature.level}"
+
+
+def family_of(feature: Feature, plan: Plan) -> str:
+    topic = topic_of(feature, plan)
+    return _FAMILY.get(topic, topic)
 
 
 def shown(feature: Feature, value: float) -> str:
@@ -96,6 +110,8 @@ def telling_features(
         plain = feature.window is None and feature.statistic not in (
             "pct_sum",
             "mean_age",
+            "mean_hour",
+            "peak_hour",
             "streak",
         )
         familiar = feature.statistic in (
@@ -104,7 +120,7 @@ def telling_features(
             "days_since_last",
             "days_since_first",
         )
-        return abs(effect) + 0.25 * (name in forming) + 0.15 * (plain + familiar) - 0.2 * absence
+        return abs(effect) + 0.2 * (name in forming) + 0.15 * (plain + familiar) - 0.2 * absence
 
     chosen: dict[str, Feature] = {}
     for name in sorted(profile.strongest(), key=lambda name: -interest(name)):
@@ -112,7 +128,7 @@ def telling_features(
         if feature.statistic in _UNTOLD:
             continue
         # The last weeks' counts, totals and shares all say the same thing.
-        chosen.setdefault("lately" if feature.window else topic_of(feature, plan), feature)
+        chosen.setdefault("lately" if feature.window else family_of(feature, plan), feature)
     return list(chosen.values())[:most]
 
 

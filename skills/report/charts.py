@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
+from scipy.spatial.distance import pdist
 
 from segmentry.skills.clustering.assigner import Assigner
 from segmentry.skills.clustering.discriminant import fit_discriminant, renumbered
@@ -97,7 +98,13 @@ def _flatten(points: np.ndarray, labels: np.ndarray, natural: bool) -> np.ndarra
     centred = points - points.mean(axis=0)
     flat = np.empty((len(points), 0))
     if natural and labels.max() > 0:
-        flat = (centred @ fit_discriminant(centred, labels).projection)[:, :2]
+        fitted = fit_discriminant(centred, labels)
+        # Of many angles, the one that hides least: the widest would show one far group and a heap.
+        angles = np.linalg.qr(
+            np.random.default_rng(0).normal(size=(300, fitted.centres.shape[1], 2))
+        )[0]
+        angle = min(angles, key=lambda axes: (1 / (1 + pdist(fitted.centres @ axes) ** 2)).sum())
+        flat = centred @ fitted.projection @ angle
         centred = centred - flat @ np.linalg.lstsq(flat, centred, rcond=None)[0]
     main = centred @ np.linalg.eigh(centred.T @ centred)[1][:, ::-1][:, :2]
     return np.column_stack([flat, main])[:, :2]

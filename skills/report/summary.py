@@ -47,17 +47,24 @@ def summary_markdown(
     for segment, persona in result.personas.items():
         doubt = "" if result.segments[segment].trusted else " · unstable"
         size = f"{persona.n_entities:,} ({percent(persona.pct_total)}){doubt}"
-        parts.append(f"**{segment}: {escape(persona.name)}** · {size}")
-        parts.append(_bullets(persona.traits[:2]))
+        leading = escape(persona.traits[0] if persona.traits else "")
+        parts.append(f"**{segment}: {escape(persona.name)}** · {size}  \n{leading}")
     parts.append(f"![A map of the segments]({data_uri(picture)})")
     sections = {
         "Since the last approved run": change_sentences(result),
         "Doubts": result.warnings + result.notes,
-        "The run": [f"{message['agent']}: {message['what_was_done']}" for message in log[-12:]],
+        "The run": _log_in_brief(log),
     }
     for title, lines in sections.items():
         parts += [f"#### {title}", _bullets(lines)] if lines else []
     return "\n\n".join([*parts, f"The full report: {escape(result.folder / 'report.html')}"])
+
+
+def _log_in_brief(log: Sequence[Mapping[str, Any]]) -> list[str]:
+    """Each agent's last status, and what the orchestrator last did."""
+    statuses = {message["agent"]: message["status"] for message in log}
+    routed = [message["what_was_done"] for message in log if message["agent"] == "Orchestrator"]
+    return [", ".join(f"{agent}: {status}" for agent, status in statuses.items()), *routed[-4:]]
 
 
 def drift_markdown(drift: Drift, warnings: Sequence[str]) -> str:

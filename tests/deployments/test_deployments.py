@@ -66,23 +66,22 @@ def test_deploy_from_prefect_yaml_then_rename_and_approve_in_chromium(
             page.get_by_role("menuitem", name="Resume").click()
             return page.get_by_role("dialog")
 
-        def choose(dialog, position, option):
-            dialog.get_by_role("combobox").nth(position).click()
+        def choose(dialog, field, option):
+            dialog.get_by_role("button", name=f"Select {field}").click()
             page.get_by_role("option", name=option).click()
 
         dialog = open_form()
         expect(dialog).to_contain_text("really there", timeout=30_000)
         expect(dialog.get_by_role("img", name="A map of the segments")).to_be_visible()
-        choose(dialog, 0, "rename")
-        choose(dialog, 1, re.compile("^2: "))
-        dialog.get_by_role("textbox").first.fill("Careful savers")
-        dialog.screenshot(path=tmp_path / "form.png")
-        dialog.get_by_role("button", name=re.compile("Resume|Submit")).click()
+        choose(dialog, "Action", "rename")
+        choose(dialog, "Segment", re.compile("^2: "))
+        dialog.get_by_role("textbox", name="New name").fill("Careful savers")
+        dialog.get_by_role("button", name="Resume").click()
 
         dialog = open_form()
         expect(dialog).to_contain_text("2: Careful savers", timeout=30_000)
-        choose(dialog, 0, "approve")
-        dialog.get_by_role("button", name=re.compile("Resume|Submit")).click()
+        choose(dialog, "Action", "approve")
+        dialog.get_by_role("button", name="Resume").click()
         assert until(next_state).is_completed()
 
         run_id = client.create_flow_run_from_deployment(scoring.id).id

@@ -1,0 +1,148 @@
+"""The whole command, start-up included, as a ratio to a yardstick timed just before it.
+
+python -m benchmarks.speed [small] [medium] [large] [huge] [wide] [levels]
+
+With no names it runs the first three. Run it on a quiet machine; `huge` needs 15 GB of disk.
+"""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import pandas as pd
+import psutil
+import pyarrow as pa
+import pyarrow.csv
+from sklearn.datasets import make_blobs
+from sklearn.metrics import adjusted_rand_score
+
+from segmentry.deployments.server import NO_TELEMETRY
+from segmentry.skills.simulate import simulate_log
+
+ENTITIES_PER_BATCH, EVENTS_EACH = 20_000, 100
+EMPTY_FLOW = ["-c", "import prefect; prefect.flow(lambda: None, name='empty')()"]
+SCRIPT = ["-m", "benchmarks.peers"]
+SCAN = [
+    "-c",
+    "import duckdb, sys; duckdb.execute('select min(columns(*)) from read_csv(?)', sys.argv[1:])",
+]
+
+
+def log_of(entities: int, levels: int = 0) -> Callable[[Path], pd.Series]:
+    def write(path: Path) -> pd.Series:
+        truths = []
+        with path.open("wb") as stream:
+            for batch in range(entities // ENTITIES_PER_BATCH):
+                log, truth = simulate_log(
+                    entities=ENTITIES_PER_BATCH, events=EVENTS_EACH * ENTITIES_PER_BATCH, seed=batch
+                )
+                log["customer_id"] = log.customer_id.cat.rename_categories(
+                    lambda key, b=batch: f"{key}-{b}"
+                )
+                log["order_id"] += batch * 10**7
+                if levels:
+                    log["brand"] = "b" + pd.Series(
+                        np.random.default_rng(batch).integers(0, levels, len(log))
+                    ).astype(str)
+                options = pyarrow.csv.WriteOptions(include_header=batch == 0, quoting_style="none")
+                pyarrow.csv.write_csv(pa.Table.from_pandas(log), stream, options)
+                truths.append(truth.add_suffix(f"-{batch}"))
+        return pd.concat(truths)
+
+    return write
+
+
+def table_of(rows: int, columns: int) -> Callable[[Path], pd.Series]:
+    def write(path: Path) -> pd.Series:
+        points, labels = make_blobs(rows, columns, centers=5, random_state=0)
+        pd.DataFrame(points.round(3)).add_prefix("m").to_csv(path, index=False)
+        return pd.Series(labels, [str(n + 1) for n in range(rows)])
+
+    return write
+
+
+@dataclass(frozen=True)
+class Case:
+    write: Callable[[Path], pd.Series]
+    against: str
+    yardstick: list[str]
+    options: tuple[str, ...] = ()
+
+
+CASES = {
+    "small": Case(table_of(200, 4), "an empty flow", EMPTY_FLOW),
+    "medium": Case(log_of(20_000), "the analyst's script", SCRIPT),
+    "large": Case(log_of(200_000), "one DuckDB scan", SCAN),
+    "huge": Case(log_of(1_000_000), "one DuckDB scan", SCAN),
+    "wide": Case(table_of(5_000, 1_000), "an empty flow", EMPTY_FLOW),
+    "levels": Case(
+        log_of(20_000, 50_000),
+        "one DuckDB scan",
+        SCAN,
+        ("--category-column", "brand", "--category-column", "department"),
+    ),
+}
+
+
+def timed(*words: object) -> tuple[float, float]:
+    """Seconds, and the peak resident memory of the whole process tree in GB."""
+    started, peak = time.monotonic(), 0
+    quiet = {
+        "stdin": subprocess.DEVNULL,
+        "stdout": subprocess.DEVNULL,
+        "stderr": subprocess.DEVNULL,
+    }
+    process = psutil.Popen([sys.executable, *map(str, words)], **quiet)
+    while process.poll() is None:
+        with suppress(psutil.Error):
+            peak = max(
+                peak, sum(p.memory_info().rss for p in [process, *process.children(recursive=True)])
+            )
+        time.sleep(0.25)
+    if process.returncode:
+        sys.exit(f"Exit {process.returncode} from: python {' '.join(map(str, words))}")
+    return time.monotonic() - started, peak / 2**30
+
+
+def measure(name: str, case: Case, folder: Path) -> None:
+    data, out = folder / "data.csv", folder / name
+    truth = case.write(data)
+    other, _ = timed(*case.yardstick, data)
+    ours, peak = timed("-m", "segmentry", "run", data, "--out", out, *case.options)
+    found = pd.read_parquet(out / "assignments.parquet").set_index("entity").segment
+    score = adjusted_rand_score(truth, found.loc[truth.index])
+    print(
+        f"{name}: {ours:.0f} s, {ours / other:.2f} times {case.against} ({other:.1f} s); "
+        f"{peak:.1f} GB; ARI {score:.2f}"
+    )
+    stages = json.loads((out / "result.json").read_bytes())["timing"]
+    stages["start-up and report"] = ours - stages.pop("total_seconds")
+    print(
+        "   ",
+        ", ".join(f"{stage} {seconds:.1f}" for stage, seconds in stages.items() if seconds >= 0.1),
+        flush=True,
+    )
+
+
+def main() -> None:
+    with TemporaryDirectory() as scratch:
+        os.environ.pop("PREFECT_API_URL", None)
+        os.environ |= NO_TELEMETRY | {
+            "PREFECT_HOME": scratch,
+            "PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS": "180",
+        }
+        timed(*EMPTY_FLOW)  # the first start also creates Prefect's database
+        for name in sys.argv[1:] or list(CASES)[:3]:
+            measure(name, CASES[name], Path(scratch))
+
+
+if __name__ == "__main__":
+    main()
