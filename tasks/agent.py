@@ -103,14 +103,15 @@ def agent(
             @task(name=name, description=doing, cache_policy=NO_CACHE, persist_result=False)
             def perform() -> Output:
                 progress.info(doing, extra={"agent": name})
-                if saved.exists() and reusable(run):
-                    result = output.model_validate_json(saved.read_bytes())
+                reused = saved.exists() and reusable(run)
+                if reused:
                     run.workspace.replay(desk.folder)
-                    publish(run, result.message.model_copy(update={"reused": True, "seconds": 0}))
                 else:
-                    result = _work(desk, lambda: work(desk, *args, **kwargs))
-                    write_json(saved, result, indent=None)
-                    publish(run, result.message)
+                    write_json(saved, _work(desk, lambda: work(desk, *args, **kwargs)), indent=None)
+                # Always as read back, so that later stages hash it alike in this run and the next.
+                result = output.model_validate_json(saved.read_bytes())
+                stamps = {"reused": True, "seconds": 0} if reused else {}
+                publish(run, result.message.model_copy(update=stamps))
                 seen.touch()
                 return result
 

@@ -117,7 +117,9 @@ def test_the_docs_new_agent_runs(shop_run, tmp_path):
     namespace = {}
     exec(python_block("architecture.md"), namespace)
     run = Run(settings=Settings(), workspace=Workspace(folder=tmp_path), fingerprint="")
-    profiles = {n: Profile(**p) for n, p in load(shop_run.folder, "cluster_profiles.json").items()}
+    profiles = {
+        int(n): Profile(**p) for n, p in load(shop_run.folder, "cluster_profiles.json").items()
+    }
     clustering = namespace["Clustering"].model_construct(profiles=profiles)
     reach = flow(lambda: namespace["check_reach"](run, clustering), name="docs")()
     assert reach.smallest == segments_in(shop_run.folder).value_counts().min()

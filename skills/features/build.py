@@ -55,9 +55,8 @@ def build_features(
         db.execute(f"SELECT aside, count(*) FROM {events} GROUP BY 1 ORDER BY 1").fetchall()
     )
     used = counts.pop(None, 0)
-    features = run(
-        db, f"(FROM {events} WHERE aside IS NULL)", feature_queries(plan, as_of), progress
-    )
+    usable = f"(FROM {events} WHERE aside IS NULL)" if counts else events
+    features = run(db, usable, feature_queries(plan, as_of), progress)
     if counts.keys() & {"no time", "older than the history used"}:  # they still get a segment
         everyone = f"SELECT DISTINCT {ENTITY} FROM {events} WHERE aside IS DISTINCT FROM "
         everyone += f"'after the as-of time' AND {ENTITY} IS NOT NULL"

@@ -83,6 +83,7 @@ class _Query:
         values = {
             "here": f"FILTER (level = lower({level}))",
             "level": level,
+            "window": str(feature.window or self.plan.horizon + 1),
             "level_number": f"{level}::DOUBLE",
             "as_of": f"{sql.text(self.as_of)}::TIMESTAMP",
         }
@@ -94,15 +95,15 @@ class _Query:
 
     def _aggregate(self, key: str, feature: Feature, window: int | None) -> str:
         start, end = (60 * hour for hour in DAY_PARTS.get(feature.level or "", (0, 0)))
-        aggregate = AGGREGATES[key].format(
+        function, argument = AGGREGATES[key]
+        if window:  # quicker than FILTER
+            argument = f"CASE WHEN ago < {window} THEN {argument} END"
+        aggregate = function.replace("{}", argument).format(
             x=self.aliases.get(feature.column or "", "v"),
-            v="v",
             horizon=self.plan.horizon,
             period=self.plan.period,
             hours=f"minute_of_day >= {start} {'AND' if start < end else 'OR'} minute_of_day < "
             f"{end}",
             weekdays=f"weekday IN ({', '.join(map(str, WEEKDAYS.get(feature.level or '', ())))})",
         )
-        if window:
-            aggregate += f" FILTER (ago < {window})"
         return self.aggregates.setdefault(aggregate, f"a{len(self.aggregates)}")

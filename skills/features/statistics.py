@@ -20,33 +20,38 @@ Builder = Literal[
 # How a feature is tamed, tested and put into words.
 Kind = Literal["share", "count", "amount", "ratio", "days", "hour", "number", "flag"]
 
-# {x} is the column, {v} the event's value, and `ago` the days before the as-of date.
+# A function and its argument. {x} is the column, `v` the event's value, and `ago` the days before the as-of date.
 AGGREGATES = {
-    "count": "count(*)",
-    "filled": "count({x})",
-    "sum": "fsum({x})",
-    "mean": "favg({x})",
-    "std": "stddev_samp({x})",
-    "max": "max({x})",
-    "label": "lower(max({x}))",
-    "mean_log": "favg(CASE WHEN {x} > 0 THEN ln({x}) END)",
-    "positive": "count_if({x} > 0)",
-    "negative": "count_if({x} < 0)",
-    "value": "fsum({v})",
-    "gross_value": "fsum(greatest({v}, 0))",
-    "mean_value": "favg({v})",
-    "std_value": "stddev_samp({v})",
-    "max_value": "max({v})",
-    "recent": "count_if(2 * ago < {horizon})",
-    "mean_ago": "avg(ago)",
-    "first": "max(ago)",
-    "last": "min(ago)",
-    # A character a day or period, 1 where something happened: gaps and streaks with no sort.
-    "days": "bitstring_agg(ago, 0, {horizon})",
-    "periods": "bitstring_agg(ago // {period}, 0, {horizon} // {period})",
-    "in_hours": "count_if({hours})",
-    "on_days": "count_if({weekdays})",
-    "mean_hour": "avg((minute_of_day + 1200) % 1440)",  # the day turns at 04:00, when little happens
+    "count": ("count({})", "1"),
+    "filled": ("count({})", "{x}"),
+    "sum": ("fsum({})", "{x}"),
+    "mean": ("favg({})", "{x}"),
+    "std": ("stddev_samp({})", "{x}"),
+    "max": ("max({})", "{x}"),
+    "label": ("lower(max({}))", "{x}"),
+    "mean_log": ("favg({})", "CASE WHEN {x} > 0 THEN ln({x}) END"),
+    "positive": ("sum({})", "({x} > 0)::INTEGER"),
+    "negative": ("sum({})", "({x} < 0)::INTEGER"),
+    "value": ("fsum({})", "v"),
+    "gross_value": ("fsum({})", "greatest(v, 0)"),
+    "mean_value": ("favg({})", "v"),
+    "std_value": ("stddev_samp({})", "v"),
+    "max_value": ("max({})", "v"),
+    "recent": ("sum({})", "(2 * ago < {horizon})::INTEGER"),
+    "mean_ago": ("avg({})", "ago"),
+    "first": ("max({})", "ago"),
+    "last": ("min({})", "ago"),
+    # A character a day, 1 where something happened: gaps and streaks with no sort.
+    "days": ("bitstring_agg({}, 0, {horizon})", "ago"),
+    # The same for the last 62 periods, five years of months: far quicker in an integer.
+    "periods": (
+        "bit_or({})::BIT",
+        "CASE WHEN ago < 62 * {period} THEN 1::BIGINT << ago // {period} END",
+    ),
+    "in_hours": ("sum({})", "({hours})::INTEGER"),
+    "on_days": ("sum({})", "({weekdays})::INTEGER"),
+    # The day turns at 04:00, when little happens.
+    "mean_hour": ("avg({})", "(minute_of_day + 1200) % 1440"),
 }
 DAY_PARTS = {"morning": (5, 12), "afternoon": (12, 17), "evening": (17, 22), "night": (22, 5)}
 WEEKDAYS = {
@@ -90,7 +95,7 @@ _OWN_COUNT = "coalesce(sum({count}) {here}, 0)"
 # fmt: off
 STATISTICS: dict[str, Statistic] = {
     "event_count": Statistic("frequency_recency", "event_count", "number of {events}", "count", VALUE, "{count}", when_absent="0"),
-    "active_days": Statistic("frequency_recency", "active_days", "active days", "count", VALUE, "bit_count({days})", when_absent="0"),
+    "active_days": Statistic("frequency_recency", "active_days", "active days", "count", VALUE, "len(replace(left({all_days}::VARCHAR, {window}), '0', ''))", when_absent="0"),
     "active_periods": Statistic("frequency_recency", "active_{period}s", "active {period}s", "count", DESCRIBES, "bit_count({periods})", when_absent="0"),
     "days_since_last": Statistic("frequency_recency", "days_since_last", "days since last seen", "days", LIFE_CYCLE, "{last}", when_absent="{horizon}"),
     "days_since_first": Statistic("frequency_recency", "days_since_first", "days since first seen", "days", LIFE_CYCLE, "{first}", when_absent="{horizon}"),

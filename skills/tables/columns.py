@@ -8,9 +8,8 @@ from segmentry.skills.errors import listing
 from segmentry.skills.tables import names, sql
 from segmentry.skills.tables.convert import unread
 from segmentry.skills.tables.readings import Reading
-from segmentry.skills.tables.table import Column, ColumnType, Hints, Table
+from segmentry.skills.tables.table import EXACT_ROWS, Column, ColumnType, Hints, Table
 
-EXACT_ROWS = 2_000_000  # above this, counts of distinct values are estimates
 COLUMNS_PER_QUERY = 100
 TEXT_SAMPLE = 20_000
 FEW_LEVELS = 60  # a key with no more values than this, such as a store's number, is a category
@@ -106,7 +105,8 @@ def _type(
     if kind == "time" and (filled or fact["unreadable"]):
         return "time"
     if kind in ("number", "clock") and (filled or fact["unreadable"]):
-        counts_rows = fact["whole"] and distinct == filled == fact["max"] - fact["min"] + 1
+        counts_rows = fact["whole"] and filled == fact["max"] - fact["min"] + 1
+        counts_rows = counts_rows and table.is_unique(distinct, filled)
         return "id" if counts_rows and filled >= 20 else "number"
     if not filled:
         return "empty"

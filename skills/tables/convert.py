@@ -40,7 +40,7 @@ class Converter:
         for n, native in enumerate(self.native):
             cell = f"c{n}::VARCHAR"
             if native == "VARCHAR":  # few cells need trimming, and asking is cheaper than doing
-                edged = f"c{n} < '!' OR c{n} >= '\u00a0' OR suffix(c{n}, ' ')"
+                edged = f"ascii(c{n}) NOT BETWEEN 33 AND 126 OR suffix(c{n}, ' ')"
                 edged += f" OR suffix(c{n}, '\u00a0') OR suffix(c{n}, chr(9))"
                 trimmed = f"nullif(trim(c{n}, ' \u00a0\u3000' || chr(9) || chr(13) || chr(10)), '')"
                 cell = f"CASE WHEN {edged} THEN {trimmed} ELSE c{n} END"
@@ -64,6 +64,7 @@ class Converter:
 
     def write(self, readings: list[Reading], clocks: dict[int, int], target: Path) -> None:
         """`clocks` maps a column of dates to the column that holds their times of day."""
+        parsed = [f"{self._parsed(n, reading)} AS p{n}" for n, reading in enumerate(readings)]
         values = [f"{self._value(n, reading)} AS v{n}" for n, reading in enumerate(readings)]
         final = {n: f"v{n}" for n in range(len(readings))}
         for date, clock in clocks.items():
@@ -74,7 +75,8 @@ class Converter:
         present = [self._present(n) for n in range(len(readings))]
         columns.append(f"{_count(present)}::SMALLINT AS {FILLED}")
         columns.append(f"{self._debris(readings)} AS {DEBRIS}")
-        typed = f"(SELECT *, {', '.join(values)} FROM {self._texts()})"
+        typed = f"(SELECT *, {', '.join(parsed)} FROM {self._texts()})"
+        typed = f"(SELECT *, {', '.join(values)} FROM {typed})"
         rows_per_group = max(2_048, min(122_880, 4_000_000 // len(readings)))
         self.db.execute(
             f"COPY (SELECT {', '.join(columns)} FROM {typed}) TO {sql.text(target)} "
@@ -91,17 +93,22 @@ class Converter:
         is_number = "INT" in self.native[n] or self.native[n].startswith(("DOUBLE", "DECIMAL"))
         return reading.sql == PLAIN.sql and is_number
 
+    def _parsed(self, n: int, reading: Reading) -> str:
+        kind = {"number": "DOUBLE", "clock": "DOUBLE", "time": "TIMESTAMP"}.get(
+            reading.kind, "VARCHAR"
+        )
+        cell = f"c{n}" if self._is_native(n, reading) else reading.sql.replace(CELL, f"t{n}")
+        return f"try_cast({cell} AS {kind})"
+
     def _value(self, n: int, reading: Reading) -> str:
-        value = reading.sql.replace(CELL, f"t{n}")
-        if self._is_native(n, reading):
-            value = f"try_cast(c{n} AS {'DOUBLE' if reading.kind == 'number' else 'TIMESTAMP'})"
+        """What was parsed, unless it is infinite, a placeholder date or a declared code."""
         if reading.kind == "time":
-            return f"CASE WHEN year({value}) BETWEEN 1700 AND 2250 THEN {value} END"
+            return f"CASE WHEN p{n} BETWEEN '1700-01-01' AND '2250-01-01' THEN p{n} END"
         if reading.kind != "number":
-            return f"({value})::{'DOUBLE' if reading.kind == 'clock' else 'VARCHAR'}"
+            return f"p{n}"
         codes = [repr(float(code)) for code in self.missing if numbers.PLAIN.fullmatch(code)]
-        declared = f" AND {value} NOT IN ({', '.join(codes)})" if codes else ""
-        return f"CASE WHEN abs({value}) < 1e100{declared} THEN {value} END"
+        declared = f" AND p{n} NOT IN ({', '.join(codes)})" if codes else ""
+        return f"CASE WHEN abs(p{n}) < 1e100{declared} THEN p{n} END"
 
     def _unread(self, n: int, reading: Reading) -> str:
         """The cell's text, where it is filled and the reading does not do it justice."""
@@ -110,7 +117,7 @@ class Converter:
         failed = f"v{n} IS NULL AND lower(t{n}) NOT IN ({sql.texts(sorted(NO_VALUE))})"
         if reading.kind != "number":
             return f"CASE WHEN {failed} THEN t{n} END"
-        failed += f" AND ({reading.sql.replace(CELL, f't{n}')}) IS NULL"  # not a declared code
+        failed += f" AND p{n} IS NULL"  # not a declared code
         maybe_code = f"abs(v{n}) >= 1e15"
         if not self._is_native(n, reading):
             maybe_code += f" OR (v{n} >= 1 AND prefix(t{n}, '0'))"

@@ -55,8 +55,7 @@ def _candidate(column: Column, table: Table, asked: frozenset[str]) -> _Candidat
     nouns = {noun for noun in names.nouns(column.name) if not noun.isdigit()}
     subject = nouns - _HANDLES or nouns & names.OTHER_ACTORS
     filled = table.rows - column.missing
-    # Distinct counts of large tables are estimates, good to a fifth.
-    repeats = column.distinct < filled * (1 if table.rows <= 2_000_000 else 0.7)
+    repeats = not table.is_unique(column.distinct, filled)
     is_key = _is_key(column)
     many = column.distinct >= MIN_KEYS and (column.type != "number" or column.distinct > 100)
     only_subject = len(subject) == 1 or is_key  # "customer", "customer id", not "customer type"

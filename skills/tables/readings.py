@@ -41,9 +41,12 @@ def _label(kind: Literal["label", "key"]) -> Reading:
     value = CELL
     if kind == "key":  # a spreadsheet writes 17850 as 17850.0
         whole = f"regexp_replace({CELL}, '^(-?[0-9]+)[.,]0+$', '\\1')"
-        value = f"CASE WHEN {CELL} LIKE '%0' AND {CELL}[-3:] GLOB '*[.,]*' THEN {whole} "
+        value = f"CASE WHEN contains({CELL}, '.0') OR contains({CELL}, ',0') THEN {whole} "
         value += f"ELSE {CELL} END"
-    is_blank = f"strlen({CELL}) < 10 AND lower({CELL}) IN ({sql.texts(sorted(blank))})"
+    initials = sorted({ord(char) for word in blank for char in (word[0], word[0].upper())})
+    is_blank = (
+        f"ascii({CELL}) IN {tuple(initials)} AND lower({CELL}) IN ({sql.texts(sorted(blank))})"
+    )
     return Reading(kind, "text", f"CASE WHEN {is_blank} THEN NULL ELSE {value} END")
 
 

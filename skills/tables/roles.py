@@ -7,7 +7,14 @@ from segmentry.skills.errors import InputError, listing
 from segmentry.skills.frozen import Frozen
 from segmentry.skills.tables import names, sql
 from segmentry.skills.tables.keys import entity_noun, find_entity
-from segmentry.skills.tables.table import MAX_LEVELS, MAX_UNREADABLE, Column, ColumnType, Table
+from segmentry.skills.tables.table import (
+    EXACT_ROWS,
+    MAX_LEVELS,
+    MAX_UNREADABLE,
+    Column,
+    ColumnType,
+    Table,
+)
 
 NONE = "none"  # given for a role, says that no column plays it
 STATIC_SHARE = 0.95  # of entities with several rows: a few customers move, and country is static
@@ -185,7 +192,7 @@ def _varying(
 ) -> dict[str, float]:
     """For each column that does, the share of entities with several rows in which it varies."""
     key, owner = sql.name(entity), table.column(entity)
-    if not columns or owner.distinct == table.rows - owner.missing:
+    if not columns or owner.distinct == table.rows - owner.missing <= EXACT_ROWS:
         return {}
     cells = [
         f"lower({sql.name(c.name)})" if c.type == "category" else sql.name(c.name) for c in columns

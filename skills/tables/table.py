@@ -18,6 +18,7 @@ MAX_LEVELS = 1_000_000
 MAX_UNPACKED_BYTES = 500 * 2**30
 MAX_PACKING_RATIO = 300  # tables pack 3 to 50 times; a zip bomb about 1,000
 
+EXACT_ROWS = 600_000  # above this, counts of distinct values are estimates
 MAX_UNREADABLE = 0.05  # of a role column's filled cells: more is a misreading, not a few typos
 
 
@@ -79,6 +80,10 @@ class Table(Frozen):
         """The rows that are data, for a FROM clause."""
         source = f"read_parquet({sql.file(self.path)}, file_row_number = true)"
         return f"(SELECT * FROM {source} WHERE {self.kept})"
+
+    def is_unique(self, distinct: int, filled: int) -> bool:
+        """Whether no value repeats, as far as a count that may be an estimate can tell."""
+        return distinct >= filled * (1 if self.rows <= EXACT_ROWS else 0.7)
 
     def column(self, wanted: str, option: str = "") -> Column:
         """Find a column, whatever its case."""
