@@ -21,7 +21,7 @@ from segmentry.tasks.segmentation.classifier import validate_segments
 from segmentry.tasks.segmentation.clusterer import merge_segments
 from segmentry.tasks.segmentation.persona_namer import Kept, name_personas
 from segmentry.tasks.segmentation.publisher import summarise, write_run
-from segmentry.tasks.segmentation.review import Decision
+from segmentry.tasks.segmentation.review import Decision, Refused
 
 AUTOMATIC = Decision(action="approve", by="auto")
 
@@ -49,12 +49,8 @@ def checkpoint(run: Run, folder: Path) -> RunResult:
             if outcome := carry_out(run, folder, [decision]):
                 return outcome
             problem = ""
-        except _Refused as refusal:
+        except Refused as refusal:
             problem = str(refusal)
-
-
-class _Refused(InputError):
-    """A decision that cannot be carried out. The candidate stays as it was."""
 
 
 def carry_out(run: Run, folder: Path, decisions: Iterable[Decision]) -> RunResult | None:
@@ -63,19 +59,20 @@ def carry_out(run: Run, folder: Path, decisions: Iterable[Decision]) -> RunResul
         candidate = candidate_of(run)
         entities, algorithm = candidate.features.n_entities, candidate.parameters.algorithm
         if problem := decision.problem(candidate.naming.names, entities, algorithm):
-            raise _Refused(problem)
+            raise Refused(problem)
         if decision.action in ("approve", "reject"):
             return _conclude(run, folder, decision)
         _log(run, decision)
+        made = len(attempts_of(run))
         try:
             if decision.action in ("rename", "merge"):
                 _edit(run, decision)
             else:
                 find_candidate(run, decision)
         except InputError as error:
-            if attempts_of(run)[-1].validation is None or candidate_of(run) != candidate:
+            if len(attempts_of(run)) > made:
                 record(run, candidate.model_copy(update={"origin": "review"}))
-            raise _Refused(str(error)) from error
+            raise Refused(str(error)) from error
     return None
 
 

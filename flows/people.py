@@ -15,7 +15,7 @@ from segmentry.skills.report.markdown import escape
 from segmentry.tasks.agent import in_deployment
 from segmentry.tasks.progress import progress
 from segmentry.tasks.segmentation.interview import ask, on_terminal
-from segmentry.tasks.segmentation.review import Action, Decision, Reviewer
+from segmentry.tasks.segmentation.review import Action, Decision, Refused, Reviewer
 from segmentry.tasks.settings import Settings
 
 Form = TypeVar("Form", bound=RunInput)
@@ -102,7 +102,7 @@ def decision_by_form(description: str, names: Mapping[int, str], seconds: int) -
     try:
         answer = _pause(create_model("Review", __base__=RunInput, **fields), description, seconds)
     except ValidationError as error:
-        raise InputError(f"The answer could not be read: {error.errors()[0]['msg']}.") from error
+        raise Refused(f"The answer could not be read: {error.errors()[0]['msg']}.") from error
     if answer is None:
         return None
     given = answer.model_dump()

@@ -11,6 +11,7 @@ from urllib.parse import unquote
 from segmentry.deployments import server
 from segmentry.skills.errors import InputError
 from segmentry.skills.runs.folder import require_free
+from segmentry.skills.tables.sources import files_of
 from segmentry.tasks.settings import (
     PASSWORD_VARIABLE,
     URL_PASSWORD,
@@ -46,6 +47,8 @@ def segment(
                 "--checkpoint form needs a Prefect server with its UI. Run 'segmentry serve', or "
                 "set PREFECT_API_URL."
             )
+        if resolved.data and "://" not in resolved.data and resolved.checkpoint in (None, "auto"):
+            files_of(resolved.data)  # a mistyped path need not wait for Prefect
         server.warm_up()
         from segmentry.flows.segment import segment as flow
 

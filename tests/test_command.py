@@ -53,6 +53,7 @@ def test_unusable_input_is_exit_2_with_no_traceback(words, cause):
     assert done.returncode == 2 and cause in done.stderr and "Traceback" not in done.stderr
 
 
+@pytest.mark.system
 def test_the_number_of_threads_changes_nothing(shop_run, shop_file, tmp_path):
     threads = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "3")
     header, *rows = shop_file.read_text().splitlines()
@@ -65,6 +66,7 @@ def test_the_number_of_threads_changes_nothing(shop_run, shop_file, tmp_path):
     assert load(tmp_path / "run", "personas.json") == load(shop_run.folder, "personas.json")
 
 
+@pytest.mark.system
 def test_the_wheel_holds_everything_and_its_demo_runs_outside_the_checkout(prefect_url, tmp_path):
     packages = ["segmentry", "flows", "tasks", "skills", "deployments"]
     for name in packages:

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from segmentry.skills.clustering.algorithms import Method
+from segmentry.skills.clustering.algorithms import NOISE, Method
 from segmentry.skills.clustering.assigner import ROOT, with_density
 from segmentry.skills.clustering.choices import K_RANGE, Algorithm
 from segmentry.skills.clustering.cloud import ALL, Cloud
@@ -89,7 +89,7 @@ class Segmenter:
             return None
         if request.k is None:
             self._deepen(lineage)
-        if request.previous is not None and not all(p.natural for p in lineage.parts.values()):
+        if request.previous is not None and lineage.parts[1].reason != VALLEYS:
             lineage = self._carried_on(request.previous) or lineage
         if request.algorithms == ["dbscan"]:
             lineage.steps[0] = with_density(lineage.steps[0], self.cloud)
@@ -224,7 +224,8 @@ class Segmenter:
     def _carried_on(self, previous: np.ndarray) -> Lineage | None:
         """Where no valley fixes the borders, keep last time's, moved only with the data."""
         labels = renumbered(previous)
-        if labels.max() == 0 or np.bincount(labels).min() < self.search.smallest:
+        dwindled = labels.max() == 0 or np.bincount(labels).min() < self.search.smallest
+        if dwindled or NOISE in previous:
             return None
         points = self.cloud.points[:, self.focus]
         moved = cdist(points, centres_of(points, labels)).argmin(axis=1)

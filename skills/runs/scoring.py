@@ -81,6 +81,15 @@ def score_source(
     )
     warnings = [*table.warnings, *_new_levels(db, table, plan)]
     warnings += [f"{n:,} row(s) were set aside: {why}." for why, n in built.set_aside.items()]
+    by_hour = any(feature.statistic in ("day_part", "mean_hour") for feature in plan.features)
+    if (
+        by_hour
+        and len(assigned) >= MIN_ENTITIES
+        and not table.column(str(plan.roles.time)).has_clock
+    ):
+        warnings.append(
+            "The segments use the time of day, and these dates have none. Export it too."
+        )
     first = table.column(plan.roles.time).min if plan.roles.time else None
     if isinstance(first, datetime) and as_of and len(assigned) >= MIN_ENTITIES:
         days = (as_of - first).days + 1

@@ -75,11 +75,12 @@ def cluster_entities(
     scores = recommend(cloud.points[:, cloud.searched], len(table))
 
     old, decisions = by_previous_model(desk.run, table), previous_decisions(desk.run)
-    as_before = decisions and (decisions.parameters.for_clusterer(), decisions.choice) == (
-        parameters,
-        choice,
+    as_before = (
+        decisions is not None
+        and (decisions.parameters.for_clusterer(), decisions.choice.focus)
+        == (parameters, choice.focus)
+        and unchanged(desk.run, "k_selection", "max_share")
     )
-    as_before = as_before and unchanged(desk.run, "k_selection", "max_share")
     request = Request(
         algorithms=[parameters.algorithm] if parameters.algorithm else list(scores),
         focus=choice.focus,
@@ -123,7 +124,7 @@ def _numbered(
     else:
         members = previous.segments if previous.plan.roles.entity else None
         if old is None:  # its features are gone, but its entities may still be here
-            then, identity = previous.segments, {number: number for number in previous.personas}
+            then, identity = members, {number: number for number in previous.personas}
             segments = number_segments(parts, then, identity, next_number=first_free)
         else:
             space, sampled = previous.assigner.space, previous.features[:SAMPLE]

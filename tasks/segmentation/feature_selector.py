@@ -57,16 +57,23 @@ def select_features(
         wish, plan, screening.kept
     )
     question = _question(intent, plan, screening, readme, feature_focus)
-    choice = _previous_choice(desk, plan, vif_threshold, feature_focus)
-    preference = decide(desk, question, question.rule if choice else None)
-    if choice is None:
-        kept = [name for name in screening.kept if name not in preference.drop]
-        asked = focus.features_of_views(preference.views, plan, kept) or asked
-        cut_on = asked or focus.default_focus(plan, kept, intent.must_have_clusters)
-        cut_on = [
-            name for name in cut_on if name not in preference.drop and table[name].nunique() > 1
-        ]
-        choice = Choice(searched=kept, focus=cut_on or kept, has_purpose=bool(asked))
+    before = _previous_choice(desk, plan, feature_focus)
+    preference = decide(desk, question, question.rule if before else None)
+    dropped = before.dropped if before else preference.drop
+    kept = [name for name in screening.kept if name not in dropped]
+    asked = focus.features_of_views(preference.views, plan, kept) or asked
+    cut_on = (
+        before.focus
+        if before
+        else asked or focus.default_focus(plan, kept, intent.must_have_clusters)
+    )
+    choice = Choice(
+        searched=kept,
+        focus=[name for name in cut_on if name not in dropped and table[name].nunique() > 1]
+        or kept,
+        has_purpose=before.has_purpose if before else bool(asked),
+        dropped=dropped,
+    )
 
     views = list(dict.fromkeys(plan.by_name[name].view for name in choice.focus))
     few = len(plan.features) < ENOUGH_FEATURES or len(screening.kept) < MIN_FEATURES
@@ -135,19 +142,11 @@ def _question(
     return Question(ASK, evidence, rule, check)
 
 
-def _previous_choice(
-    desk: Desk, plan: Plan, vif_threshold: float, feature_focus: str
-) -> Choice | None:
+def _previous_choice(desk: Desk, plan: Plan, feature_focus: str) -> Choice | None:
     """Last time's focus stands, so that borders move with the data and not with a close call."""
     decisions = previous_decisions(desk.run)
-    if decisions is None or not unchanged(
-        desk.run, "purpose", "constraints", "describe_only", "exclude"
-    ):
+    if decisions is None or decisions.parameters.feature_focus != feature_focus:
         return None
-    parameters, forming = decisions.parameters, {feature.name for feature in plan.forming}
-    same = (parameters.vif_threshold, parameters.feature_focus) == (vif_threshold, feature_focus)
-    return (
-        decisions.choice
-        if same and forming >= {*decisions.choice.focus, *decisions.choice.searched}
-        else None
-    )
+    same = unchanged(desk.run, "purpose", "constraints", "must_have", "describe_only", "exclude")
+    still_built = {feature.name for feature in plan.forming} >= set(decisions.choice.focus)
+    return decisions.choice if same and still_built else None

@@ -4,8 +4,10 @@ from functools import lru_cache
 from pathlib import Path
 
 from segmentry.skills.clustering.choices import ClassifierModel
+from segmentry.skills.errors import InputError
 from segmentry.skills.frozen import Frozen
 from segmentry.skills.personas.persona import Draft
+from segmentry.skills.runs.folder import RESULT
 from segmentry.skills.runs.stored import StoredRun, open_run
 from segmentry.tasks.agent import Run
 from segmentry.tasks.segmentation.parameters import Parameters
@@ -17,6 +19,7 @@ class Choice(Frozen):
     searched: list[str]  # the features in which natural groups are looked for
     focus: list[str]  # the features on which a continuum is cut
     has_purpose: bool  # someone asked for this focus
+    dropped: list[str]  # by the model
 
 
 class Decisions(Frozen):
@@ -30,11 +33,13 @@ class Decisions(Frozen):
 
 
 def previous_run(run: Run) -> StoredRun | None:
-    return (
-        _opened(run.previous, (run.previous / "result.json").stat().st_mtime_ns)
-        if run.previous
-        else None
-    )
+    if run.previous is None:
+        return None
+    if not (run.previous / RESULT).exists():
+        raise InputError(
+            f"This run continues {run.previous}, which is gone. Restore it, or run again."
+        )
+    return _opened(run.previous, (run.previous / RESULT).stat().st_mtime_ns)
 
 
 def previous_decisions(run: Run) -> Decisions | None:

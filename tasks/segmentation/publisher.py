@@ -51,7 +51,9 @@ def summarise(run: Run, folder: Path, status: Status, reviewer: Reviewer | None)
     model_usage, model_warnings = usage(run)
     stages = [groundwork.intent, groundwork.profile, *candidate.results]
     issues = [issue for stage in stages for issue in stage.message.issues]
-    issues += [issue for m in messages if m.agent == "Orchestrator" for issue in m.issues]
+    # What the orchestrator said of an earlier candidate does not hold for this one.
+    since = max(n for n, message in enumerate(messages) if message.agent != "Orchestrator")
+    issues += [issue for message in messages[since + 1 :] for issue in message.issues]
     seconds: Counter[str] = Counter()
     for message in messages:
         seconds.update({message.agent: message.seconds})  # type: ignore[dict-item]

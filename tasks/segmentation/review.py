@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Literal
 
+from segmentry.skills.errors import InputError
 from segmentry.skills.frozen import Frozen
 from segmentry.skills.personas.naming import name_key
 from segmentry.tasks.settings import MAX_K
@@ -12,6 +13,10 @@ Action = Literal[
 ]
 Reviewer = Literal["auto", "terminal", "form", "command"]
 MAX_NAME = 80
+
+
+class Refused(InputError):
+    """A decision that cannot be carried out. The candidate stays as it was."""
 
 
 class Decision(Frozen):
@@ -37,9 +42,8 @@ class Decision(Frozen):
         if self.action == "rename" and not self.name.strip():
             return "To rename, give the new name."
         if self.action in ("rename", "merge") and self.name.strip():
-            others = {
-                name_key(n) for s, n in names.items() if s not in (self.segment, self.merge_with)
-            }
+            edited = {self.segment, self.merge_with if self.action == "merge" else None}
+            others = {name_key(name) for segment, name in names.items() if segment not in edited}
             if name_key(self.name) in others or len(self.name) > MAX_NAME:
                 return f"Give a name of up to {MAX_NAME} characters that no other persona has."
         most = min(MAX_K, entities // 2)

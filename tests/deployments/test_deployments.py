@@ -7,6 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
 import yaml
 from playwright.sync_api import expect, sync_playwright
 
@@ -15,6 +16,8 @@ from tests.support import ROOT, SEGMENTRY, load, program, running, saved, until
 
 PREFECT = Path(sys.executable).with_name("prefect")
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+
+pytestmark = pytest.mark.system
 
 
 def test_deploy_from_prefect_yaml_then_rename_and_approve_in_chromium(

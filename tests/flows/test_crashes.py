@@ -13,6 +13,8 @@ from segmentry.skills.runs.folder import claimed
 from segmentry.tasks.segmentation import publisher
 from tests.support import SEGMENTRY, load, running, saved, segments_in, until
 
+pytestmark = pytest.mark.system
+
 
 def test_a_run_killed_at_several_stages_ends_as_if_uninterrupted(
     segment, shop_file, model, tmp_path

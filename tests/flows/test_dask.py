@@ -7,6 +7,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import pandas as pd
+import pytest
 from distributed import Client
 
 import segmentry
@@ -15,6 +16,8 @@ from segmentry.tasks import progress
 from tests.support import running, segments_in, until
 
 DASK = Path(sys.executable).with_name("dask")
+
+pytestmark = pytest.mark.system
 
 
 def test_a_cluster_that_loses_a_worker_gives_one_machines_result(

@@ -130,3 +130,8 @@ def test_format_1_opens_scores_and_can_be_continued(segment):
     assert segments_in(segment(log, previous=stored / "run").folder).equals(
         segments_in(stored / "run")
     )
+
+
+def test_a_previous_run_of_other_data_lends_no_numbers_or_names(shop_run, segment, blobs):
+    result = segment(blobs, previous=shop_run.folder)
+    assert (list(result.personas), result.changes.vanished) == ([3, 4, 5], [0, 1, 2])

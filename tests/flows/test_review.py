@@ -146,6 +146,7 @@ def test_an_unanswered_form_ends_cleanly_and_review_finishes_it(segment, blobs, 
     assert not (pending.folder / "review.json").exists()
 
 
+@pytest.mark.system
 def test_the_six_questions_and_a_rejection_on_a_terminal(prefect_url, blobs, tmp_path):
     dialogue = [
         ("1/6", "members"),
