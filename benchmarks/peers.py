@@ -54,7 +54,7 @@ def kmeans_at_best_silhouette(points: np.ndarray) -> np.ndarray:
 
 
 def gmm_at_best_bic(points: np.ndarray) -> np.ndarray:
-    shape = "full" if points.shape[1] < 10 else "tied"
+    shape = "full" if points.shape[1] < 10 else "tied" if points.shape[1] < 70 else "diag"
     fits = (
         GaussianMixture(k, covariance_type=shape, random_state=0).fit(points) for k in range(1, 16)
     )

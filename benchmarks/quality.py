@@ -7,6 +7,7 @@ import argparse
 
 import pandas as pd
 from sklearn.metrics import adjusted_rand_score
+from threadpoolctl import threadpool_limits
 
 from benchmarks.cases import LOGS, NOISE, TABLES
 from benchmarks.direct import find_segments
@@ -26,7 +27,7 @@ def compare(data: pd.DataFrame, truth: pd.Series) -> dict[str, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=1)
-    parser.add_argument("--entities", type=int, default=1_500)
+    parser.add_argument("--entities", type=int, default=1_000)
     options = parser.parse_args()
     seeds, n = range(options.seeds), options.entities
     for title, cases in (("Logs", LOGS), ("Tables", TABLES)):
@@ -47,4 +48,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    with threadpool_limits(1):
+        main()

@@ -38,7 +38,7 @@ class Reading:
 
 def _label(kind: Literal["label", "key"]) -> Reading:
     blank = NO_ID if kind == "key" else NO_LABEL
-    value = CELL
+    value = f"nfc_normalize({CELL})"  # macOS writes an accent apart from its letter
     if kind == "key":  # a spreadsheet writes 17850 as 17850.0
         whole = f"regexp_replace({CELL}, '^(-?[0-9]+)[.,]0+$', '\\1')"
         value = f"CASE WHEN contains({CELL}, '.0') OR contains({CELL}, ',0') THEN {whole} "
