@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import copy_context
+from typing import Any
 
 from prefect.artifacts import create_progress_artifact, update_progress_artifact
 
@@ -24,7 +25,7 @@ def tracking(what: str, db: Connection | None = None) -> Iterator[Callable[[floa
         share = max(share, done)
 
     def watch() -> None:
-        artifact = None
+        artifact: Any = None
         while not over.wait(TICK_SECONDS):
             if db is not None:  # one scan is most of the work, and short ones follow it
                 advance(0.9 * db.query_progress() / 100)
