@@ -24,10 +24,8 @@ def score(settings: ScoreSettings) -> Scored:
         Path(settings.out).expanduser() if settings.out else new_folder(settings.outputs, "score")
     )
 
-    scorer = task(
-        lambda: score_data(settings, fitted, folder), name="Scorer", cache_policy=NO_CACHE
-    )
-    scored = scorer()
+    as_task = task(name="Scorer", cache_policy=NO_CACHE, persist_result=False)
+    scored = as_task(lambda: score_data(settings, fitted, folder))()
     drift, warnings = scored.drift, scored.warnings
     for warning in warnings:
         get_run_logger().warning(warning)

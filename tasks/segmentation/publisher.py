@@ -1,7 +1,7 @@
 """Write a candidate to the run's folder, and bring a pending one back for review."""
 
 import shutil
-from collections import Counter
+from collections import defaultdict
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
@@ -54,9 +54,9 @@ def summarise(run: Run, folder: Path, status: Status, reviewer: Reviewer | None)
     # What the orchestrator said of an earlier candidate does not hold for this one.
     since = max(n for n, message in enumerate(messages) if message.agent != "Orchestrator")
     issues += [issue for message in messages[since + 1 :] for issue in message.issues]
-    seconds: Counter[str] = Counter()
+    seconds: dict[str, float] = defaultdict(float)
     for message in messages:
-        seconds.update({message.agent: message.seconds})  # type: ignore[dict-item]
+        seconds[message.agent] += message.seconds
     elapsed = (datetime.now(UTC) - datetime.fromisoformat(groundwork.started)).total_seconds()
     table = groundwork.profile.table
     return RunResult(
