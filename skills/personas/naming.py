@@ -89,7 +89,8 @@ def _phrases(profile: Profile, plan: Plan, forming: Collection[str]) -> list[Phr
         middling = contrast.direction is None and 0.3 <= contrast.percentile <= 0.7
         if middling and (contrast.exclusivity > 0.4 or not found) and feature.kind != "flag":
             phrase = _middle_phrase(feature, plan)
-            if phrase.slot != "tail" or len(found) < 2:
+            has_state = any(other.slot == "state" for other in found.values())
+            if {"tail": len(found) < 2, "state": not has_state}.get(phrase.slot, True):
                 found.setdefault(phrase.family, phrase)
     if "frequent" in found.get("frequency", Phrase("state", "", "")).text:
         # Of the frequent it goes without saying that they were here lately, and long ago.
