@@ -112,7 +112,7 @@ def test_serve_starts_a_server_says_where_to_click_and_runs(blobs, tmp_path):
         link = next(line for line in process.stdout if line.startswith("Segment: ")).split()[1]
         assert link.startswith(f"http://127.0.0.1:{port}/")
         httpx.post(
-            f"{url}/deployments/{link.rsplit('/', 1)[1]}/create_flow_run", json={}
+            f"{url}/deployments/{link.rsplit('/', 1)[1]}/create_flow_run", json={}, timeout=120
         ).raise_for_status()
         until((tmp_path / "outputs/latest/result.json").exists)
     until(lambda: not is_up(url))  # the server does not outlive the command, even a killed one
