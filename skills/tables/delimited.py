@@ -67,7 +67,7 @@ def _encoding(path: Path, origin: str, whole: bool) -> str:
         for mark, encoding in _MARKS.items():
             if block.startswith(mark):
                 return encoding
-        if block.count(0) > 1 + len(block) / 1000 or block.startswith(b"%PDF"):
+        if b"\0" in block or block.startswith(b"%PDF"):
             for encoding, high_bytes in {"utf-16-le": block[1::2], "utf-16-be": block[::2]}.items():
                 if high_bytes.count(0) > 0.8 * len(high_bytes) > block.count(0) - len(high_bytes):
                     return encoding

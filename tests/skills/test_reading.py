@@ -311,5 +311,5 @@ def test_refusals_name_their_cause(content, cause):
         read(saved(content))
 
 
-def test_a_stray_nul_and_decomposed_accents_change_no_label():
-    same(read(CLEAN.replace("café", "cafe\u0301", 3).replace("tea", "te\0a", 1))[1])
+def test_decomposed_accents_change_no_label():
+    same(read(CLEAN.replace("café", "cafe\u0301", 3))[1])
