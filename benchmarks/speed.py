@@ -1,6 +1,6 @@
 """The whole command, start-up included, as a ratio to a yardstick timed just before it.
 
-python -m benchmarks.speed [small] [medium] [large] [huge] [wide] [levels]
+python -m benchmarks.speed [small medium large huge narrow wide few-levels levels]
 
 With no names it runs the first three. Run it on a quiet machine; `huge` needs 15 GB of disk.
 """
@@ -75,20 +75,19 @@ class Case:
     against: str
     yardstick: list[str]
     options: tuple[str, ...] = ()
+    grown: tuple[str, int] | None = None  # a smaller case, and how many times larger this one is
 
 
+BRANDS = ("--category-column", "brand", "--category-column", "department")
 CASES = {
     "small": Case(table_of(200, 4), "an empty flow", EMPTY_FLOW),
     "medium": Case(log_of(20_000), "the analyst's script", SCRIPT),
-    "large": Case(log_of(200_000), "one DuckDB scan", SCAN),
-    "huge": Case(log_of(1_000_000), "one DuckDB scan", SCAN),
-    "wide": Case(table_of(5_000, 1_000), "an empty flow", EMPTY_FLOW),
-    "levels": Case(
-        log_of(20_000, 50_000),
-        "one DuckDB scan",
-        SCAN,
-        ("--category-column", "brand", "--category-column", "department"),
-    ),
+    "large": Case(log_of(200_000), "one DuckDB scan", SCAN, grown=("medium", 10)),
+    "huge": Case(log_of(1_000_000), "one DuckDB scan", SCAN, grown=("large", 5)),
+    "narrow": Case(table_of(5_000, 250), "an empty flow", EMPTY_FLOW),
+    "wide": Case(table_of(5_000, 1_000), "an empty flow", EMPTY_FLOW, grown=("narrow", 4)),
+    "few-levels": Case(log_of(20_000, 500), "one DuckDB scan", SCAN, BRANDS),
+    "levels": Case(log_of(20_000, 50_000), "one DuckDB scan", SCAN, BRANDS, ("few-levels", 100)),
 }
 
 
@@ -112,7 +111,7 @@ def timed(*words: object) -> tuple[float, float]:
     return time.monotonic() - started, peak / 2**30
 
 
-def measure(name: str, case: Case, folder: Path) -> None:
+def measure(name: str, case: Case, folder: Path) -> float:
     data, out = folder / "data.csv", folder / name
     truth = case.write(data)
     other, _ = timed(*case.yardstick, data)
@@ -130,6 +129,7 @@ def measure(name: str, case: Case, folder: Path) -> None:
         ", ".join(f"{stage} {seconds:.1f}" for stage, seconds in stages.items() if seconds >= 0.1),
         flush=True,
     )
+    return ours
 
 
 def main() -> None:
@@ -140,8 +140,13 @@ def main() -> None:
             "PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS": "180",
         }
         timed(*EMPTY_FLOW)  # the first start also creates Prefect's database
+        seconds: dict[str, float] = {}
         for name in sys.argv[1:] or list(CASES)[:3]:
-            measure(name, CASES[name], Path(scratch))
+            seconds[name] = measure(name, CASES[name], Path(scratch))
+            smaller, factor = CASES[name].grown or ("", 1)
+            if smaller in seconds:
+                growth = seconds[name] / seconds[smaller]
+                print(f"    {factor} times the size of {smaller}, {growth:.2f} times the time")
 
 
 if __name__ == "__main__":

@@ -20,7 +20,7 @@ from segmentry.tasks.segmentation.attempt import attempts_of, candidate_of, grou
 from segmentry.tasks.segmentation.classifier import validate_segments
 from segmentry.tasks.segmentation.clusterer import merge_segments
 from segmentry.tasks.segmentation.persona_namer import Kept, name_personas
-from segmentry.tasks.segmentation.publisher import summarise, write_run
+from segmentry.tasks.segmentation.publisher import changes_of, summarise, write_run
 from segmentry.tasks.segmentation.review import Decision, Refused
 
 AUTOMATIC = Decision(action="approve", by="auto")
@@ -29,7 +29,7 @@ AUTOMATIC = Decision(action="approve", by="auto")
 def checkpoint(run: Run, folder: Path) -> RunResult:
     """The candidate is on disk, as pending, before anyone is asked: no wait can lose it."""
     reviewer, problem = reviewer_of(run.settings), ""
-    if reviewer == "auto" or _needs_no_review(run, folder):
+    if reviewer == "auto" or _needs_no_review(run):
         return _conclude(run, folder, AUTOMATIC)
     while True:
         shown, description = _write(run, folder, "pending", None, problem)
@@ -82,10 +82,10 @@ def leave_pending(run: Run, folder: Path) -> RunResult:
     return _write(run, folder, "pending", None)[0]
 
 
-def _needs_no_review(run: Run, folder: Path) -> bool:
+def _needs_no_review(run: Run) -> bool:
     if run.settings.pause == "always" or run.previous is None or candidate_of(run).blocker:
         return False
-    changes = summarise(run, folder, "pending", None).changes
+    changes = changes_of(run, candidate_of(run))
     return changes is not None and not changes.material
 
 

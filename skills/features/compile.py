@@ -11,6 +11,7 @@ from segmentry.skills.tables.table import Table
 
 EVENTS = "events"
 HOUR = "\thour"  # the levels of `peak_hour`; no user's column has a tab in its name
+OTHER = "\tother"  # stands for the levels that have no feature of their own
 
 
 def events_sql(plan: Plan, table: Table, as_of: datetime | None) -> str:
@@ -42,11 +43,13 @@ def events_sql(plan: Plan, table: Table, as_of: datetime | None) -> str:
 
 def feature_queries(plan: Plan, as_of: datetime | None) -> list[str]:
     """Queries that each give some of the features, for every entity in the view `EVENTS`."""
-    groups: dict[str | None, list[Feature]] = defaultdict(list)
+    groups: dict[tuple[str | None, bool], list[Feature]] = defaultdict(list)
     for feature in plan.features:
-        per_level = STATISTICS[feature.statistic].per_level
-        groups[(feature.column or HOUR) if per_level else None].append(feature)
-    return [_Query(plan, as_of).sql(features, by) for by, features in groups.items()]
+        by = (feature.column or HOUR) if STATISTICS[feature.statistic].per_level else None
+        # Of thousands of levels, only the counts of variety need each one apart.
+        pooled = bool(by) and feature.level is not None and by not in plan.levels
+        groups[by, pooled].append(feature)
+    return [_Query(plan, as_of).sql(features, *key) for key, features in groups.items()]
 
 
 def absent_value(plan: Plan, feature: Feature) -> float | None:
@@ -65,7 +68,7 @@ class _Query:
         self.plan, self.as_of, self.aliases = plan, as_of, _aliases(plan)
         self.aggregates: dict[str, str] = {}  # SQL to alias, so that features share them
 
-    def sql(self, features: list[Feature], by: str | None) -> str:
+    def sql(self, features: list[Feature], by: str | None, pooled: bool) -> str:
         outer = ", ".join(f"({self._feature(f)})::DOUBLE AS {sql.name(f.name)}" for f in features)
         inner = ", ".join(f"{aggregate} AS {alias}" for aggregate, alias in self.aggregates.items())
         if by is None:
@@ -74,6 +77,12 @@ class _Query:
         level = "minute_of_day // 60" if by == HOUR else self.aliases[by]
         if self.plan.types.get(by) == "category":
             level = f"lower({level})"
+        if pooled:
+            own = ", ".join(sorted({f"lower({sql.text(f.level)})" for f in features}))
+            level = (
+                f"CASE WHEN {level} IN ({own}) THEN {level} "
+                f"WHEN {level} IS NOT NULL THEN {sql.text(OTHER)} END"
+            )
         grouped = f"SELECT {ENTITY}, {level} AS level, {inner} FROM {EVENTS} GROUP BY 1, 2"
         return f"SELECT {ENTITY}, {outer} FROM ({grouped}) WHERE level IS NOT NULL GROUP BY 1"
 

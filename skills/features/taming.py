@@ -5,6 +5,7 @@ weight of a common one. Counts and skewed amounts get a logarithm, or the three 
 would be one segment and everyone else the other.
 """
 
+from collections.abc import Iterable
 from typing import Literal
 
 import numpy as np
@@ -130,8 +131,9 @@ class Space(Frozen):
     def features(self) -> list[str]:
         return [taming.feature for taming in self.tamings]
 
-    def points(self, table: pd.DataFrame) -> np.ndarray:
-        return self.filled(tamed(self.tamings, table))
+    def points(self, table: pd.DataFrame, only: Iterable[str] | None = None) -> np.ndarray:
+        points = self.filled(tamed(self.tamings, table))
+        return points if only is None else points[:, [self.features.index(name) for name in only]]
 
     def filled(self, points: np.ndarray) -> np.ndarray:
         gaps = np.isnan(points)

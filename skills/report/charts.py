@@ -46,7 +46,7 @@ def _map(
     result: RunResult, plan: Plan, assigner: Assigner, sample: pd.DataFrame, segments: np.ndarray
 ) -> Chart:
     names, space = assigner.forming(), assigner.space
-    points = space.points(sample)[:, [space.features.index(name) for name in names]]
+    points = space.points(sample, names)
     flat = _flatten(points, renumbered(segments), result.structure == "natural")
     centred, directions = points - points.mean(axis=0), []
     for way, place in zip(("Rightwards", "Upwards"), flat.T, strict=True):

@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import median_high
+from typing import Any
 
 from segmentry.skills.tables import numbers, sql
 from segmentry.skills.tables.layout import Raw
@@ -54,7 +55,7 @@ class Converter:
         width = len(self.names)
         cells = ", ".join(f"t{n}" for n in range(width))
         limit = min(5_000, max(200, SAMPLE_CELLS // width))
-        rows = self.db.execute(f"SELECT {cells} FROM {self._texts()} LIMIT {limit}").fetchall()
+        rows = self._run(f"SELECT {cells} FROM {self._texts()} LIMIT {limit}")
         filled = [width - row.count(None) for row in rows]
         usual = median_high([count for count in filled if count] or [0])
         header = tuple(heading or None for heading in self.raw.header)
@@ -78,11 +79,18 @@ class Converter:
         typed = f"(SELECT *, {', '.join(parsed)} FROM {self._texts()})"
         typed = f"(SELECT *, {', '.join(values)} FROM {typed})"
         rows_per_group = max(2_048, min(122_880, 4_000_000 // len(readings)))
-        self.db.execute(
+        self._run(
             f"COPY (SELECT {', '.join(columns)} FROM {typed}) TO {sql.text(target)} "
             f"(FORMAT parquet, ROW_GROUP_SIZE {rows_per_group}, DICTIONARY_SIZE_LIMIT 2000, "
             "COMPRESSION lz4_raw)"
         )
+
+    def _run(self, query: str) -> list[tuple[Any, ...]]:
+        # Our SQL repeats no work, and DuckDB's search for any is quadratic in the columns.
+        self.db.execute("SET disabled_optimizers = 'common_subexpressions'")
+        rows = self.db.execute(query).fetchall()
+        self.db.execute("RESET disabled_optimizers")
+        return rows
 
     def _present(self, n: int) -> str:
         return f"{'t' if self.native[n] == 'VARCHAR' else 'c'}{n} IS NOT NULL"

@@ -94,8 +94,8 @@ def reviewers_names(
     edited = next((attempt for attempt in reversed(attempts) if attempt.origin == "review"), None)
     if edited is None or edited.naming is None or edited.clustering is None:
         return {}
-    table, personas = features.load(), edited.naming.personas
-    new, old = (c.fit.assigner.assign(table).segment for c in (clustering, edited.clustering))
+    personas = edited.naming.personas
+    new, old = (features.assigned(c.fit.assigner).segment for c in (clustering, edited.clustering))
     return {
         segment: (personas[was].name, "reviewer")
         for segment, was in match(new, [old]).items()

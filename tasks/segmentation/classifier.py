@@ -34,13 +34,12 @@ class Validation(Result):
 
 @agent("Classifier", "Checking that the segments can be learnt")
 def validate_segments(desk: Desk, features: Features, clustering: Clustering) -> Validation:
-    settings, assigner, table = desk.settings, clustering.fit.assigner, features.load()
+    settings, assigner = desk.settings, clustering.fit.assigner
+    table = features.load(assigner.space.features)
     choice = _choose_model(desk, clustering, len(table))
-    segments = assigner.assign(table).segment.to_numpy()
+    segments = features.assigned(assigner).segment.to_numpy()
     rows, names = stratified_sample(segments), assigner.forming()
-    points = assigner.space.points(table.iloc[rows])[
-        :, [assigner.space.features.index(n) for n in names]
-    ]
+    points = assigner.space.points(table.iloc[rows], names)
     scores = cross_validate(points, segments[rows], names, choice.model, settings.seed)
 
     weak = [segment for segment, f1 in scores.per_class_f1.items() if f1 < settings.min_f1]

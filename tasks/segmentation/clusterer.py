@@ -52,12 +52,12 @@ class Clustering(Result):
     profiles: dict[int, Profile]
 
 
-def by_previous_model(run: Run, table: pd.DataFrame) -> pd.DataFrame | None:
+def by_previous_model(run: Run, features: Features) -> pd.DataFrame | None:
     """What the previous run's assigner makes of these entities, if they have its features."""
     previous = previous_run(run)
-    if previous is None or not set(previous.assigner.space.features) <= set(table):
+    if previous is None or not set(previous.assigner.space.features) <= set(features.plan.by_name):
         return None
-    return previous.assigner.assign(table)
+    return features.assigned(previous.assigner)
 
 
 @agent("Clusterer", "Looking for segments")
@@ -74,7 +74,7 @@ def cluster_entities(
     cloud = make_cloud(plan, ordinary, space, choice.searched, features.reliability, settings.seed)
     scores = recommend(cloud.points[:, cloud.searched], len(table))
 
-    old, decisions = by_previous_model(desk.run, table), previous_decisions(desk.run)
+    old, decisions = by_previous_model(desk.run, features), previous_decisions(desk.run)
     as_before = (
         decisions is not None
         and (decisions.parameters.for_clusterer(), decisions.choice.focus)
@@ -168,12 +168,11 @@ def merge_segments(
 def describe(
     features: Features, table: pd.DataFrame, fit: Fit, min_silhouette: float
 ) -> Clustering:
-    assigned, plan = fit.assigner.assign(table), features.plan
+    assigned, plan = features.assigned(fit.assigner), features.plan
     shares = assigned.part.value_counts(normalize=True).to_dict()
     verdict = judge(fit.lineage, fit.assigner.segments, shares, fit.natural_groups, plan.roles.noun)
     profiles = profile_segments(plan, table, assigned.segment.to_numpy())
-    sample, space = table[:JUDGED_ROWS], fit.assigner.space
-    points = space.points(sample)[:, [space.features.index(name) for name in fit.measured_on]]
+    points = fit.assigner.space.points(table[:JUDGED_ROWS], fit.measured_on)
     weighted = points * list(fit.measured_on.values())
     silhouette = Judge(weighted, [], 0).silhouette(assigned.segment.to_numpy())
 

@@ -5,12 +5,14 @@ from pathlib import Path
 import pandas as pd
 from pydantic import Field
 
+from segmentry.skills.clustering.assigner import Assigner
 from segmentry.skills.errors import InputError, UnclearInput, listing
 from segmentry.skills.features.build import Built, build_features, build_halves
 from segmentry.skills.features.plan import ENTITY, Plan, Recipe
 from segmentry.skills.features.planner import Survey, make_plan, survey, usual_recipes
 from segmentry.skills.features.select import measure_reliability
 from segmentry.skills.frozen import Frozen
+from segmentry.skills.runs.files import write_whole
 from segmentry.skills.tables import sql
 from segmentry.skills.tables.roles import find_roles
 from segmentry.tasks.access import choices_of
@@ -23,6 +25,7 @@ from segmentry.tasks.segmentation.dataset_examiner import DatasetProfile, schema
 from segmentry.tasks.segmentation.precedent import previous_run, unchanged
 from segmentry.tasks.segmentation.user_input import Intent
 from segmentry.tasks.settings import Settings
+from segmentry.tasks.workspace import digest
 
 MIN_ENTITIES = 10
 ENOUGH_FEATURES = 20
@@ -62,8 +65,15 @@ class Features(Result):
     open_question: OpenQuestion | None
     reasoning: str
 
-    def load(self) -> pd.DataFrame:
-        return pd.read_parquet(self.path).set_index(ENTITY)
+    def load(self, only: list[str] | None = None) -> pd.DataFrame:
+        return pd.read_parquet(self.path, columns=only and [ENTITY, *only]).set_index(ENTITY)
+
+    def assigned(self, assigner: Assigner) -> pd.DataFrame:
+        """Every entity's segment. Several agents need it, so it is kept beside the features."""
+        saved = self.path.with_name(f"assigned-{digest(assigner)}.parquet")
+        if not saved.exists():
+            write_whole(saved, assigner.assign(self.load(assigner.space.features)).to_parquet())
+        return pd.read_parquet(saved)
 
 
 @agent("FeatureEngineer", "Building features")

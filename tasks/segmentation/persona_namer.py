@@ -58,7 +58,7 @@ def name_personas(
     writer = Writer(
         plan=features.plan,
         features=table,
-        segments=assigner.assign(table).segment.to_numpy(),
+        segments=features.assigned(assigner).segment.to_numpy(),
         profiles=profiles,
         forming=assigner.forming(),
         tone=desk.settings.tone,

@@ -83,7 +83,7 @@ def summarise(run: Run, folder: Path, status: Status, reviewer: Reviewer | None)
         k_scores=clustering.fit.k_scores,
         selection=candidate.selection.screening,
         classifier=candidate.validation.scores,
-        changes=_changes(run, candidate),
+        changes=changes_of(run, candidate),
         run_history=[attempt.summary() for attempt in attempts_of(run)],
         timing={"total_seconds": round(elapsed, 2), **{k: round(v, 2) for k, v in seconds.items()}},
         llm_usage=model_usage.model_dump(),
@@ -102,15 +102,12 @@ def summarise(run: Run, folder: Path, status: Status, reviewer: Reviewer | None)
     )
 
 
-def _changes(run: Run, candidate: Candidate) -> Changes | None:
+def changes_of(run: Run, candidate: Candidate) -> Changes | None:
     previous = previous_run(run)
     if previous is None:
         return None
-    table = candidate.features.load()
-    now, old = (
-        candidate.clustering.fit.assigner.assign(table).segment,
-        by_previous_model(run, table),
-    )
+    now = candidate.features.assigned(candidate.clustering.fit.assigner).segment
+    old = by_previous_model(run, candidate.features)
     before = previous.segments
     if previous.plan.roles.entity is None:  # row 7 then is not row 7 now
         before = before.add_prefix("then ")
@@ -129,7 +126,7 @@ def write_run(run: Run, result: RunResult) -> dict[str, Chart]:
         candidate.clustering.fit.assigner,
         candidate.features.load(),
     )
-    assigned = assigner.assign(table)
+    assigned = candidate.features.assigned(assigner)
     charts = draw_charts(result, plan, assigner, table, assigned.segment.to_numpy())
     log = [message.model_dump() for message in run.messages]
     decisions = Decisions(

@@ -195,3 +195,15 @@ def test_the_purpose_chooses_the_views(built, purpose, views):
 
 def test_constraints_rule_out_only_what_they_negate(built):
     assert ruled_out("Do not use age. Channel matters.", built[0]) == ["age"]
+
+
+def test_a_category_with_thousands_of_levels_equals_pandas(shop):
+    rng = np.random.default_rng(0)
+    rare = pd.Series(rng.integers(0, 4000, len(shop[0]))).astype(str).radd("b")
+    log = shop[0].assign(brand=rare.mask(rng.random(len(rare)) < 0.2, "Acme").to_numpy())
+    plan, built = features_of(log, category_column=["brand"])
+    assert "brand" not in plan.levels
+    by_customer = log.groupby("customer_id").brand
+    found = built.features.sort_index()
+    assert np.allclose(found.pct_count_brand_Acme, by_customer.agg(lambda b: (b == "Acme").mean()))
+    assert np.array_equal(found.n_unique_brand, by_customer.nunique())
