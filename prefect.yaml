@@ -41,3 +41,13 @@ deployments:
     description: Reopen the form of a run that nobody answered in time.
     entrypoint: flows/review.py:review
     work_pool: *pool
+
+  - name: team
+    description: Ask a question of the data. A supervisor routes the work.
+    entrypoint: flows/ask.py:ask
+    work_pool: *pool
+    parameters:
+      settings:
+        request: Which columns have missing values?
+        data: data/raw/shop/orders.csv
+        outputs: outputs

@@ -7,6 +7,7 @@ from typing import Any
 
 from segmentry.deployments.server import configured_url, is_up, launch
 from segmentry.skills.errors import InputError
+from segmentry.tasks.conversation.settings import AskSettings
 from segmentry.tasks.settings import ScoreSettings, Settings
 
 
@@ -21,6 +22,7 @@ def serve_deployments(
     from prefect.types.entrypoint import EntrypointType
 
     from segmentry.deployments.server import connected
+    from segmentry.flows.ask import ask
     from segmentry.flows.review import review
     from segmentry.flows.score import score
     from segmentry.flows.segment import segment
@@ -32,6 +34,7 @@ def serve_deployments(
     given = settings.model_dump(mode="json", exclude_unset=True)
     given["outputs"] = str(Path(settings.outputs).absolute())
     scoring = {name: value for name, value in given.items() if name in ScoreSettings.model_fields}
+    asking = {name: value for name, value in given.items() if name in AskSettings.model_fields}
     common: dict[str, Any] = {"entrypoint_type": EntrypointType.MODULE_PATH}
     with temporary_settings({PREFECT_API_URL: url}), connected():
         try:
@@ -45,6 +48,7 @@ def serve_deployments(
                 ),
                 "Score": score.to_deployment("latest", parameters={"settings": scoring}, **common),
                 "Review a pending run": review.to_deployment("pending", **common),
+                "Ask": ask.to_deployment("team", parameters={"settings": asking}, **common),
             }
         except ValueError as error:
             raise InputError(f"--cron {cron!r} is not a schedule such as '0 6 1 * *'.") from error

@@ -7,14 +7,15 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from segmentry.api import score, segment
+    from segmentry.api import ask, score, segment
     from segmentry.skills.errors import InputError
     from segmentry.tasks.settings import Settings
 
-__all__ = ["InputError", "Settings", "score", "segment"]
+__all__ = ["InputError", "Settings", "ask", "score", "segment"]
 _HOMES = {
     "InputError": "skills.errors",
     "Settings": "tasks.settings",
+    "ask": "api",
     "score": "api",
     "segment": "api",
 }

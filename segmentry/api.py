@@ -12,22 +12,18 @@ from segmentry.deployments import server
 from segmentry.skills.errors import InputError
 from segmentry.skills.runs.folder import require_free
 from segmentry.skills.tables.sources import files_of
-from segmentry.tasks.settings import (
-    PASSWORD_VARIABLE,
-    URL_PASSWORD,
-    ScoreSettings,
-    Settings,
-    Source,
-    read_config,
-)
+from segmentry.tasks.conversation.settings import AskSettings
+from segmentry.tasks.options import PASSWORD_VARIABLE, URL_PASSWORD, Places, read_config
+from segmentry.tasks.settings import ScoreSettings, Settings
 
 if TYPE_CHECKING:
     import pandas as pd
 
+    from segmentry.skills.runs.answer import Answer
     from segmentry.skills.runs.result import RunResult
     from segmentry.skills.runs.scoring import Scored
 
-Given = TypeVar("Given", bound=Source)
+Given = TypeVar("Given", bound=Places)
 
 
 def segment(
@@ -74,6 +70,25 @@ def score(run: str | Path, data: "str | Path | pd.DataFrame", **options: Any) ->
             return score_data(settings, run_to_score_with(settings), folder)
 
 
+def ask(
+    request: str | None = None, data: "str | Path | pd.DataFrame | None" = None, **options: Any
+) -> "Answer":
+    """Put a request to the data team, write the answer's folder, and return the answer.
+
+    `options` are those of `segmentry ask`. Raises `InputError` if the request cannot be served.
+    """
+    with settings_for(
+        AskSettings, data, ({"request": request} if request else {}) | options
+    ) as settings:
+        if settings.data and "://" not in settings.data and not Path(settings.data).is_dir():
+            files_of(settings.data)
+        server.warm_up()
+        from segmentry.flows.ask import ask as flow
+
+        with server.connected():
+            return flow(settings)
+
+
 @contextmanager
 def settings_for(model: type[Given], data: Any, options: dict[str, Any]) -> Iterator[Given]:
     """Validate options, over those of any `config` file, into settings that Prefect may store.
@@ -89,7 +104,7 @@ def settings_for(model: type[Given], data: Any, options: dict[str, Any]) -> Iter
                 data if isinstance(data, str | os.PathLike) else _saved(data, Path(scratch))
             )
         try:
-            for name in ("data", "write_db"):
+            for name in ("data", "write_db", "db"):
                 if (
                     isinstance(url := values.get(name), str)
                     and (found := URL_PASSWORD.search(url))

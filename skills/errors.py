@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
+from importlib.util import find_spec
 
 
 class InputError(ValueError):
@@ -15,6 +16,18 @@ class UnclearInput(InputError):
         super().__init__(message)
         self.setting = setting
         self.candidates = list(candidates)
+
+
+class NotUnderstood(InputError):
+    """A request that the rules cannot read. A language model may still be able to."""
+
+
+def require_extra(extra: str, purpose: str, *modules: str) -> None:
+    """Say how to install an optional part, without importing it."""
+    if not all(map(find_spec, modules)):
+        raise InputError(
+            f"{purpose} needs the extra {extra!r}. In Segmentry's folder: pip install '.[{extra}]'"
+        )
 
 
 def listing(names: Iterable[object], most: int = 8) -> str:

@@ -63,3 +63,8 @@ def percent(share: float) -> str:
     """Write a share, so that a little does not read as none, nor most as all."""
     near_an_end = 0 < share < 0.0095 or 0.995 <= share < 1
     return f"{min(max(share, 0.001), 0.999):.1%}" if near_an_end else f"{share:.0%}"
+
+
+def counted(count: int, noun: str) -> str:
+    """'1 row', '2,000 rows'."""
+    return f"{count:,} {noun if count == 1 else plural(noun)}"

@@ -8,10 +8,11 @@ from segmentry.skills.tables import sql
 from segmentry.skills.tables.read import read_table
 from segmentry.skills.tables.roles import Choices
 from segmentry.skills.tables.table import Hints, Table
-from segmentry.tasks.settings import PASSWORD_VARIABLE, Settings, Source
+from segmentry.tasks.options import PASSWORD_VARIABLE, Reading
+from segmentry.tasks.settings import Settings, Source
 
 
-def password_for(source: Source) -> str | None:
+def password_for(source: Reading) -> str | None:
     if source.password_block is None:
         return os.environ.get(PASSWORD_VARIABLE)
     from prefect.blocks.system import Secret
@@ -25,7 +26,7 @@ def password_for(source: Source) -> str | None:
     return str(secret.get())  # type: ignore[union-attr]
 
 
-def hints_of(source: Source) -> Hints:
+def hints_of(source: Reading) -> Hints:
     given = source.model_dump(
         include=set("sheet table query encoding dates decimal missing".split())
     )

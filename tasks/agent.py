@@ -7,23 +7,26 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import wraps
 from pathlib import Path
-from typing import Any, Concatenate, ParamSpec, TypeVar, get_type_hints
+from typing import Any, Concatenate, Generic, ParamSpec, get_type_hints
 
 from prefect import get_run_logger, runtime, task
 from prefect.artifacts import create_markdown_artifact
 from prefect.cache_policies import NO_CACHE
 from pydantic import BaseModel
 from threadpoolctl import threadpool_limits
+from typing_extensions import TypeVar
 
 from segmentry.skills.errors import InputError
 from segmentry.skills.frozen import Frozen
 from segmentry.skills.runs.files import write_json
 from segmentry.tasks.message import Message, Result
+from segmentry.tasks.options import LanguageModel
 from segmentry.tasks.progress import progress
 from segmentry.tasks.settings import Settings
 from segmentry.tasks.workspace import Workspace, digest
 
 Inputs = ParamSpec("Inputs")
+Given = TypeVar("Given", bound=LanguageModel, default=Settings)
 Output = TypeVar("Output", bound=Result)
 # These say where things are and who approves; they change no stage's result.
 _INCIDENTAL = set(
@@ -32,10 +35,10 @@ _INCIDENTAL = set(
 )
 
 
-class Run(Frozen):
+class Run(Frozen, Generic[Given]):
     """All that flows pass to each other. Everything larger is a file in the workspace."""
 
-    settings: Settings
+    settings: Given
     workspace: Workspace
     fingerprint: str  # of the data's content
     previous: Path | None = None
@@ -46,17 +49,17 @@ class Run(Frozen):
 
 
 @dataclass
-class Desk:
+class Desk(Generic[Given]):
     """What an agent works with: the run, and a folder of its own."""
 
-    run: Run
+    run: Run[Given]
     agent: str
     folder: Path
     decided_by: list[str] = field(default_factory=list)
     issues: list[str] = field(default_factory=list)  # added to the agent's message
 
     @property
-    def settings(self) -> Settings:
+    def settings(self) -> Given:
         return self.run.settings
 
     def record(self, entry: BaseModel) -> None:
@@ -69,14 +72,15 @@ def in_deployment() -> bool:
     return runtime.deployment.id is not None
 
 
-def shaping(settings: Settings) -> dict[str, Any]:
+def shaping(settings: LanguageModel) -> dict[str, Any]:
     return settings.model_dump(exclude=_INCIDENTAL)
 
 
 def agent(
-    name: str, doing: str, reusable: Callable[[Run], bool] = lambda run: True
+    name: str, doing: str, reusable: Callable[[Run[Any]], bool] = lambda run: True
 ) -> Callable[
-    [Callable[Concatenate[Desk, Inputs], Output]], Callable[Concatenate[Run, Inputs], Output]
+    [Callable[Concatenate[Desk[Given], Inputs], Output]],
+    Callable[Concatenate[Run[Given], Inputs], Output],
 ]:
     """The agent is written to take a `Desk`, and called with a `Run`.
 
@@ -84,12 +88,12 @@ def agent(
     """
 
     def decorate(
-        work: Callable[Concatenate[Desk, Inputs], Output],
-    ) -> Callable[Concatenate[Run, Inputs], Output]:
+        work: Callable[Concatenate[Desk[Given], Inputs], Output],
+    ) -> Callable[Concatenate[Run[Given], Inputs], Output]:
         output: type[Output] = get_type_hints(work)["return"]
 
         @wraps(work)
-        def call(run: Run, /, *args: Inputs.args, **kwargs: Inputs.kwargs) -> Output:
+        def call(run: Run[Given], /, *args: Inputs.args, **kwargs: Inputs.kwargs) -> Output:
             inputs = [_content(value) for value in (*args, *kwargs.values())]
             key = digest(
                 work.__name__, shaping(run.settings), run.fingerprint, run.previous, inputs
@@ -127,7 +131,7 @@ def _content(value: Any) -> Any:
     return value.model_dump(exclude={"message"}) if isinstance(value, Result) else value
 
 
-def _work(desk: Desk, work: Callable[[], Output]) -> Output:
+def _work(desk: Desk[Any], work: Callable[[], Output]) -> Output:
     shutil.rmtree(desk.folder, ignore_errors=True)  # what an interrupted try left
     desk.folder.mkdir(parents=True)
     started = time.monotonic()
@@ -157,7 +161,7 @@ def _work(desk: Desk, work: Callable[[], Output]) -> Output:
     return result.model_copy(update={"message": message.model_copy(update=stamps)})
 
 
-def publish(run: Run, message: Message) -> None:
+def publish(run: Run[Any], message: Message) -> None:
     """Send a message to the run's log, the Prefect UI and the terminal."""
     run.workspace.record(message)
     get_run_logger().info("%s: %s", message.agent, message.what_was_done)

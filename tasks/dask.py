@@ -13,7 +13,7 @@ import pandas as pd
 from prefect import flow, task
 from prefect.cache_policies import NO_CACHE
 
-from segmentry.skills.errors import InputError
+from segmentry.skills.errors import InputError, require_extra
 from segmentry.skills.features.build import Progress, Runner, run_here
 from segmentry.skills.features.plan import ENTITY
 from segmentry.skills.runs.files import read_json, write_json
@@ -50,13 +50,10 @@ def runner_for(source: Source, rows: int, folder: Path) -> Runner:
 
 
 def _task_runner(address: str) -> Any:
-    try:
-        from distributed import Client
-        from prefect_dask import DaskTaskRunner
-    except ModuleNotFoundError:
-        raise InputError(
-            "--dask needs the extra 'dask'. In Segmentry's folder: pip install '.[dask]'"
-        ) from None
+    require_extra("dask", "--dask", "prefect_dask")
+    from distributed import Client
+    from prefect_dask import DaskTaskRunner
+
     if address == "local":
         return DaskTaskRunner(cluster_kwargs={"threads_per_worker": 1, "dashboard_address": None})
     try:

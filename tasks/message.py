@@ -3,7 +3,7 @@
 from typing import Any, Literal
 
 from segmentry.skills.frozen import Frozen
-from segmentry.skills.report.markdown import escape, table
+from segmentry.skills.report.markdown import bullets, escape, table
 
 Status = Literal["success", "warning", "blocked"]
 Recommendation = Literal["proceed", "retry", "reselect_features", "recluster", "escalate"]
@@ -28,7 +28,7 @@ class Message(Frozen):
         notes = {"Not done": self.what_was_not_done, "Doubts": self.doubts}
         parts += [f"**{title}.** {escape(text)}" for title, text in notes.items() if text]
         if self.issues:
-            parts += ["**Issues**", "\n".join(f"- {escape(issue)}" for issue in self.issues)]
+            parts += ["**Issues**", bullets(self.issues)]
         if self.metrics:
             rows = [(name, _plain(value)) for name, value in self.metrics.items()]
             parts.append(table(["Metric", "Value"], rows))

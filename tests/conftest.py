@@ -3,7 +3,9 @@
 import atexit
 import os
 import shutil
+import subprocess
 import tempfile
+from pathlib import Path
 
 from segmentry.deployments import server
 
@@ -31,6 +33,7 @@ from threadpoolctl import threadpool_limits  # noqa: E402
 import segmentry  # noqa: E402
 from segmentry.skills.simulate import Kind, simulate_log  # noqa: E402
 from tests.scripted import ScriptedModel  # noqa: E402
+from tests.support import PASSWORD, program  # noqa: E402
 
 settings.register_profile(
     "quick",
@@ -113,3 +116,48 @@ def cloud():
 def segment(prefect_url, tmp_path):
     """Run the whole flow, each time into a new folder."""
     return lambda data, **options: segmentry.segment(data, outputs=tmp_path / "outputs", **options)
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    tools = Path(program("initdb", "usr/lib/postgresql/*/bin/initdb")).resolve().parent
+    folder, port = Path(tempfile.mkdtemp()), server.free_port()
+    (folder / "password").write_text(PASSWORD)
+    owner = "nobody" if os.geteuid() == 0 else None  # PostgreSQL will not run as root
+    for path in (folder, folder / "password") if owner else ():
+        shutil.chown(path, owner)
+
+    def run(tool, *words):
+        subprocess.run(
+            [tools / tool, "-D", folder / "data", *words],
+            user=owner,
+            cwd=folder,
+            check=True,
+            stdout=subprocess.DEVNULL,
+        )
+
+    run(
+        "initdb",
+        "-U",
+        "shop",
+        "-A",
+        "scram-sha-256",
+        "--pwfile",
+        folder / "password",
+        "--no-sync",
+        "-E",
+        "UTF8",
+        "--locale=C",
+    )
+    run("pg_ctl", "-w", "-o", f"-h 127.0.0.1 -p {port} -k {folder}", "start")
+    yield f"postgresql://shop@127.0.0.1:{port}/postgres"
+    run("pg_ctl", "-m", "immediate", "stop")
+    shutil.rmtree(folder)
+
+
+@pytest.fixture
+def ask(prefect_url, tmp_path):
+    """Put a request to a team. Answers and threads go to a new folder for each test."""
+    return lambda request=None, **options: segmentry.ask(
+        request, **{"outputs": tmp_path / "outputs"} | options
+    )

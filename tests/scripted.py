@@ -12,6 +12,8 @@ HARMLESS = {
     "Preference": {"views": [], "drop": [], "reasoning": "fine"},
     "ModelChoice": {"model": "logistic_regression", "reasoning": "simple"},
     "Diagnosis": {"action": "recluster", "reasoning": "muddled"},
+    "Lead": {"text": "Here is what was found."},
+    "Relevant": {"indices": []},
     "Drafts": lambda evidence: {
         "personas": [draft(n, f"Tribe {chr(65 + int(n))}x") for n in evidence["segments"]]
     },
@@ -69,7 +71,8 @@ class ScriptedModel:
         if isinstance(reply, list):
             reply = reply.pop(0) if len(reply) > 1 else reply[0]
         if callable(reply):
-            reply = reply(json.loads(question.split("\n\n", 1)[1]))
+            text = question if isinstance(question, str) else question[0]["text"]
+            reply = reply(json.loads(text.split("\n\n", 1)[1]))
         if isinstance(reply, float):
             time.sleep(reply)
         if isinstance(reply, int):

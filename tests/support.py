@@ -23,6 +23,8 @@ from segmentry.skills.tables.roles import Choices, find_roles
 from segmentry.skills.tables.table import Hints
 
 ROOT = Path(__file__).parent.parent
+PASSWORD = "s3cr3t-p@ss"
+QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
 SEGMENTRY = [sys.executable, "-m", "segmentry"]
 
 
@@ -72,6 +74,10 @@ def load(folder, name):
 
 def segments_in(folder):
     return pd.read_parquet(Path(folder) / "assignments.parquet").set_index("entity").segment
+
+
+def table_in(answer, name="table"):
+    return pd.read_parquet(answer.folder / answer.artifacts[name])
 
 
 def agreement(truth, found):

@@ -10,7 +10,9 @@ import typer
 
 from segmentry.cli.options import with_options
 from segmentry.skills.errors import InputError
-from segmentry.tasks.settings import ScoreSettings, Settings, read_config
+from segmentry.tasks.conversation.settings import AskSettings
+from segmentry.tasks.options import read_config
+from segmentry.tasks.settings import ScoreSettings, Settings
 
 if TYPE_CHECKING:
     from segmentry.skills.runs.result import RunResult
@@ -193,6 +195,25 @@ def review(
         with server.connected():
             result = flow(run, [Decision(by="command", **action) for action in actions])
     _deliver(result)
+
+
+@app.command()
+@with_options(AskSettings, arguments=("request",))
+def ask(
+    request: Annotated[
+        str | None, typer.Argument(help="Plain words, or one SELECT.", show_default=False)
+    ] = None,
+    *,
+    options: dict[str, Any],
+) -> None:
+    """Ask a question of your data. A supervisor routes it to the data team's workers."""
+    from segmentry import api
+    from segmentry.cli.progress import showing_progress
+    from segmentry.skills.report.terminal import show_answer
+
+    with showing_progress():
+        answer = api.ask(request, **options)
+    show_answer(answer)
 
 
 @app.command()

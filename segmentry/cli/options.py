@@ -8,21 +8,24 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
 import typer
 
-from segmentry.tasks.settings import Options, group_of
+from segmentry.tasks.options import Options, group_of
 
 Command = Callable[..., None]
 
 
 def with_options(
-    model: type[Options], groups: Collection[str] = (), without: Collection[str] = ()
+    model: type[Options],
+    groups: Collection[str] = (),
+    without: Collection[str] = (),
+    arguments: Collection[str] = ("data", "run"),
 ) -> Callable[[Command], Command]:
     """The command receives, as `options`, those that were given. The model then validates them."""
     names = [
         name
         for name in model.model_fields
-        if name not in ("data", "run", *without) and (not groups or group_of(model, name) in groups)
+        if name not in (*arguments, *without) and (not groups or group_of(model, name) in groups)
     ]
-    names.sort(key=lambda name: group_of(model, name) != "Intent")
+    names.sort(key=lambda name: group_of(model, name) not in ("Intent", "Request"))
 
     def decorate(command: Command) -> Command:
         @wraps(command)

@@ -5,6 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markdown_it import MarkdownIt
+from markupsafe import Markup
 
 from segmentry.skills.features.plan import Plan
 from segmentry.skills.features.planner import value_noun
@@ -18,13 +20,7 @@ from segmentry.skills.words import percent, sentence_case
 COMPARED_FEATURES = 12
 
 
-def render_report(
-    result: RunResult,
-    plan: Plan,
-    profiles: Mapping[int, Profile],
-    charts: Mapping[str, Chart],
-    log: Sequence[Mapping[str, Any]],
-) -> str:
+def _pages() -> Environment:
     pages = Environment(
         loader=FileSystemLoader(Path(__file__).parent),
         autoescape=True,
@@ -33,16 +29,49 @@ def render_report(
         lstrip_blocks=True,
     )
     pages.filters |= {"percent": percent, "count": "{:,}".format, "colour": colour, "uri": data_uri}
-    return pages.get_template("report.html.jinja").render(
-        result=result,
-        standing=standing_of(result),
-        charts=charts,
-        profiles=profiles,
-        value=value_noun(plan.roles),
-        comparison=_side_by_side(result, plan, profiles),
-        changes=change_sentences(result),
-        log=log,
-        labels={feature.name: feature.label for feature in plan.features},
+    return pages
+
+
+def render_answer(
+    title: str,
+    route: Sequence[str],
+    sections: Sequence[tuple[str, Sequence[Path]]],
+    artifacts: Mapping[str, str],
+) -> str:
+    """A team's answer. Each section is Markdown, with its pictures."""
+    markdown = MarkdownIt("commonmark", {"html": False}).enable("table").disable("image")
+    rendered = [
+        (
+            Markup(markdown.render(text)),
+            [(p.stem, data_uri(Chart(p.read_bytes(), ""))) for p in pictures],
+        )
+        for text, pictures in sections
+    ]
+    template = _pages().get_template("answer.html.jinja")
+    return template.render(title=title, route=route, sections=rendered, artifacts=artifacts)
+
+
+def render_report(
+    result: RunResult,
+    plan: Plan,
+    profiles: Mapping[int, Profile],
+    charts: Mapping[str, Chart],
+    log: Sequence[Mapping[str, Any]],
+) -> str:
+    return (
+        _pages()
+        .get_template("report.html.jinja")
+        .render(
+            result=result,
+            standing=standing_of(result),
+            charts=charts,
+            profiles=profiles,
+            value=value_noun(plan.roles),
+            comparison=_side_by_side(result, plan, profiles),
+            changes=change_sentences(result),
+            log=log,
+            labels={feature.name: feature.label for feature in plan.features},
+        )
     )
 
 

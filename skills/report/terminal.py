@@ -11,6 +11,7 @@ from rich.text import Text
 from segmentry.skills.words import percent
 
 if TYPE_CHECKING:
+    from segmentry.skills.runs.answer import Answer
     from segmentry.skills.runs.result import RunResult
     from segmentry.skills.runs.scoring import Scored
 
@@ -69,3 +70,14 @@ def show_scored(scored: "Scored") -> None:
         say(f"Warning: {warning}", "yellow", error=True)
     say(scored.drift.summary, "yellow" if scored.drift.drifted else "")
     say(f"Assignments: {scored.folder}", "bold")
+
+
+def show_answer(answer: "Answer") -> None:
+    from rich.markdown import Markdown
+
+    console, text = Console(), plain(answer.answer).plain
+    if console.is_terminal:
+        console.print(Markdown(text, hyperlinks=False))
+    else:  # a program, or a log, is better served by the Markdown itself
+        say(text)
+    say(f"\nReport: {answer.folder / answer.artifacts['report']}", "bold")

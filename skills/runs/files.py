@@ -2,6 +2,8 @@
 
 import json
 import os
+import re
+import shutil
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -9,6 +11,8 @@ from pydantic_core import to_json
 
 if TYPE_CHECKING:
     import pandas as pd
+
+_FORMULA = r"\s*[=+\-@]|[\t\r]"
 
 
 def write_whole(path: Path, content: bytes) -> None:
@@ -30,11 +34,21 @@ def read_json(path: Path) -> Any:
     return json.loads(path.read_bytes())
 
 
+def copy(source: Path, target: Path) -> None:
+    """A file or a folder."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    (shutil.copytree if source.is_dir() else shutil.copyfile)(source, target)
+
+
+def write_csv(path: Path, table: "pd.DataFrame") -> None:
+    """For spreadsheets, which would run a cell that starts like a formula."""
+    sheet = table.rename(columns=lambda name: "'" * bool(re.match(_FORMULA, name)) + name)
+    for column in sheet.select_dtypes(["object", "string"]):
+        cells = sheet[column].fillna("").astype(str)
+        sheet[column] = cells.mask(cells.str.match(_FORMULA), "'" + cells)
+    sheet.to_csv(path, index=False, encoding="utf-8-sig")
+
+
 def write_assignments(folder: Path, assignments: "pd.DataFrame") -> None:
-    """The CSV is for spreadsheets, which would run a cell that starts like a formula."""
     assignments.to_parquet(folder / "assignments.parquet", index=False)
-    sheet = assignments.copy()
-    for column in ("entity", "persona"):
-        cells = sheet[column].fillna("")
-        sheet[column] = cells.mask(cells.str.match(r"\s*[=+\-@]|[\t\r]"), "'" + cells)
-    sheet.to_csv(folder / "assignments.csv", index=False, encoding="utf-8-sig")
+    write_csv(folder / "assignments.csv", assignments)

@@ -81,7 +81,7 @@ def staged(folder: Path, last: str = RESULT) -> Iterator[Path]:
             os.fsync(stream.fileno())
     for path in files:
         target = folder / path.relative_to(staging)
-        target.parent.mkdir(exist_ok=True)
+        target.parent.mkdir(parents=True, exist_ok=True)
         path.replace(target)
     shutil.rmtree(staging)
 

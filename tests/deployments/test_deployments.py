@@ -12,10 +12,9 @@ import yaml
 from playwright.sync_api import expect, sync_playwright
 
 from segmentry.deployments.server import free_port, is_up
-from tests.support import ROOT, SEGMENTRY, load, program, running, saved, until
+from tests.support import QUIET, ROOT, SEGMENTRY, load, program, running, saved, until
 
 PREFECT = Path(sys.executable).with_name("prefect")
-QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
 
 pytestmark = pytest.mark.system
 

@@ -1,24 +1,18 @@
 """Reading from and writing to a real PostgreSQL, which these tests start, and SQLite."""
 
 import os
-import shutil
 import sqlite3
-import subprocess
-import tempfile
 from contextlib import closing
-from pathlib import Path
 
 import pandas as pd
 import pytest
 import sqlalchemy as sa
 
 import segmentry
-from segmentry.deployments.server import free_port
 from segmentry.skills.errors import InputError
 from segmentry.skills.tables.database import connected, write_assignments
-from tests.support import agreement, program, read
+from tests.support import PASSWORD, agreement, read
 
-PASSWORD = "s3cr3t-p@ss"
 ASSIGNED = pd.DataFrame(
     {
         "entity": ["a", "b"],
@@ -28,43 +22,6 @@ ASSIGNED = pd.DataFrame(
         "outlier": False,
     }
 )
-
-
-@pytest.fixture(scope="module")
-def postgres():
-    tools = Path(program("initdb", "usr/lib/postgresql/*/bin/initdb")).resolve().parent
-    folder, port = Path(tempfile.mkdtemp()), free_port()
-    (folder / "password").write_text(PASSWORD)
-    owner = "nobody" if os.geteuid() == 0 else None  # PostgreSQL will not run as root
-    for path in (folder, folder / "password") if owner else ():
-        shutil.chown(path, owner)
-
-    def run(tool, *words):
-        subprocess.run(
-            [tools / tool, "-D", folder / "data", *words],
-            user=owner,
-            cwd=folder,
-            check=True,
-            stdout=subprocess.DEVNULL,
-        )
-
-    run(
-        "initdb",
-        "-U",
-        "shop",
-        "-A",
-        "scram-sha-256",
-        "--pwfile",
-        folder / "password",
-        "--no-sync",
-        "-E",
-        "UTF8",
-        "--locale=C",
-    )
-    run("pg_ctl", "-w", "-o", f"-h 127.0.0.1 -p {port} -k {folder}", "start")
-    yield f"postgresql://shop@127.0.0.1:{port}/postgres"
-    run("pg_ctl", "-m", "immediate", "stop")
-    shutil.rmtree(folder)
 
 
 @pytest.fixture(params=["sqlite", "postgres"])

@@ -199,7 +199,7 @@ def test_constraints_rule_out_only_what_they_negate(built):
 
 def test_a_category_with_thousands_of_levels_equals_pandas(shop):
     rng = np.random.default_rng(0)
-    rare = pd.Series(rng.integers(0, 4000, len(shop[0]))).astype(str).radd("b")
+    rare = pd.Series(rng.integers(0, 50_000, len(shop[0]))).astype(str).radd("b")
     log = shop[0].assign(brand=rare.mask(rng.random(len(rare)) < 0.2, "Acme").to_numpy())
     plan, built = features_of(log, category_column=["brand"])
     assert "brand" not in plan.levels

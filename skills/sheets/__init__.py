@@ -1,0 +1,1 @@
+"""Working tables: load, query, clean, explore and chart them."""

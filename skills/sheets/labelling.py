@@ -1,0 +1,25 @@
+"""Add a run's segments to a table."""
+
+from segmentry.skills.runs.stored import StoredRun
+from segmentry.skills.sheets.sandbox import DATA, NUMBERED, Sandbox
+from segmentry.skills.sheets.sheet import Sheet
+from segmentry.skills.tables import sql
+
+
+def with_segments(box: Sandbox, sheet: Sheet, run: StoredRun, entity: str | None) -> Sheet:
+    """Match by `entity`, or by row number. A column of the user's called Segment stays as it is."""
+    rows = sheet
+    if {"segment", "persona"} <= set(sheet.names):  # ours, from an earlier segmentation
+        rows = box.derive(f"SELECT * EXCLUDE (segment, persona) FROM {DATA}", sheet)
+    prefix = "found_" * any(name.casefold() in ("segment", "persona") for name in rows.names)
+    found = box.describe(run.folder / "assignments.parquet", "found")
+    key = f"{DATA}.{sql.name(entity)}" if entity else "_row"
+    return box.derive(
+        f"SELECT {DATA}.* EXCLUDE (_row), found.segment::VARCHAR AS {prefix}segment, "
+        f"found.persona AS {prefix}persona "
+        f"FROM {NUMBERED} "
+        f"LEFT JOIN (SELECT entity, segment, persona FROM found) AS found "
+        f"ON found.entity = {key}::VARCHAR ORDER BY _row",
+        rows,
+        {"found": found.model_copy(update={"columns": []})},
+    )

@@ -1,0 +1,1 @@
+"""What every supervised team shares: its settings, slots, supervisor, memory and report."""

@@ -1,0 +1,48 @@
+"""The answer to a query, whether DuckDB or the user's database ran it."""
+
+from segmentry.skills.asking.queries import Query
+from segmentry.skills.report.markdown import code
+from segmentry.skills.sheets.display import SHOWN_ROWS, preview, size_of
+from segmentry.skills.sheets.querying import summarises
+from segmentry.skills.sheets.sandbox import Sandbox
+from segmentry.skills.sheets.sheet import Sheet
+from segmentry.tasks.conversation.work import Slots, Work, finished
+from segmentry.tasks.team.rows import no_rows
+
+
+def query_answer(
+    box: Sandbox,
+    slots: Slots,
+    query: Query,
+    dialect: str,
+    source: Sheet | None,
+    answer: Sheet,
+    notes: list[str],
+) -> Work:
+    saved = box.folder / "query.sql"
+    saved.write_text(query.sql + "\n", "utf-8")
+    files, listed = {"table": answer.path, "query": saved}, code(query.sql, "sql")
+    if not answer.rows:
+        nothing = no_rows(slots, query, query.sql, source or answer, notes, listed)
+        return nothing.model_copy(update={"files": files})
+    of_groups, shown = summarises(query.sql, dialect), preview(box, answer)
+    if query.replaces_table:
+        before = f", from {size_of(source)}" if source and dialect == "duckdb" else ""
+        slots, done = (
+            slots.working_on(answer),
+            f"The working table now has {size_of(answer)}{before}.",
+        )
+    else:
+        slots = slots.having(result=answer, result_is_rows=not of_groups, result_is_fresh=True)
+        done = f"The answer has {size_of(answer)}."
+    labels = {
+        column["name"] for column in (source.schema() if source else []) if "levels" in column
+    }
+    anonymous = all(c.type in ("number", "time") or c.name in labels for c in answer.columns)
+    shared = shown if of_groups and anonymous and answer.rows <= SHOWN_ROWS else ""
+    work = finished(slots, query, done, shown, listed, notes=notes, files=files, statistics=shared)
+    if query.replaces_table:
+        return work
+    return work.model_copy(
+        update={"finding": work.finding.split("\n\n", 1)[1]}
+    )  # the table says it

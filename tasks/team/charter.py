@@ -1,0 +1,43 @@
+"""charter: a validated description of a chart, drawn as a page that opens offline."""
+
+from segmentry.skills.asking.charts import chart_for
+from segmentry.skills.asking.phrase import Phrase
+from segmentry.skills.sheets.charting import Chart, draw
+from segmentry.skills.sheets.display import SHOWN_ROWS, tabulated
+from segmentry.skills.sheets.sheet import Sheet
+from segmentry.tasks.agent import agent
+from segmentry.tasks.conversation.work import Desk, Slots, Step, Work, finished
+from segmentry.tasks.team.rows import Narrowed, sandbox_of, scope_of, take_filter
+
+
+class ChartOrder(Narrowed):
+    chart: Chart
+
+
+@agent("charter", "Drawing a chart")
+def chart(desk: Desk, step: Step, slots: Slots) -> Work:
+    ask = "Describe the chart that the task asks for."
+    scope = scope_of(
+        desk, step, slots, ChartOrder, _read, ask, lambda o, s: o.chart.check(s), takes_groups=True
+    )
+    if scope.nothing:
+        return scope.nothing
+    page, described = desk.folder / "chart.html", scope.order.chart
+    drawn = draw(sandbox_of(desk), scope.sheet, described, page)
+    body = ""
+    if described.x and described.measure and len(drawn.points) <= SHOWN_ROWS:
+        headings = {
+            "x": described.x.label,
+            "y": described.measure.label,
+            "colour": described.colour,
+        }
+        body = tabulated(drawn.points.rename(columns=headings))
+    done = f"Drew a {described.kind} chart. {described.title}."
+    return finished(
+        slots, scope.order, done, body, notes=scope.notes + drawn.notes, files={"chart": page}
+    )
+
+
+def _read(phrase: Phrase, sheet: Sheet) -> ChartOrder:
+    where = take_filter(phrase)
+    return ChartOrder(chart=chart_for(phrase, sheet), where=where)

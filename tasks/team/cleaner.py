@@ -1,0 +1,64 @@
+"""cleaner: typed steps that respect the user's constraints, with every change counted."""
+
+import pandas as pd
+
+from segmentry.skills.asking.cleanups import cleaning_for, take_limits
+from segmentry.skills.asking.phrase import Phrase
+from segmentry.skills.sheets.cleaning import Cleaner, Cleaning, Limits
+from segmentry.skills.sheets.display import size_of, tabulated
+from segmentry.tasks.agent import agent
+from segmentry.tasks.conversation.work import Desk, Slots, Step, Work, finished, operation_for
+from segmentry.tasks.team.rows import sandbox_of, sheet_for
+
+ASK = "Which steps, in order, clean the table as the task says? Do only what it asks for."
+
+
+@agent("cleaner", "Cleaning the table")
+def clean(desk: Desk, step: Step, slots: Slots) -> Work:
+    box, (sheet, notes) = sandbox_of(desk), sheet_for(step.task, slots)
+    # From the user's own words, wherever they stand: a model's wording of the task may lose them.
+    limits = take_limits(Phrase(desk.settings.request or step.task, sheet.columns, sheet.name))
+
+    def by_rule() -> Cleaning:
+        phrase = Phrase(step.task, sheet.columns, sheet.name)
+        take_limits(phrase)
+        cleaning = cleaning_for(phrase, sheet)
+        notes.extend(phrase.readings)
+        return cleaning
+
+    def cleaned(cleaning: Cleaning, within: Limits = limits) -> Cleaner:
+        cleaner = Cleaner(box, sheet, within)
+        for one in cleaning.steps:
+            cleaner.apply(one)
+        return cleaner
+
+    cleaning = operation_for(
+        desk, step, Cleaning, by_rule, ASK, {"columns": sheet.schema()}, cleaned
+    )
+    cleaner = cleaned(cleaning)
+    after, changes = cleaner.sheet, pd.DataFrame(change.model_dump() for change in cleaner.changes)
+    cells = sum(change.count for change in cleaner.changes if "dropped" not in change.what)
+    dropped = {
+        "rows_dropped": sheet.rows - after.rows,
+        "columns_dropped": len(sheet.columns) - len(after.columns),
+    }
+    done = (
+        f"Changed {cells:,} cell(s), and dropped {dropped['rows_dropped']:,} row(s) and "
+        f"{dropped['columns_dropped']} column(s). The table has {size_of(after)}."
+    )
+    notes += cleaner.notes
+    if limits.untouched:
+        notes.append(f"Left alone, as you asked: {', '.join(sorted(limits.untouched))}.")
+    if gappy := [
+        f"{column.name} ({column.missing:,})" for column in after.columns if column.missing
+    ]:
+        notes.append(f"Gaps remain in {', '.join(gappy[:20])}{', …' * (len(gappy) > 20)}.")
+    return finished(
+        slots.working_on(after),
+        cleaning,
+        done,
+        "" if changes.empty else tabulated(changes),
+        notes=notes,
+        metrics={"cells_changed": cells, **dropped},
+        files={"table": after.path},
+    )

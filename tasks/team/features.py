@@ -1,0 +1,57 @@
+"""features: encodings fitted on training rows only, and any column that gives the target away."""
+
+import numpy as np
+import pandas as pd
+
+from segmentry.skills.runs.files import write_json
+from segmentry.skills.sheets.display import tabulated
+from segmentry.skills.tables.layout import unique_names
+from segmentry.skills.words import counted
+from segmentry.tasks.agent import agent
+from segmentry.tasks.conversation.work import Desk, Slots, Step, Work, finished
+from segmentry.tasks.team.learning import Learning, check_learning, prepare, read_learning
+from segmentry.tasks.team.rows import sandbox_of, scope_of
+
+SHOWN_COLUMNS = 40
+HOW = {
+    "number": "standardised; a gap takes the median",
+    "time": "day, month and weekday, standardised",
+    "category": "one-hot",
+}
+
+
+@agent("features", "Encoding the columns")
+def encode(desk: Desk, step: Step, slots: Slots) -> Work:
+    ask = "Which columns are to be encoded, and for which target, if any?"
+    scope = scope_of(desk, step, slots, Learning, read_learning, ask, check_learning)
+    if scope.nothing:
+        return scope.nothing
+    prepared = prepare(desk, scope.order, scope.sheet)
+    split, encoding, leaks = prepared.split, prepared.encoding, prepared.inputs.leaks
+    encoded = encoding.apply(split.rows)
+    ids = [column.name for column in scope.sheet.of_type("id")]
+    sides = pd.Series(np.where(split.is_train, "train", "test"), name="split")
+    table = pd.concat(
+        [split.rows[ids], encoded, split.rows[list(filter(None, [split.target]))], sides], axis=1
+    )
+    table.columns = unique_names(list(table.columns))[0]
+    write_json(desk.folder / "encoding.json", encoding)
+    done = (
+        f"Encoded {counted(len(encoding.codings), 'column')} as "
+        f"{counted(encoded.shape[1], 'feature')}, "
+        f"fitted on {split.is_train.sum():,} training rows; {(~split.is_train).sum():,} are held "
+        "out."
+    )
+    if split.target:
+        done += f" {', '.join(leaks) or 'No column'} gives {split.target} away."
+    ways = pd.DataFrame(
+        [(c.column, HOW[c.kind]) for c in encoding.codings[:SHOWN_COLUMNS]],
+        columns=["column", "encoding"],
+    )
+    files = {
+        "table": sandbox_of(desk).save(table, "features").path,
+        "encoding": desk.folder / "encoding.json",
+    }
+    return finished(
+        slots, scope.order, done, tabulated(ways), notes=scope.notes + prepared.notes, files=files
+    )

@@ -1,0 +1,140 @@
+"""loader: find, list and load files; or a database's table, or a run's entities."""
+
+import re
+from pathlib import Path
+from typing import Literal
+
+from segmentry.skills.asking.lexicon import KEYWORDS
+from segmentry.skills.asking.phrase import PATH, Phrase
+from segmentry.skills.errors import InputError, NotUnderstood, listing
+from segmentry.skills.frozen import Frozen
+from segmentry.skills.runs.stored import open_run
+from segmentry.skills.sheets.display import preview, size_of
+from segmentry.skills.sheets.finding import data_files, home_of, listing_of, paths_in, table_name
+from segmentry.skills.sheets.labelling import with_segments
+from segmentry.skills.sheets.sheet import Sheet, load_sheet
+from segmentry.skills.tables import sql
+from segmentry.skills.tables.sources import is_url
+from segmentry.skills.tables.table import Hints
+from segmentry.skills.words import counted, singular, vocabulary, words
+from segmentry.tasks.access import hints_of, password_for
+from segmentry.tasks.agent import agent
+from segmentry.tasks.conversation.work import Desk, Slots, Step, Work, finished, operation_for
+from segmentry.tasks.team.rows import sandbox_of, unused
+from segmentry.tasks.team.sql import database_of, table_meant
+
+_LOADING = r"(?:re)?load|import|ingest|open|read|use|switch|start (?:again|over)|reset"
+_OF_FILES = vocabulary(
+    "files folder directory datasets available search named called under find ls"
+)
+_FORMATS = {"csv": ".csv", "csvs": ".csv", "parquet": ".parquet", "excel": ".xls", "json": ".json"}
+
+
+class Load(Frozen):
+    action: Literal["load", "list"]
+    path: str | None = None  # None for the data that was given
+    table: str | None = None  # of the database
+    words: list[str] = []  # noqa: RUF012 (that a listed file's name holds)
+    aside: bool = False  # for a join: the working table stays
+
+
+@agent("loader", "Reading the data")
+def load(desk: Desk, step: Step, slots: Slots) -> Work:
+    settings, box = desk.settings, sandbox_of(desk)
+    named = paths_in(settings.request or "", settings.data)
+
+    def check(order: Load) -> None:
+        roots = [Path(path).resolve() for path in (*named, settings.data) if path]
+        if order.path and not any(Path(order.path).resolve().is_relative_to(r) for r in roots):
+            raise InputError(f"{order.path!r} is not a file that the user named.")
+
+    def by_rule() -> Load:
+        order = _by_rule(desk, step)
+        if step.decided_by == "model" or step.implied:  # the task may be a model's wording
+            check(order)
+        return order
+
+    ask = "Which file is to be loaded, or which folder listed?"
+    order = operation_for(desk, step, Load, by_rule, ask, {"named": named}, check)
+    if order.action == "list":
+        folder = Path(order.path) if order.path else home_of(settings.data)
+        found = listing_of(folder, order.words)
+        if found.empty:
+            hint = "Name another folder, or fewer words."
+            return finished(slots, order, "No data file was found.", notes=[hint], empty=True)
+        sheet, done = box.save(found, "files"), f"Found {counted(len(found), 'data file')}."
+        return finished(slots, order, done, preview(box, sheet), files={"table": sheet.path})
+
+    sheet, source, notes = _read(desk, order, slots)
+    slots = slots.having(others=slots.others | {sheet.name: sheet})
+    done = f"Read {size_of(sheet)} from {source}."
+    if order.aside:
+        return finished(slots, order, done, notes=notes)
+    shown = {} if step.implied else {"table": sheet.path}
+    body = "" if step.implied else preview(box, sheet)
+    return finished(slots.working_on(sheet), order, done, body, notes=notes, files=shown)
+
+
+def _by_rule(desk: Desk, step: Step) -> Load:
+    settings, phrase = desk.settings, Phrase(step.task)
+    paths = paths_in(step.task, settings.data)
+    if step.task.startswith("also load"):
+        return Load(action="load", path=paths[0], aside=True)
+    if step.implied and (settings.data or not (settings.db or paths)):
+        return Load(action="load")
+    if not phrase.take(_LOADING):
+        formats = [_FORMATS[word] for word in words(step.task) if word in _FORMATS][:1]
+        about = re.search(
+            r"(?:named|called|about|matching|containing|with) ['\"]?([\w.-]+)", step.task
+        )
+        hints = [about[1]] if about and about[1].lower() not in KEYWORDS else []
+        folder = next((path for path in paths if Path(path).is_dir()), None)
+        files = [Path(path).name for path in paths if path != folder]
+        if not folder and (lost := re.search(r"\S*\w/\S*", step.task)) and not files:
+            raise InputError(f"The folder {lost[0].rstrip('?.,')} was not found. Check its path.")
+        return Load(action="list", path=folder, words=files[:1] or formats + hints)
+    if paths:
+        if not step.implied:
+            list(phrase.take_all(rf"{PATH}|'\d+|instead"))
+            phrase.text = " ".join(w for w in phrase.text.split() if w not in words(paths[0]))
+            unused(phrase)
+        return Load(action="load", path=paths[0])
+    if settings.db and not settings.data:
+        return Load(
+            action="load", table=table_meant(step.task, database_of(desk).schema(), settings.table)
+        )
+    wanted = [
+        singular(w) for w in words(phrase.text) if w not in KEYWORDS | _OF_FILES | {"original"}
+    ]
+    if not wanted:
+        return Load(action="load")
+    fitting = [
+        p for p in data_files(home_of(settings.data)) if all(w in p.name.lower() for w in wanted)
+    ]
+    if len(fitting) != 1:
+        found = f" These fit: {listing(path.name for path in fitting)}." * bool(fitting)
+        raise NotUnderstood(
+            f"It is not clear which file {step.task!r} means. Give its path.{found}"
+        )
+    return Load(action="load", path=str(fitting[0]))
+
+
+def _read(desk: Desk, order: Load, slots: Slots) -> tuple[Sheet, str, list[str]]:
+    settings, box = desk.settings, sandbox_of(desk)
+    source = order.path or (settings.db if order.table else settings.data)
+    run = open_run(slots.run, ("approved", "best_effort", "pending")) if slots.run else None
+    if source is None and run is None:
+        raise InputError("There is no data to load. Give --data FILE, or name a file.")
+    if source is None and run:
+        entities = box.describe(run.folder / "features.parquet", "entities")
+        return with_segments(box, entities, run, "entity"), "the run's features", []
+    source = str(source)
+    hints = hints_of(settings) if source == settings.data else Hints(table=order.table)
+    name = table_name(order.table or (settings.table or "query" if is_url(source) else source))
+    with sql.connect(desk.folder, settings.memory_limit) as db:
+        sheet, table = load_sheet(db, source, hints, name, desk.folder, password_for(settings))
+    notes = list(table.warnings)
+    if run and not order.aside and (entity := run.plan.roles.entity) in sheet.names:
+        sheet = with_segments(box, sheet, run, entity)
+        notes.append(f"The run's segments were added, by {entity}.")
+    return sheet, f"the table {name}" if is_url(source) else Path(source).name, notes

@@ -1,0 +1,220 @@
+"""modeler: a leaderboard beside a dumb baseline, on held-out rows; and predictions for new rows."""
+
+import re
+from pathlib import Path
+from typing import Literal
+
+import pandas as pd
+
+from segmentry.skills.asking.phrase import PATH, Phrase
+from segmentry.skills.errors import InputError
+from segmentry.skills.frozen import Frozen
+from segmentry.skills.models import automl, leaderboard
+from segmentry.skills.models.predictor import CARD, Card, Predictor, save_model
+from segmentry.skills.models.tracking import open_store
+from segmentry.skills.sheets.display import preview, tabulated
+from segmentry.skills.sheets.finding import paths_in, table_name
+from segmentry.skills.sheets.sandbox import DATA
+from segmentry.skills.sheets.sheet import Sheet, load_sheet
+from segmentry.skills.tables import sql
+from segmentry.skills.tables.layout import unique_names
+from segmentry.skills.tables.table import Hints
+from segmentry.skills.words import counted
+from segmentry.tasks.agent import agent
+from segmentry.tasks.conversation.work import Desk, Slots, Step, Work, finished
+from segmentry.tasks.team.learning import (
+    Learning,
+    check_learning,
+    prepare,
+    read_learning,
+    require_target,
+)
+from segmentry.tasks.team.rows import sandbox_of, scope_of, sheet_for
+
+MIN_GAIN = 0.05  # over the baseline's main metric; less is no model worth using
+SHOWN_DRIVERS = 5
+_APPLYING = (
+    r"^(?:(?:now|and|please) )*(?:score|apply|use)\b|\bpredictions\b|\bnew (?:rows|customers|data"
+    r"|records)\b"
+)
+
+
+class Training(Learning):
+    engine: Literal["sklearn", "h2o"] | None = None
+    log_to_mlflow: bool = False
+
+
+class Prediction(Frozen):
+    rows: str | None  # a file; None for the working table
+    model: str | None  # a model's folder; None for the last one trained
+
+
+@agent("modeler", "Modelling")
+def model(desk: Desk, step: Step, slots: Slots) -> Work:
+    # Only the user's words may name a file: a model may have worded the task.
+    allowed = paths_in(desk.settings.request or "", desk.settings.data)
+    named = [path for path in paths_in(step.task, desk.settings.data) if path in allowed]
+    saved = next((path for path in named if (Path(path) / CARD).exists()), None)
+    rows = next(
+        (path for path in named if path != saved and not _is_loaded(path, slots, step)), None
+    )
+    wanted = Prediction(rows=rows, model=saved)
+    trains = re.search(r"\b(re)?train\b|\b(build|fit)\b", step.task, re.I)
+    applies = rows or re.search(_APPLYING, step.task, re.I)
+    if saved or (slots.model and applies and not trains and _same_target(step.task, slots)):
+        return _predict(desk, step, slots, wanted)
+    if applies and not rows and not trains and re.search(r"\bnew\b", step.task, re.I):
+        raise InputError("Name the file of new rows, as in: predict churn for new.csv.")
+    trained = _train(desk, step, slots)
+    if rows is None or trained.empty:
+        return trained
+    predicted = _predict(desk, step, trained.slots, wanted)
+    said = f"{trained.message.what_was_done} {predicted.message.what_was_done}"
+    return trained.model_copy(
+        update={
+            "finding": f"{trained.finding}\n\n{predicted.finding}",
+            "slots": predicted.slots,
+            "files": trained.files | {"leaderboard": trained.files["table"]} | predicted.files,
+            "message": trained.message.model_copy(update={"what_was_done": said}),
+        }
+    )
+
+
+def _is_loaded(path: str, slots: Slots, step: Step) -> bool:
+    """'Train on sales.csv' names the working table, and no new rows."""
+    is_table = slots.table is not None and slots.table.name == table_name(path)
+    return is_table and not (
+        slots.model and re.search(r"\b(score|apply|predictions|for)\b", step.task, re.I)
+    )
+
+
+def _same_target(task: str, slots: Slots) -> bool:
+    phrase = Phrase(task, slots.table.columns if slots.table else ())
+    named = [column.name for column in phrase.columns_in(phrase.text)]
+    return not named or Predictor(Path(str(slots.model))).card.target in named
+
+
+def _read(phrase: Phrase, sheet: Sheet) -> Training:
+    h2o = list(phrase.take_all(r"(?:with |using |via )(?:h2o|automl)")) or phrase.has("h2o|automl")
+    logging = phrase.take(r"(?:(?:log|track|record)\w*(?: \S+){0,3}? )?(?:(?:to|in|with) )?mlflow")
+    list(phrase.take_all(rf"(?:(?:for|on|in|from) )?(?:new )?{PATH}"))
+    learning = read_learning(phrase, sheet)
+    require_target(learning)
+    return Training(
+        **learning.model_dump(), engine="h2o" if h2o else None, log_to_mlflow=bool(logging)
+    )
+
+
+def _check(order: Training, sheet: Sheet) -> None:
+    require_target(order)
+    check_learning(order, sheet)
+
+
+def _train(desk: Desk, step: Step, slots: Slots) -> Work:
+    scope = scope_of(
+        desk, step, slots, Training, _read, "Which model does the task ask for?", _check
+    )
+    if scope.nothing:
+        return scope.nothing
+    settings, order = desk.settings, scope.order
+    if by_h2o := (order.engine or settings.engine) == "h2o":
+        automl.require_h2o()
+    prepared = prepare(desk, order, scope.sheet)
+    split, encoding, notes = prepared.split, prepared.encoding, scope.notes + prepared.notes
+    x, metric = encoding.matrix(split.rows), leaderboard.main_metric(split)
+    entries = leaderboard.compete(split, x, settings.seed)
+    if by_h2o:
+        entries.insert(
+            0, automl.search(split, x, settings.automl_seconds, settings.seed, desk.folder)
+        )
+    best, baseline = entries[0], entries[-1]
+    card = Card(
+        target=str(split.target),
+        task=split.task,
+        classes=split.classes,
+        family=best.family,
+        name=best.name,
+        encoding=encoding,
+        metrics=best.held_out,
+        training_rows=int(split.is_train.sum()),
+    )
+    predictor = save_model(desk.folder / "model", card, best.fitted)
+    if best.held_out[metric] < baseline.held_out[metric] + MIN_GAIN:
+        desk.issues.append(
+            f"No model does clearly better than a guess: these columns say little of {card.target}."
+        )
+    elif not by_h2o:
+        falls = leaderboard.importances(
+            split, encoding, lambda x: leaderboard.outputs_of(best.fitted, x), settings.seed
+        )
+        if drivers := [
+            f"{name} ({fall:.3f})" for name, fall in falls[falls >= 0.001][:SHOWN_DRIVERS].items()
+        ]:
+            notes.insert(
+                0,
+                f"It leans most on these, by the fall in {metric} when each is shuffled: "
+                f"{', '.join(drivers)}.",
+            )
+    logged = None
+    if order.log_to_mlflow:
+        with open_store(settings.mlflow, Path(settings.outputs)) as store:
+            logged = store.log(predictor)
+        notes.append(f"Logged to MLflow as the run {logged}.")
+    board = pd.DataFrame(
+        {"model": e.name, f"cross-validated {metric}": e.cross_validated, **e.held_out}
+        for e in entries
+    )
+    done = (
+        f"{'The model' if by_h2o else 'The best model'} of {card.target} is {best.name}: {metric} "
+        f"{best.held_out[metric]:.3f} on "
+        f"{(~split.is_train).sum():,} held-out rows, against {baseline.held_out[metric]:.3f} for a "
+        "guess. "
+        f"It was chosen and trained on the other {card.training_rows:,}."
+    )
+    return finished(
+        slots.having(model=predictor.folder, mlflow_run=logged),
+        order,
+        done,
+        tabulated(board),
+        notes=notes,
+        metrics=best.held_out,
+        statistics=tabulated(board),
+        files={
+            "table": sandbox_of(desk).save(board, "leaderboard").path,
+            "model": predictor.folder,
+        },
+    )
+
+
+def _predict(desk: Desk, step: Step, slots: Slots, order: Prediction) -> Work:
+    box, predictor = sandbox_of(desk), Predictor(Path(order.model or str(slots.model)))
+    card, notes = predictor.card, list[str]()
+    if order.rows is None:
+        sheet, notes = sheet_for(step.task, slots)
+        notes.append(
+            "These are the working table's rows. Any that the model was trained on flatter it."
+        )
+    else:
+        types = {coding.column: coding.kind for coding in card.encoding.codings}
+        with sql.connect(desk.folder, desk.settings.memory_limit) as db:
+            hints = Hints(types=types, missing=tuple(desk.settings.missing))
+            sheet, table = load_sheet(
+                db, order.rows, hints, table_name(order.rows), desk.folder, None
+            )
+        notes += table.warnings
+    rows = box.frame(f"FROM {DATA}", sheet)
+    told = predictor.predict(rows)
+    ids = [column.name for column in sheet.of_type("id")]
+    both = pd.concat([rows[ids], told, rows.drop(columns=ids)], axis=1)
+    both.columns = unique_names(list(both.columns))[0]
+    if len(card.classes) == 2:
+        notes.append(f"The probability is that of {card.classes[1]}.")
+    answer = box.save(both, "predictions", sheet)
+    return finished(
+        slots.having(result=answer, result_is_rows=True, result_is_fresh=True),
+        order,
+        f"Predicted {card.target} for {counted(len(rows), 'row')} with {card.name}.",
+        preview(box, answer),
+        notes=notes,
+        files={"table": answer.path},
+    )

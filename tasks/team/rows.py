@@ -1,0 +1,125 @@
+"""Which rows a step works on: the table or the last answer, less what the request filters out."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from pydantic import Field
+
+from segmentry.skills.asking.conditions import Filters
+from segmentry.skills.asking.grouping import name_the_comparison
+from segmentry.skills.asking.phrase import Phrase
+from segmentry.skills.errors import InputError, listing
+from segmentry.skills.frozen import Frozen
+from segmentry.skills.models.encoding import MIN_ROWS
+from segmentry.skills.sheets.display import ranges_in
+from segmentry.skills.sheets.sandbox import DATA, Sandbox
+from segmentry.skills.sheets.sheet import Sheet
+from segmentry.tasks.conversation.work import Desk, Slots, Step, Work, finished, operation_for
+
+_THAT = r"(?:that|it|this|them|those|these)\b(?! (?:data|file|table|whole))"
+_REFERS_BACK = (
+    rf"^(?:(?:now|and|please|can you|just) )*[\w-]+(?: me| up)? {_THAT}"
+    rf"|\b(?:of|from|on|for|among) {_THAT}|\bthe (?:result|answer)s?\b"
+)
+
+
+class Narrowed(Frozen):
+    where: str | None = Field(None, description="A DuckDB condition that keeps the rows meant.")
+
+
+Order = TypeVar("Order", bound=Narrowed)
+
+
+def sandbox_of(desk: Desk) -> Sandbox:
+    return Sandbox(desk.folder, desk.settings.memory_limit, desk.settings.query_timeout)
+
+
+def builds_on_result(task: str, slots: Slots, takes_groups: bool = True) -> bool:
+    """Whether 'chart that' or 'segment those' means the last answer, and not the table."""
+    table, result = slots.table, slots.result
+    if result is None:
+        return False
+    refers = re.search(_REFERS_BACK, task, re.I) is not None
+    if table is None:
+        return refers or slots.result_is_fresh
+    phrase = Phrase(task, table.columns)
+    named = [
+        token.column.name
+        for token in phrase.tokens
+        if token.column and token.raw.lower() not in ("customers", "rows")
+    ]
+    if not all(any(name in heading for heading in result.names) for name in named):
+        return False
+    if slots.result_is_rows:
+        return slots.result_is_fresh or (
+            (refers and not re.search(r"\b(it|this)\b", task)) or (refers and takes_groups)
+        )
+    unnamed = not phrase.tokens and (slots.result_is_fresh or phrase.has("chart|plot|graph"))
+    return bool(refers or (unnamed and takes_groups)) and (takes_groups or result.rows >= MIN_ROWS)
+
+
+def sheet_for(task: str, slots: Slots, takes_groups: bool = False) -> tuple[Sheet, list[str]]:
+    """The sheet, and a note if it is not the working table."""
+    if slots.result and (slots.table is None or builds_on_result(task, slots, takes_groups)):
+        return slots.result, [f"This is about the last answer's {slots.result.rows:,} row(s)."]
+    if slots.table is None:
+        raise InputError("There is no data to work on. Give --data FILE, --db URL or --run RUN.")
+    return slots.table, []
+
+
+def take_filter(phrase: Phrase) -> str | None:
+    name_the_comparison(phrase)
+    return Filters(phrase).take()
+
+
+def unused(phrase: Phrase) -> None:
+    """End a lenient reading, and note the words that it passed over."""
+    if passed := phrase.finish_leniently():
+        phrase.readings.append(f"The rules made nothing of {listing(passed)}.")
+
+
+@dataclass(frozen=True)
+class Scope(Generic[Order]):
+    order: Order
+    sheet: Sheet  # the rows that are meant
+    notes: list[str]
+    nothing: Work | None  # what to answer if there are none
+
+
+def scope_of(
+    desk: Desk,
+    step: Step,
+    slots: Slots,
+    shape: type[Order],
+    read: Callable[[Phrase, Sheet], Order],
+    ask: str,
+    check: Callable[[Order, Sheet], object],
+    takes_groups: bool = False,
+) -> Scope[Order]:
+    box, (sheet, notes) = sandbox_of(desk), sheet_for(step.task, slots, takes_groups)
+
+    def by_rule() -> Order:
+        phrase = Phrase(step.task, sheet.columns, sheet.name)
+        order = read(phrase, sheet)
+        notes.extend(phrase.readings)
+        return order
+
+    def narrowed(order: Order) -> Sheet:
+        check(order, sheet)
+        return box.derive(f"FROM {DATA} WHERE ({order.where})", sheet) if order.where else sheet
+
+    order = operation_for(desk, step, shape, by_rule, ask, {"columns": sheet.schema()}, narrowed)
+    rows = narrowed(order)
+    if order.where:
+        notes.append(f"Only rows where {order.where}: {rows.rows:,} of {sheet.rows:,}.")
+    nothing = None if rows.rows else no_rows(slots, order, str(order.where), sheet, notes)
+    return Scope(order, rows, notes, nothing)
+
+
+def no_rows(
+    slots: Slots, operation: Frozen, query: str, sheet: Sheet, notes: list[str], *body: str
+) -> Work:
+    guidance = [*notes, *ranges_in(query, sheet), "Loosen the condition, and ask again."]
+    return finished(slots, operation, "No row matches.", *body, notes=guidance, empty=True)

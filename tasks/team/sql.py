@@ -1,0 +1,137 @@
+"""sql: read a database's schema, write or take a query, and run it read-only."""
+
+from functools import cache
+
+import pandas as pd
+
+from segmentry.skills.asking.clauses import sql_in
+from segmentry.skills.asking.phrase import Phrase
+from segmentry.skills.asking.queries import Query, query_for
+from segmentry.skills.asking.routes import asks_for_schema, worker_for
+from segmentry.skills.errors import InputError, NotUnderstood, listing, nearest
+from segmentry.skills.report.markdown import table
+from segmentry.skills.sheets.querying import Database
+from segmentry.skills.sheets.sheet import Sheet, Variable
+from segmentry.skills.tables import sql
+from segmentry.skills.words import counted, singular, words
+from segmentry.tasks.access import password_for
+from segmentry.tasks.agent import agent
+from segmentry.tasks.conversation.work import Desk, Slots, Step, Work, finished, operation_for
+from segmentry.tasks.team.answers import query_answer
+from segmentry.tasks.team.rows import sandbox_of
+
+Schema = dict[str, dict[str, str]]
+TABLES_IN_PROMPT = 60
+
+
+def database_of(desk: Desk) -> Database:
+    settings = desk.settings
+    if settings.db is None:
+        raise InputError("There is no database to query. Give --db URL.")
+    return Database(settings.db, password_for(settings), settings.max_rows, settings.query_timeout)
+
+
+@agent("sql", "Querying the database")
+def query(desk: Desk, step: Step, slots: Slots) -> Work:
+    box, database = sandbox_of(desk), database_of(desk)
+    schema, notes, sampled = database.schema(), list[str](), list[Sheet]()
+    if step.operation is None and asks_for_schema(step.task):
+        return _schema(desk, step, slots, schema)
+
+    def by_rule() -> Query:
+        if statement := sql_in(step.task):
+            return Query(sql=statement)
+        name = table_meant(step.task, schema, desk.settings.table)
+        sampled.append(sheet := database.sample(name, box))
+        phrase = Phrase(step.task, sheet.columns, name)
+        try:
+            written = query_for(phrase, sheet, {}, desk.settings.seed)
+            written = written.model_copy(update={"sql": database.translate(written.sql, name)})
+            answer_to(written)
+        except InputError as error:
+            raise NotUnderstood(str(error)) from None
+        notes.extend(phrase.readings)
+        return written
+
+    @cache
+    def answer_to(written: Query) -> tuple[Sheet, bool]:
+        return database.ask(written.sql, box)
+
+    evidence = {
+        "dialect": database.dialect,
+        "tables": dict(list(schema.items())[:TABLES_IN_PROMPT]),
+    }
+    try:
+        written = operation_for(
+            desk, step, Query, by_rule, "Write one SELECT for the task.", evidence, answer_to
+        )
+    except NotUnderstood:
+        if not (sampled and _wrangler_may_do_better(desk, step, slots, sampled[0])):
+            raise
+        why = "The database could not answer this itself, so its table is read here."
+        return finished(slots, None, why, empty=True, reroute="wrangler")
+    answer, cut = answer_to(written)
+    if cut:
+        desk.issues.append(f"Only the first {answer.rows:,} rows were fetched. Raise --max-rows.")
+    source = sampled[0] if sampled and not sampled[0].rows >= desk.settings.max_rows else None
+    return query_answer(box, slots, written, database.dialect, source, answer, notes)
+
+
+def _wrangler_may_do_better(desk: Desk, step: Step, slots: Slots, sample: Sheet) -> bool:
+    """It has a median, and its reader finds the numbers and dates that SQLite keeps as text."""
+    if (
+        slots.table
+        or desk.settings.data
+        or worker_for(step.task, sample.columns, sample.name) is None
+    ):
+        return False
+    box = sandbox_of(desk)
+    counted_rows, _ = database_of(desk).ask(f"SELECT count(*) FROM {sql.name(sample.name)}", box)
+    return float(counted_rows.columns[0].high or 0) <= desk.settings.max_rows
+
+
+def table_meant(task: str, schema: Schema, chosen: str | None) -> str:
+    """The only table; or the one with most of the columns that the task names, else its name."""
+    if chosen:
+        if chosen not in schema:
+            raise InputError(
+                f"The database has no table {chosen!r}. {nearest(chosen, list(schema))}"
+            )
+        return chosen
+    said = [singular(word) for word in words(task)]
+
+    def fit(name: str) -> tuple[bool, int, int]:
+        own = [singular(word) for word in words(name)]
+        phrase = Phrase(task, [Variable(name=column, type="number") for column in schema[name]])
+        named = len({c.name for c in phrase.columns_in(phrase.text)})
+        at = next((n for n in range(len(said)) if said[n : n + len(own)] == own), None)
+        is_stated = at is not None and said[at + len(own) : at + len(own) + 1] == ["table"]
+        return is_stated, named, 0 if at is None else len(said) - at
+
+    fits = {name: fit(name) for name in schema}
+    best = [name for name in fits if fits[name] == max(fits.values())]
+    if len(best) != 1:
+        raise NotUnderstood(
+            f"Name one table, or give --table. The tables: {listing(schema, 20) or 'none'}."
+        )
+    return best[0]
+
+
+def _schema(desk: Desk, step: Step, slots: Slots, schema: Schema) -> Work:
+    said = {singular(word) for word in words(step.task)}
+    meant = {
+        name: c for name, c in schema.items() if {singular(w) for w in words(name)} <= said
+    } or schema
+    if not meant:
+        return finished(
+            slots, None, "The database has no table.", notes=["Check --db."], empty=True
+        )
+    rows = [(name, *column) for name, columns in meant.items() for column in columns.items()]
+    sheet = sandbox_of(desk).save(pd.DataFrame(rows, columns=["table", "column", "type"]), "schema")
+    listed = [
+        (name, ", ".join(f"{c} ({kind})" for c, kind in cs.items())) for name, cs in meant.items()
+    ]
+    done = f"The database has {counted(len(schema), 'table')}."
+    return finished(
+        slots, None, done, table(["table", "columns"], listed), files={"table": sheet.path}
+    )

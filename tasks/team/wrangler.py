@@ -1,0 +1,51 @@
+"""wrangler: filter, group, join and reshape, as one SELECT in a locked-down DuckDB."""
+
+from functools import cache
+
+from segmentry.skills.asking.clauses import sql_in
+from segmentry.skills.asking.phrase import Phrase
+from segmentry.skills.asking.queries import Query, query_for
+from segmentry.skills.sheets.sandbox import DATA
+from segmentry.skills.sheets.sheet import Sheet
+from segmentry.tasks.agent import agent
+from segmentry.tasks.conversation.work import Desk, Slots, Step, Work, operation_for
+from segmentry.tasks.team.answers import query_answer
+from segmentry.tasks.team.rows import sandbox_of, sheet_for
+
+ASK = f"Write one DuckDB SELECT for the task. The table is called {DATA}."
+
+
+@agent("wrangler", "Querying the table")
+def wrangle(desk: Desk, step: Step, slots: Slots) -> Work:
+    box, (sheet, notes) = sandbox_of(desk), sheet_for(step.task, slots, takes_groups=True)
+
+    def by_rule() -> Query:
+        if statement := sql_in(step.task):
+            return Query(sql=statement)
+        phrase = Phrase(step.task, sheet.columns, sheet.name)
+        query = query_for(phrase, sheet, slots.others, desk.settings.seed)
+        notes.extend(phrase.readings)
+        return query
+
+    @cache
+    def answer_to(query: Query) -> Sheet:
+        return box.derive(query.sql, sheet, slots.others)
+
+    others = {name: other.schema() for name, other in slots.others.items() if name != sheet.name}
+    evidence = {"tables": {**others, DATA: sheet.schema()}}
+    query = operation_for(desk, step, Query, by_rule, ASK, evidence, answer_to)
+    answer = answer_to(query)
+    if query.replaces_table and " JOIN " in query.sql.upper():
+        notes += _of_join(sheet, answer)
+    return query_answer(box, slots, query, "duckdb", sheet, answer, notes)
+
+
+def _of_join(before: Sheet, after: Sheet) -> list[str]:
+    notes = []
+    if after.rows > before.rows:
+        notes.append("The join made more rows: a key repeats in the other table.")
+    if unmatched := min(
+        (c.missing for c in after.columns if c.name not in before.names), default=0
+    ):
+        notes.append(f"{unmatched:,} row(s) got no value from the other table.")
+    return notes
