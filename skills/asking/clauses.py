@@ -29,7 +29,7 @@ _VERBS = (
     "|join|merge|fill|impute|show|list|tell|give|make|build|fit|run|encode|find|compute|calculate"
     "|keep|drop|remove|filter|get|download|fetch|set|move|point|promote|measure|match|identify"
     "|relax|denoise|compare|explain|check|write|generate|create|search|fix|tidy|cap|standardi[sz]e"
-    "|dedup(?:e|licate)|count|average|total|sum"
+    "|dedup(?:e|licate)|work out|count|average|total|sum"
 )
 _WITH_OBJECT = r"(?:segment|cluster|model|score|log) (?:the|th[eo]se|this|them|it|my|our|all|\w+s)"
 _AND = re.compile(rf"(?:,? and|,) (?=(?:also )?(?:(?:{_VERBS}) (?!by )|{_WITH_OBJECT}\b))", re.I)

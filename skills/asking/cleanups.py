@@ -58,7 +58,8 @@ def take_limits(phrase: Phrase) -> Limits:
         rf"{_DO_NOT} {verb}(?: or \w+)?(?: in| of)?(?: {things})?",
         rf"(?P<verb>leav(?:e|ing)) {things}(?: (?:alone|untouched|unchanged|intact|in"
         r"|as (?:is|it is|they are)))?",
-        rf"(?P<verb>keep(?:ing)?) (?!first)(?:all of )?{things}(?: as (?:is|it is|they are))?",
+        rf"(?P<verb>keep(?:ing)?) (?!first)(?:all of )?{things}(?: (?:exactly )?as (?:is|it is"
+        r"|they are))?",
         rf"(?P<verb>except(?: for)?|other than|but not) {things}",
     ):
         for found in phrase.take_all(pattern):

@@ -49,7 +49,7 @@ class Filters:
         equals = rf"{column}(?P<verb> (?:is|are|was|==?|equals?(?: to)?|!=|<>|in|of))?"
         equals += "(?P<not> not)?(?: in| either| one of)?"
         if phrase.has(
-            rf"(?:older|younger) than \d+|aged|years? old|(?:{NOUN}|{LEVEL}) (?:over|under) \d+"
+            rf"(?:older|younger) than \d+|aged|years? old|(?:{NOUN}|{LEVEL}|are) (?:over|under) \d+"
         ):
             self._name_the_age()
         rules: list[tuple[str, Callable[[Found], str | None]]] = [
@@ -87,7 +87,7 @@ class Filters:
             ),
             (rf"{span}", self._dated(self._between)),
             (
-                rf"(?:(?P<op>since|until|before|after)|in|during|for|on) (?P<value>{DATE})",
+                rf"(?:(?P<op>since|until|before|after)|in|during|for|on|of) (?P<value>{DATE})",
                 self._dated(self._compared),
             ),
         ]
@@ -127,7 +127,8 @@ class Filters:
             age = self.phrase.symbol("@", Token("age", ages[0]))
             self.phrase.rewrite(r"aged", lambda _: age)
             self.phrase.rewrite(
-                rf"(?P<who>(?:{NOUN}|{LEVEL}) )(?P<rest>(?:over|under) \d+(?! @))",
+                rf"(?P<who>(?:{NOUN}|{LEVEL})(?: who)?(?: are)? )(?P<rest>(?:over|under) \d+"
+                r"(?! @))",
                 lambda m: f"{m['who']}{age} {m['rest']}",
             )
             self.phrase.rewrite(
@@ -241,15 +242,20 @@ class Filters:
         return _all([tests[0] if len(tests) == 1 else f"({' OR '.join(tests)})"], found)
 
     def _flag(self, found: Found) -> str | None:
+        """'Customers with a partner' filters. 'A report with churn' and 'by churn' do not."""
         column, raw = self._column(found), self.phrase[found["column"]].raw.lower()
         before, after = found.string[: found.start()], found.string[found.end() :]
-        inflected = re.search("(ed|ers)$", raw) and raw != column.name.lower()
-        beside_noun = re.search(rf"{NOUN} $", before) or re.match(rf" {NOUN}", after)
-        counted = re.search(r"\b(how many|number of|for|among|only) $", before, re.I)
-        is_subject = re.search(r"\b(by|per|each|what|which) $", before, re.I) or (
-            re.match(r" (rate|by)\b", after) and not (inflected or counted or beside_noun)
+        if re.search(r"\b(by|per|each) $", before, re.I) or re.match(" rates?\\b", after, re.I):
+            return None
+        subject = (
+            rf"{NOUN}|{LEVEL}|{_CONDITION}(?: and| or| but)?|those|them|many|number of|for|among"
+            r"|only"
         )
-        if is_subject or not (found["lead"] or found["not"] or inflected or beside_noun or counted):
+        has_subject = re.search(rf"(?<!\S)(?:{subject}) $", before, re.I) or re.match(
+            rf" {NOUN}", after
+        )
+        inflected = re.search("(ed|ers)$", raw) and raw != column.name.lower()
+        if not (has_subject or inflected or "who" in found["lead"].lower()):
             return None
         return _no(column) if found["not"] else column.equals(str(column.yes))
 

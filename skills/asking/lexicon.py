@@ -91,6 +91,7 @@ SPELLINGS = {
     r"\b(break|broken|breaking)( it| this)? down\b": "breakdown",
     r"\bpercent(age)?s?\b|(?<![\d.])%": "percentage",
     r"\bn/a\b": "missing",
+    r"\bby whether (or not )?(they|the customer)\b( have| are| has)?": "by",
     r"\bsigned up\b": "signup",
     r"\bside by side\b|\bwhatever you do\b|\b(write|run)( me)? a query\b": "",
 }

@@ -159,8 +159,8 @@ def open_store(uri: str | None, home: Path) -> Iterator[Store]:
     try:
         yield Store(mlflow.MlflowClient(uri, uri), beside)
     except mlflow.MlflowException as error:
-        cause = str(error.message).splitlines()[0][:300]
-        raise InputError(f"MLflow refused: {cause} Check the names, and --mlflow.") from None
+        cause = str(error.message).splitlines()[0][:300].rstrip(".")
+        raise InputError(f"MLflow refused: {cause}. Check the names, and --mlflow.") from None
 
 
 def ui_is_up(address: str) -> bool:

@@ -33,6 +33,7 @@ class Chart(Frozen):
     y: str | None = Field(None, description="A column that is drawn as it is.")
     measure: Measure | None = None
     colour: str | None = None
+    bins: int | None = Field(None, ge=2, le=1_000, description="About as many, in a histogram.")
 
     @property
     def title(self) -> str:
@@ -149,7 +150,7 @@ def _figure(chart: Chart, points: pd.DataFrame, sheet: Sheet) -> Any:
         "bar": {"barmode": "group"},
         "line": {"markers": len(points) <= 100},
         "scatter": {"opacity": 0.55, "render_mode": "svg"},  # WebGL is not in every browser
-        "histogram": {"barmode": "overlay" if _is_ordered(chart, sheet) else "group"},
+        "histogram": {"barmode": "overlay", "nbins": chart.bins},
     }.get(chart.kind, {})
     parts = {"x": "x", "y": "y", "color": "colour"}
     figure = getattr(px, chart.kind)(

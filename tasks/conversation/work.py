@@ -40,6 +40,11 @@ class Slots(Frozen):
     mlflow_run: str | None = None  # where that model is logged
     run: Path | None = None  # a segmentation
 
+    @property
+    def untouched(self) -> bool:
+        """Whether the table, if there is one, is still as it was loaded."""
+        return self.table is None or self.table == self.others.get(self.table.name)
+
     def having(self, **changes: Any) -> Self:
         return self.model_copy(update=changes)
 

@@ -39,5 +39,7 @@ def chart(desk: Desk, step: Step, slots: Slots) -> Work:
 
 
 def _read(phrase: Phrase, sheet: Sheet) -> ChartOrder:
+    bins = phrase.take(r"([2-9]|[1-9]\d\d?) bins")
     where = take_filter(phrase)
-    return ChartOrder(chart=chart_for(phrase, sheet), where=where)
+    described = chart_for(phrase, sheet).model_copy(update={"bins": int(bins[1]) if bins else None})
+    return ChartOrder(chart=described, where=where)

@@ -73,6 +73,8 @@ def _read(phrase: Phrase, sheet: Sheet) -> Exploration:
         lambda m: f"| {m[0]} |",
     )
     phrase.rewrite(rf"for(?= @f\d+(?! {NOUN}))", lambda _: "|")
+    if phrase.take(rf"(?:with )?{COLUMN} as target"):
+        phrase.readings.append("The report treats every column alike, the target too.")
     where = take_filter(phrase)
     looks = [look for look, cue in CUES.items() if list(phrase.take_all(cue))]
     named = [

@@ -27,7 +27,7 @@ def route(task: str, slots: Slots, settings: AskSettings) -> str | None:
         return "segmenter"
     if settings.db and worker in (None, "wrangler", "explorer", "loader") and asks_for_schema(task):
         return "sql" if not (settings.data and "column" in task.lower()) else worker
-    is_query = slots.table is None and not settings.data and not builds_on_result(task, slots)
+    is_query = slots.untouched and not settings.data and not builds_on_result(task, slots)
     return "sql" if settings.db and is_query and worker in (None, "wrangler") else worker
 
 

@@ -69,7 +69,9 @@ def query(desk: Desk, step: Step, slots: Slots) -> Work:
         if not (sampled and _wrangler_may_do_better(desk, step, slots, sampled[0])):
             raise
         why = "The database could not answer this itself, so its table is read here."
-        return finished(slots, None, why, empty=True, reroute="wrangler")
+        return finished(
+            slots.having(table=None, result=None), None, why, empty=True, reroute="wrangler"
+        )
     answer, cut = answer_to(written)
     if cut:
         desk.issues.append(f"Only the first {answer.rows:,} rows were fetched. Raise --max-rows.")
@@ -80,7 +82,7 @@ def query(desk: Desk, step: Step, slots: Slots) -> Work:
 def _wrangler_may_do_better(desk: Desk, step: Step, slots: Slots, sample: Sheet) -> bool:
     """It has a median, and its reader finds the numbers and dates that SQLite keeps as text."""
     if (
-        slots.table
+        not slots.untouched
         or desk.settings.data
         or worker_for(step.task, sample.columns, sample.name) is None
     ):

@@ -31,7 +31,7 @@ def answer(box, sheet):
 
 @pytest.mark.parametrize("name", ["requests.json", "more_requests.json"])
 def test_the_rules_route_nine_in_ten_model_labelled_requests(name, sheet):
-    """A model wrote and labelled both sets without seeing the rules; the first, before any existed."""
+    """A model wrote and labelled both sets blind: the first, before there were any rules."""
     given_as = {
         "data": (Slots(table=sheet), AskSettings(data="customers.csv")),
         "db": (Slots(), AskSettings(db="sqlite:///shop.db")),
@@ -129,6 +129,7 @@ def test_rows_are_ranked_reshaped_and_joined(answer, box, customers):
         ("customers with tenure over 2 years", "'years'"),
         ("count customers where age > 30 and churn is yes or plan is Plus", "mixes"),
         ("average spend except the big ones", "'except'"),
+        ("count by plan with churn as the target", "'churn'"),
         ("customers with a region", "what 'region' should be"),
     ],
 )
