@@ -1,14 +1,15 @@
 """Ask a team: recall the thread, supervise the workers, report."""
 
+import re
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from prefect import flow
 
-from segmentry.flows.rosters import roster_for
 from segmentry.flows.supervise import Outcome, supervise
-from segmentry.skills.asking.routes import is_recap, parts_of
-from segmentry.skills.errors import InputError
+from segmentry.flows.team import TEAM
+from segmentry.skills.asking.routes import is_recap
+from segmentry.skills.errors import InputError, require_extra
 from segmentry.skills.runs.answer import Answer, open_answer
 from segmentry.skills.runs.folder import claimed, new_folder
 from segmentry.tasks.conversation.guardian import recall
@@ -16,10 +17,13 @@ from segmentry.tasks.conversation.publisher import write_answer
 from segmentry.tasks.conversation.scribe import write_report
 from segmentry.tasks.conversation.settings import AskSettings
 from segmentry.tasks.conversation.sources import continuing
+from segmentry.tasks.conversation.supervisor import Roster
 from segmentry.tasks.conversation.thread import Thread, open_thread
-from segmentry.tasks.conversation.work import Run, Step
+from segmentry.tasks.conversation.work import Run, Slots, Step
 from segmentry.tasks.decide import usage
 from segmentry.tasks.workspace import Workspace, plain_disk_errors, work_root
+
+_MICROSCOPY_FILE = r"\w\.(tiff?|png|jpe?g|dm[34]|ser|emd|cif)\b"
 
 
 @flow(name="ask", persist_result=False)
@@ -28,7 +32,7 @@ def ask(settings: AskSettings) -> Answer:
     if settings.replay is None:
         if not (settings.request or "").strip():
             raise InputError("No request was given. Ask, as in: which columns have missing values?")
-        return respond(settings, [Step(task=part) for part in parts_of(str(settings.request))])
+        return respond(settings)
     saved = open_answer(Path(settings.replay).expanduser())
     if saved.continues_thread and not settings.thread:
         raise InputError(
@@ -44,7 +48,8 @@ def ask(settings: AskSettings) -> Answer:
     return respond(settings.model_copy(update={"replay": None, "request": saved.request}), asked)
 
 
-def respond(settings: AskSettings, steps: list[Step], prefix: str = "ask") -> Answer:
+def respond(settings: AskSettings, steps: list[Step] | None = None, prefix: str = "ask") -> Answer:
+    """Serve the request; or, if they are given, these steps."""
     folder = (
         Path(settings.out).expanduser() if settings.out else new_folder(settings.outputs, prefix)
     )
@@ -56,6 +61,8 @@ def respond(settings: AskSettings, steps: list[Step], prefix: str = "ask") -> An
     ):
         settings, thread = continuing(settings, thread)
         run = Run(settings=settings, workspace=Workspace(folder=Path(scratch)), fingerprint="")
+        roster = _roster(settings, thread.slots)
+        steps = steps or [Step(task=part) for part in roster.split(str(settings.request))]
         earlier = recall(run, thread.history).entries if thread.history else []
         if len(steps) == 1 and is_recap(steps[0].task):
             if not earlier:
@@ -64,9 +71,7 @@ def respond(settings: AskSettings, steps: list[Step], prefix: str = "ask") -> An
                 )
             outcome, told = Outcome(thread.slots), earlier
         else:
-            outcome = supervise(
-                run, roster_for(settings, thread.slots), steps, thread.slots, earlier
-            )
+            outcome = supervise(run, roster, steps, thread.slots, earlier)
             told = outcome.entries
         issues = [
             issue
@@ -85,6 +90,22 @@ def respond(settings: AskSettings, steps: list[Step], prefix: str = "ask") -> An
         history = thread.history + outcome.entries
         save(thread.model_copy(update={"slots": outcome.slots, "history": history}), Path(scratch))
         return answer
+
+
+def _roster(settings: AskSettings, slots: Slots) -> Roster:
+    """Microscopy is imported only for a request that has something of it."""
+    given = settings.image or settings.cif or settings.papers or settings.core
+    if not (
+        given
+        or slots.images
+        or slots.cif
+        or re.search(_MICROSCOPY_FILE, settings.request or "", re.I)
+    ):
+        return TEAM
+    require_extra("microscopy", "Microscopy", "ase", "skimage", "tifffile")
+    from segmentry.flows.maestro import MAESTRO
+
+    return MAESTRO
 
 
 def _answer(

@@ -62,6 +62,13 @@ def work_root(work_dir: str | None) -> Path:
     return root.absolute()
 
 
+def cache_root(work_dir: str | None) -> Path:
+    """For what can be rebuilt, and is worth keeping from one run to the next."""
+    root = work_root(work_dir).with_name("segmentry-cache")
+    root.mkdir(mode=0o700, exist_ok=True)
+    return root
+
+
 @contextmanager
 def open_workspace(work_dir: str | None, key: str) -> Iterator[Workspace]:
     root = work_root(work_dir)

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from segmentry.cli.options import with_options
-from segmentry.skills.errors import InputError
+from segmentry.skills.errors import InputError, require_extra
+from segmentry.skills.microscopy.choices import MicroStep
 from segmentry.tasks.conversation.settings import AskSettings
 from segmentry.tasks.options import read_config
 from segmentry.tasks.settings import ScoreSettings, Settings
@@ -206,13 +207,46 @@ def ask(
     *,
     options: dict[str, Any],
 ) -> None:
-    """Ask a question of your data. A supervisor routes it to the data team's workers."""
+    """Ask a question of your data. A supervisor routes it to the data or microscopy team."""
     from segmentry import api
     from segmentry.cli.progress import showing_progress
     from segmentry.skills.report.terminal import show_answer
 
     with showing_progress():
         answer = api.ask(request, **options)
+    show_answer(answer)
+
+
+@app.command()
+@with_options(
+    AskSettings, groups=("Microscopy", "Output", "Language model"), without=("image", "cif")
+)
+def micro(
+    step: Annotated[MicroStep, typer.Argument(help="What to do.", show_default=False)],
+    file: Annotated[
+        str,
+        typer.Argument(
+            help="An image, or a folder of them; for properties and cif, a CIF.", show_default=False
+        ),
+    ],
+    *,
+    options: dict[str, Any],
+) -> None:
+    """Run one microscopy step."""
+    from segmentry.api import settings_for
+    from segmentry.cli.progress import showing_progress
+    from segmentry.deployments import server
+    from segmentry.skills.report.terminal import show_answer
+
+    require_extra("microscopy", "Microscopy", "ase", "skimage", "tifffile")
+    given = {"cif" if step in ("properties", "cif") else "image": file}
+    with settings_for(AskSettings, None, options | given) as settings, showing_progress():
+        server.warm_up()
+        from segmentry.flows.micro import micro as flow
+
+        server.meanwhile_import("segmentry.flows.maestro")
+        with server.connected():
+            answer = flow(step, settings)
     show_answer(answer)
 
 

@@ -33,7 +33,9 @@ def with_options(
             options = {name: given.pop(name) for name in [*names, "config"]}
             command(
                 **given,
-                options={name: value for name, value in options.items() if value not in (None, [])},
+                options={
+                    name: value for name, value in options.items() if value not in (None, [], False)
+                },
             )
 
         own = [p for p in inspect.signature(command).parameters.values() if p.name != "options"]
@@ -60,18 +62,18 @@ def _option(model: type[Options], name: str) -> inspect.Parameter:
     if get_origin(kind) is Literal:
         help_text += f" One of: {', '.join(get_args(kind))}."
     help_text += " Repeatable." * is_list
-    if field.default not in (None, []):
+    if field.default not in (None, []) and kind is not bool:
         help_text += (
             f" Default: {', '.join(map(str, field.default)) if is_list else field.default}."
         )
-    metavar = "N" if kind in (int, float) else "TEXT"
+    metavar = "N" if kind in (int, float) else None if kind is bool else "TEXT"
     option = typer.Option(
         f"--{name.replace('_', '-')}",
         help=help_text,
         metavar=metavar,
         rich_help_panel=group_of(model, name),
     )
-    return _parameter(name, list[str] if is_list else str, option)
+    return _parameter(name, list[str] if is_list else bool if kind is bool else str, option)
 
 
 def _parameter(name: str, kind: Any, option: Any) -> inspect.Parameter:

@@ -28,7 +28,7 @@ def require_h2o() -> None:
 
 
 def search(split: Split, x: np.ndarray, seconds: int, seed: int, folder: Path) -> Entry:
-    """Return H2O's leader, as a MOJO file in `folder`."""
+    """Return H2O's leader, saved in `folder` in binary form: MOJO export is a paid feature."""
     with _cluster() as h2o:
         from h2o.automl import H2OAutoML
 
@@ -41,7 +41,7 @@ def search(split: Split, x: np.ndarray, seconds: int, seed: int, folder: Path) -
                 pd.DataFrame({"fold": split.groups[split.is_train] % FOLDS})
             )
             fold = {"fold_column": "fold"}
-        # Stacked ensembles need not load from a MOJO, and deep learning is not repeatable.
+        # Deep learning is not repeatable, and an ensemble is many files.
         engine = H2OAutoML(
             max_runtime_secs=seconds,
             nfolds=-1 if fold else FOLDS,
@@ -53,13 +53,18 @@ def search(split: Split, x: np.ndarray, seconds: int, seed: int, folder: Path) -
             raise InputError(f"H2O finished no model in {seconds} s. Raise --automl-seconds.")
         held_out = _outputs(h2o, engine.leader, x[~split.is_train], len(split.classes))
         name = f"H2O {engine.leader.algo}, best of {engine.leaderboard.nrows}"
-        mojo = Path(engine.leader.download_mojo(str(folder)))
-    return Entry(name, "h2o", mojo, None, measure(split.y[~split.is_train], held_out))
+        saved = Path(h2o.save_model(engine.leader, str(folder), filename=f"h2o-{h2o.__version__}"))
+    return Entry(name, "h2o", saved, None, measure(split.y[~split.is_train], held_out))
 
 
-def mojo_outputs(mojo: Path, x: np.ndarray, classes: int) -> np.ndarray:
+def saved_outputs(folder: Path, x: np.ndarray, classes: int) -> np.ndarray:
+    (saved,) = folder.glob("h2o-*")
     with _cluster() as h2o:
-        return _outputs(h2o, h2o.upload_mojo(str(mojo)), x, classes)
+        if (version := saved.name.removeprefix("h2o-")) != h2o.__version__:
+            raise InputError(
+                f"Only the H2O that trained a model opens it: pip install h2o=={version}"
+            )
+        return _outputs(h2o, h2o.load_model(str(saved.absolute())), x, classes)
 
 
 def _frame(x: np.ndarray) -> pd.DataFrame:

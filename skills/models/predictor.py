@@ -17,7 +17,7 @@ from segmentry.skills.models.encoding import Encoding, Task
 from segmentry.skills.runs.files import read_json, write_json
 
 FORMAT_VERSION = 1
-CARD, ARRAYS, BOOSTER, MOJO = "model.json", "weights.npz", "booster.ubj", "mojo.zip"
+CARD, ARRAYS, BOOSTER = "model.json", "weights.npz", "booster.ubj"
 CHUNK = 5_000
 Family = Literal["baseline", "linear", "forest", "xgboost", "h2o"]
 
@@ -55,7 +55,7 @@ class Predictor:
         card = self.card
         if absent := [c.column for c in card.encoding.codings if c.column not in rows]:
             raise InputError(f"The model needs the column(s) {listing(absent, 20)}. Add them.")
-        outputs = self.outputs(card.encoding.matrix(rows))
+        outputs = self.outputs(card.encoding.matrix(rows)).astype(float)
         if card.task == "regression":
             return pd.DataFrame({"prediction": outputs[:, 0]})
         chance = outputs[:, 1] if len(card.classes) == 2 else outputs.max(axis=1)
@@ -66,9 +66,9 @@ class Predictor:
         """A column for each class's chance, or one for the value."""
         card = self.card
         if card.family == "h2o":
-            from segmentry.skills.models.automl import mojo_outputs
+            from segmentry.skills.models.automl import saved_outputs
 
-            return mojo_outputs(self.folder / MOJO, x, len(card.classes))
+            return saved_outputs(self.folder, x, len(card.classes))
         if card.family == "xgboost":
             import xgboost
 
@@ -86,10 +86,10 @@ class Predictor:
 
 
 def save_model(folder: Path, card: Card, fitted: Any) -> Predictor:
-    """`fitted` is an estimator; or, for H2O, its MOJO file."""
+    """`fitted` is an estimator; or, for H2O, its file."""
     write_json(folder / CARD, card)
     savers: dict[Family, Callable[[], object]] = {
-        "h2o": lambda: fitted.replace(folder / MOJO),
+        "h2o": lambda: fitted.replace(folder / fitted.name),
         "xgboost": lambda: fitted.get_booster().save_model(folder / BOOSTER),
         "forest": lambda: np.savez_compressed(folder / ARRAYS, **_nodes(fitted)),
         "linear": lambda: np.savez(

@@ -144,7 +144,9 @@ def why(run: StoredRun, entity: str) -> Explanation:
             f"{assigned.confidence:.2f}."
         )
         pull = gaps[rival] - gaps[segment]
-    told = _one_of_each_family(run, pd.Series(pull, forming)[lambda p: p >= p.max() - 0.95 * abs(p.max())])
+    told = _one_of_each_family(
+        run, pd.Series(pull, forming)[lambda p: p >= p.max() - 0.95 * abs(p.max())]
+    )
     peers = {f"segment {n}": _members(run, n) for n in (segment, rival)}
     table = pd.DataFrame(
         {"feature": sentence_case(f.label), f"this {noun}": _usual(f, own)}

@@ -40,13 +40,13 @@ def copy(source: Path, target: Path) -> None:
     (shutil.copytree if source.is_dir() else shutil.copyfile)(source, target)
 
 
-def write_csv(path: Path, table: "pd.DataFrame") -> None:
+def write_csv(path: Path, table: "pd.DataFrame", encoding: str = "utf-8-sig") -> None:
     """For spreadsheets, which would run a cell that starts like a formula."""
     sheet = table.rename(columns=lambda name: "'" * bool(re.match(_FORMULA, name)) + name)
     for column in sheet.select_dtypes(["object", "string"]):
         cells = sheet[column].fillna("").astype(str)
         sheet[column] = cells.mask(cells.str.match(_FORMULA), "'" + cells)
-    sheet.to_csv(path, index=False, encoding="utf-8-sig")
+    sheet.to_csv(path, index=False, encoding=encoding)
 
 
 def write_assignments(folder: Path, assignments: "pd.DataFrame") -> None:

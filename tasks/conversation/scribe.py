@@ -1,6 +1,7 @@
 """Scribe: write the closing report. Every number in it comes from a worker's result."""
 
 from pathlib import Path
+from typing import Annotated
 
 from pydantic import Field
 
@@ -19,6 +20,14 @@ ASK = (
     "Answer the request in a few neutral sentences, from these results alone. Use only numbers "
     "that stand in them, in digits. Say what they do not tell. Propose no further work."
 )
+CAPTION = (
+    "Caption each picture in one neutral sentence. Use only numbers that stand in the results."
+)
+CAPTIONED = 4
+
+
+class Captions(Frozen):
+    captions: list[Annotated[str, Field(max_length=400)]]
 
 
 class Lead(Frozen):
@@ -49,11 +58,14 @@ def write_report(desk: Desk, entries: list[Entry], warnings: list[str]) -> Repor
         heading = f"### {escape(sentence_case(entry.step.task[:120]))}" * (len(asked) > 1)
         sections.append(Section(text=paragraphs(heading, entry.finding), pictures=entry.pictures))
     closing = [entry.finding for entry in entries if entry.step.implied]
+    implied = [picture for entry in entries if entry.step.implied for picture in entry.pictures]
+    if desk.settings.send_images and (captions := _captions(desk, entries)):
+        closing.append(paragraphs("**The language model's captions**", bullets(captions)))
     if warnings:
         closing.append(paragraphs("**Warnings**", bullets(warnings)))
     if sources := list(dict.fromkeys(source for entry in entries for source in entry.sources)):
         closing.append(f"Sources: {escape('; '.join(sources))}.")
-    sections += [Section(text=paragraphs(*closing))] * bool(closing)
+    sections += [Section(text=paragraphs(*closing), pictures=implied)] * bool(closing)
     given = [value for value in desk.settings.model_dump(include=set(PATHS)).values() if value]
     paths = [path for value in given for path in (value if isinstance(value, list) else [value])]
     return Report(
@@ -63,11 +75,30 @@ def write_report(desk: Desk, entries: list[Entry], warnings: list[str]) -> Repor
 
 
 def _lead(desk: Desk, entries: list[Entry]) -> Lead | None:
-    facts = " ".join(f"{entry.said} {entry.statistics}" for entry in entries)
-
-    def check(reply: Lead) -> None:
-        if stray := untraceable(reply.text, f"{facts} {desk.settings.request}"):
-            raise ValueError(f"no result holds {', '.join(stray[:5])}")
-
     evidence = {"request": desk.settings.request, "results": [e.for_model() for e in entries]}
-    return propose(desk, Lead, ASK, evidence, check)
+    return propose(
+        desk, Lead, ASK, evidence, lambda reply: _require_traceable(desk, reply.text, entries)
+    )
+
+
+def _captions(desk: Desk, entries: list[Entry]) -> list[str]:
+    shown = [picture for entry in entries for picture in entry.pictures][:CAPTIONED]
+
+    def check(reply: Captions) -> None:
+        if len(reply.captions) != len(shown):
+            raise ValueError(f"give {len(shown)} captions")
+        _require_traceable(desk, " ".join(reply.captions), entries)
+
+    evidence = {"results": [entry.for_model() for entry in entries]}
+    reply = propose(desk, Captions, CAPTION, evidence, check, shown) if shown else None
+    return (
+        [f"{p.stem}: {text}" for p, text in zip(shown, reply.captions, strict=True)]
+        if reply
+        else []
+    )
+
+
+def _require_traceable(desk: Desk, prose: str, entries: list[Entry]) -> None:
+    facts = " ".join(f"{entry.said} {entry.statistics}" for entry in entries)
+    if stray := untraceable(prose, f"{facts} {desk.settings.request}"):
+        raise ValueError(f"no result holds {', '.join(stray[:5])}")

@@ -5,7 +5,10 @@ from typing import Literal, Self
 
 from pydantic import field_validator, model_validator
 
-from segmentry.tasks.options import LanguageModel, Places, Reading, Text, option
+from segmentry.skills.microscopy.choices import Method, Polarity
+from segmentry.tasks.options import LanguageModel, Names, Options, Places, Reading, Text, option
+
+BOX = r"(\d+)[, ]+(\d+)[, ]+(\d+)[, ]+(\d+)"
 
 
 class _Request(Places, Reading):
@@ -45,5 +48,46 @@ class _Request(Places, Reading):
         return self
 
 
-class AskSettings(LanguageModel, _Request):
+class _Microscopy(Options):
+    image: Names = option([], "Microscopy", "A micrograph, or a folder or glob of them.")
+    pixel_size: float | None = option(
+        None,
+        "Microscopy",
+        "In nm. Default: the file's own, else lengths are in pixels.",
+        gt=0,
+        allow_inf_nan=False,
+    )
+    box: Text = option(None, "Microscopy", "Look only within left,top,right,bottom, in pixels.")
+    polarity: Polarity | None = option(
+        None, "Microscopy", "The tone of the particles or columns. Default: as the image suggests."
+    )
+    method: Method = option("unet", "Microscopy", "What makes the masks.")
+    weights: Text = option(None, "Microscopy", "Your own checkpoint of the U-Net++.")
+    elements: Names = option([], "Microscopy", "What the crystal may hold, as in Sr,Ti,O.")
+    cifs: Text = option(None, "Microscopy", "A folder of CIF files, to match beside the built-in.")
+    cif: Text = option(None, "Microscopy", "The crystal to compute or to sum up.")
+    relax: bool = option(False, "Microscopy", "Also relax the crystal's cell and atoms.")
+    potential: Names = option(
+        ["chgnet", "sevennet"],
+        "Microscopy",
+        "A name or MODULE:CLASS, with =WEIGHTS for your own.",
+        min_length=1,
+    )
+    papers: Text = option(None, "Papers", "A folder of PDFs to answer from.")
+    core: bool = option(False, "Papers", "Also send the question's words to CORE, online.")
+    core_url: str = option("https://api.core.ac.uk/v3", "Papers", "The address of CORE's API.")
+    send_images: bool = option(
+        False, "Language model", "Let the model see the report's pictures, and caption them."
+    )
+
+    @field_validator("box", mode="before")
+    @classmethod
+    def _is_a_box(cls, box: object) -> object:
+        text = ",".join(map(str, box)) if isinstance(box, list | tuple) else box
+        if text and not re.fullmatch(BOX, str(text).strip()):
+            raise ValueError(f"--box {box!r} must be left,top,right,bottom, as in 0,0,256,256.")
+        return text
+
+
+class AskSettings(LanguageModel, _Microscopy, _Request):
     """The settings of a request to a team."""

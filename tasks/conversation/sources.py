@@ -13,14 +13,15 @@ from segmentry.tasks.options import Reading
 from segmentry.tasks.workspace import digest
 
 READING = frozenset(Reading.model_fields)
-REMEMBERED = READING | {"db", "mlflow", "mlflow_ui"}
-PATHS = ("data",)
+PATHS = ("data", "image", "weights", "cifs", "cif", "papers")
+OF_THE_IMAGE = frozenset({"pixel_size", "box", "polarity", "elements"})
+REMEMBERED = READING | OF_THE_IMAGE | {*PATHS, "db", "mlflow", "mlflow_ui", "method", "potential"}
 
 
 def remembered(settings: AskSettings) -> dict[str, Any]:
     """The sources, spelled so that they hold from any directory."""
-    kept = settings.model_dump(include=set(REMEMBERED), exclude_defaults=True)
-    return {name: _anchored(name, value) for name, value in kept.items()}
+    kept = settings.model_dump(include=settings.model_fields_set & REMEMBERED, exclude_none=True)
+    return {name: _anchored(name, value) for name, value in kept.items() if value != []}
 
 
 def _anchored(name: str, value: Any) -> Any:
@@ -37,6 +38,11 @@ def continuing(settings: AskSettings, thread: Thread) -> tuple[AskSettings, Thre
     given, earlier, slots = remembered(settings), thread.sources, thread.slots
     if any(name in given and given[name] != earlier.get(name) for name in ("data", "db")):
         earlier = {name: value for name, value in earlier.items() if name not in READING}
+    if "image" in given and given["image"] != earlier.get("image"):  # another specimen
+        earlier = {name: value for name, value in earlier.items() if name not in OF_THE_IMAGE}
+        slots = slots.having(images=[], masks={}, cif=None)
+    if "cif" in given:
+        slots = slots.having(cif=Path(given["cif"]))
     stamp = _stamp(earlier | given) if given.keys() & (READING | {"db"}) else thread.data_stamp
     if stamp != thread.data_stamp:
         slots = slots.having(table=None, result=None)

@@ -36,6 +36,7 @@ class Roster:
     route: Callable[[str, Slots, AskSettings], str | None]  # the rules
     before: Callable[[Step, Slots, AskSettings], Step | None]  # what a step needs done first
     examples: Sequence[str]
+    split: Callable[[str], list[str]]  # a request, into its steps
 
 
 class Route(Frozen):

@@ -8,6 +8,7 @@ from pydantic import BaseModel, ValidationError
 
 from segmentry.skills.errors import InputError, NotUnderstood
 from segmentry.skills.frozen import Frozen
+from segmentry.skills.microscopy.choices import Method, Polarity
 from segmentry.skills.report.markdown import bullets, escape, paragraphs
 from segmentry.skills.sheets.sheet import Sheet
 from segmentry.tasks import agent
@@ -28,6 +29,15 @@ class Step(Frozen):
     operation: dict[str, Any] | None = None  # what the worker did, or must do again
 
 
+class Masks(Frozen):
+    """What SegMentor made of the working images."""
+
+    view: str  # of which images, box and options
+    path: Path
+    polarities: list[Polarity | None]
+    method: Method
+
+
 class Slots(Frozen):
     """What the workers share, and a thread keeps."""
 
@@ -39,6 +49,10 @@ class Slots(Frozen):
     model: Path | None = None
     mlflow_run: str | None = None  # where that model is logged
     run: Path | None = None  # a segmentation
+    images: list[Path] = []  # noqa: RUF012
+    masks: dict[str, Masks] = {}  # noqa: RUF012 (by target)
+    cif: Path | None = None
+    question: str | None = None  # the last one put to the papers
 
     @property
     def untouched(self) -> bool:
@@ -104,7 +118,7 @@ def operation_for(
 ) -> Operation:
     """A replayed operation; else the rules' reading; else, if they have none, a model's."""
     if step.operation is not None:
-        desk.decided_by.append("replay")
+        desk.decided_by.append(step.decided_by)
         try:
             return shape.model_validate(step.operation)
         except ValidationError:

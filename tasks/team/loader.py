@@ -104,7 +104,9 @@ def _by_rule(desk: Desk, step: Step) -> Load:
             action="load", table=table_meant(step.task, database_of(desk).schema(), settings.table)
         )
     wanted = [
-        singular(w) for w in words(phrase.text) if w not in KEYWORDS | _OF_FILES | {"original"}
+        singular(w)
+        for w in words(phrase.spoken(phrase.text))
+        if w not in KEYWORDS | _OF_FILES | {"original"}
     ]
     if not wanted:
         return Load(action="load")

@@ -34,9 +34,11 @@ _OF_THE_RUN = vocabulary(
 class Segmentation(Narrowed):
     k: int | None = Field(None, ge=2, le=MAX_K, description="Only if the task gives a number.")
     purpose: str | None = None
+    entity: str | None = None
     entity_column: str | None = None
     only: list[str] = Field([], description="The columns that form segments. Empty for all.")
     describe_only: list[str] = []  # noqa: RUF012
+    exclude: list[str] = []  # noqa: RUF012
 
 
 class RunQuestion(Frozen):
@@ -83,12 +85,13 @@ def take_order(desk: Desk, step: Step, slots: Slots) -> Ordered:
         if order.only and c.name not in order.only
     ]
     ours = [name for name in ("segment", "persona") if {"segment", "persona"} <= set(sheet.names)]
+    ours += order.exclude
     shared = desk.settings.model_dump(
         include={*LanguageModel.model_fields, *Places.model_fields, "seed"}
     )
     settings = Settings.parse(
         shared
-        | order.model_dump(include={"k", "purpose", "entity_column"})
+        | order.model_dump(include={"k", "purpose", "entity", "entity_column"})
         | {"data": sheet.path, "out": desk.folder / "segments", "exclude": ours}
         | {"describe_only": [name for name in (*order.describe_only, *others) if name not in ours]}
         # A subflow cannot show a form, and this run is no refit of the user's deployment.

@@ -29,7 +29,7 @@ def test_the_docs_conversation_runs_and_says_what_the_page_shows(
     monkeypatch.chdir(tmp_path)
     page = (ROOT / "docs/team.md").read_text()
     exec(re.search(r"```python\n(.*?)```", page, re.S)[1], {})
-    turns = re.findall(r"^\$ segmentry (.*)\n((?:[^$`].*\n|\n)*)", page, re.M)
+    turns = re.findall(r"^\$ segmentry (.*)\n((?:[^$`\n].*\n)*)", page, re.M)
     assert len(turns) >= 6
     for words, shown in turns:
         done = CliRunner().invoke(app, shlex.split(words), catch_exceptions=False)
@@ -172,7 +172,8 @@ def test_a_model_predicts_new_rows_and_goes_through_mlflow(ask, customers_file, 
     assert table_in(trained).roc_auc.iloc[-1] == 0.5 and 0.75 < trained.metrics["roc_auc"] < 0.92
     told = table_in(ask("predict churn for new.csv", thread="t"))
     assert list(told.customer_id) == list(new.customer_id)
-    assert roc_auc_score(new.churn == "Yes", told.probability) > 0.78
+    ideal = roc_auc_score(new.churn == "Yes", 0.6 * new.support_calls - 0.07 * new.tenure_months)
+    assert roc_auc_score(new.churn == "Yes", told.probability) > ideal - 0.03
     ask(
         "register the model as leavers, then point the champion alias of leavers to version 1",
         thread="t",

@@ -1,7 +1,6 @@
-"""The teams. A new worker is one file, and one line here."""
+"""The data team. A new worker is one file, and one line here."""
 
-from segmentry.skills.asking.routes import EXAMPLES
-from segmentry.tasks.conversation.settings import AskSettings
+from segmentry.skills.asking.routes import EXAMPLES, parts_of
 from segmentry.tasks.conversation.supervisor import Roster, Worker
 from segmentry.tasks.conversation.work import Run, Slots, Step, Work
 from segmentry.tasks.team import (
@@ -48,8 +47,5 @@ TEAM = Roster(
     route=routing.route,
     before=routing.before,
     examples=EXAMPLES,
+    split=parts_of,
 )
-
-
-def roster_for(settings: AskSettings, slots: Slots) -> Roster:
-    return TEAM

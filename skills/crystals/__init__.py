@@ -1,0 +1,1 @@
+"""Crystal structures: a library, their match with an image, and their properties."""

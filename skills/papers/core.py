@@ -1,0 +1,62 @@
+"""Search CORE, the index of open-access papers, through version 3 of its API."""
+
+import os
+from collections.abc import Sequence
+
+import httpx
+from pydantic import BaseModel, ValidationError
+
+from segmentry.skills.errors import InputError
+
+KEY_VARIABLE = "CORE_API_KEY"
+WORKS, SECONDS = 10, 60
+
+
+class _Work(BaseModel):
+    title: str | None = None
+    yearPublished: int | None = None
+    doi: str | None = None
+    abstract: str | None = None
+    fullText: str | None = None
+
+
+class _Page(BaseModel):
+    results: list[_Work]
+
+
+def search_core(address: str, terms: Sequence[str]) -> dict[str, str]:
+    """Each work's text, by its citation. Only the question's own words are sent."""
+    key = os.environ.get(KEY_VARIABLE)
+    try:
+        reply = httpx.get(
+            f"{address.rstrip('/')}/search/works/",
+            params={"q": " AND ".join(terms), "limit": WORKS},
+            headers={"Authorization": f"Bearer {key}"} if key else {},
+            timeout=SECONDS,
+        )
+        works = _Page.model_validate_json(reply.raise_for_status().content).results
+    except httpx.HTTPStatusError as error:
+        status = error.response.status_code
+        cure = f"Set {KEY_VARIABLE} to a valid key." if status in (401, 403) else "Try again later."
+        raise InputError(f"CORE answered with status {status}. {cure}") from None
+    except (httpx.HTTPError, httpx.InvalidURL, ValidationError) as error:
+        raise InputError(
+            f"CORE gave no usable answer ({type(error).__name__}). Try again later."
+        ) from None
+    return {
+        ", ".join(
+            map(
+                str,
+                filter(
+                    None,
+                    [
+                        work.title,
+                        work.yearPublished,
+                        work.doi and f"doi {work.doi}",
+                        "through CORE",
+                    ],
+                ),
+            )
+        ): "\n".join(filter(None, [work.abstract, work.fullText]))
+        for work in works
+    }

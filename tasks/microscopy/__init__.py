@@ -1,0 +1,1 @@
+"""The microscopy team's agents."""

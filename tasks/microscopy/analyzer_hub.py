@@ -1,0 +1,160 @@
+"""AnalyzerHub: a registry of typed tools, chosen by name or from the request."""
+
+import math
+import re
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from pydantic import Field
+
+from segmentry.skills.crystals import drawing
+from segmentry.skills.errors import InputError, NotUnderstood
+from segmentry.skills.frozen import Frozen
+from segmentry.skills.microscopy import census, tools
+from segmentry.skills.microscopy.atoms import Columns
+from segmentry.skills.microscopy.choices import Tool
+from segmentry.skills.microscopy.reading import NANOMETRES, Micrograph, save_micrograph
+from segmentry.skills.microscopy.tools import Measured
+from segmentry.skills.report.markdown import table
+from segmentry.skills.runs.files import write_csv, write_json
+from segmentry.skills.sheets.display import SHOWN_ROWS, tabulated
+from segmentry.tasks.agent import agent
+from segmentry.tasks.conversation.settings import BOX
+from segmentry.tasks.conversation.work import Desk, Slots, Step, Work, finished, operation_for
+from segmentry.tasks.microscopy.inputs import one_of, read_images
+from segmentry.tasks.microscopy.routing import TOOLS, tool_of
+from segmentry.tasks.microscopy.structure import crystal_for
+from segmentry.tasks.team.rows import sandbox_of
+
+ON_IMAGES = {
+    "denoise": tools.denoise,
+    "fft": tools.fourier,
+    "edges": tools.edges,
+    "merge": tools.merge,
+    "histogram": tools.histogram,
+}
+_BOUND = (
+    r"\b(?:(?P<over>(?:larger|bigger|more) than|above|over)|(?:smaller|less) than|below|under) "
+    r"(?P<size>\d+(?:\.\d+)?) ?(?P<unit>nm|[uµ]m|px|pixels)\b"
+)
+
+
+class Analysis(Frozen):
+    tool: Tool
+    larger_than: float = Field(0, description="For particles: a diameter.")
+    smaller_than: float | None = None
+    in_pixels: bool = Field(False, description="Whether those two are in pixels, and not in nm.")
+
+
+@agent("AnalyzerHub", "Measuring")
+def analyse(desk: Desk, step: Step, slots: Slots) -> Work:
+    ask, evidence = (
+        "Which tool serves the task?",
+        {"tools": {n: does for n, (does, _) in TOOLS.items()}},
+    )
+    order = operation_for(
+        desk, step, Analysis, lambda: _by_rule(step.task), ask, evidence, lambda _: None
+    )
+    name, picture = order.tool, desk.folder / f"{order.tool}.png"
+    files, about, images = {f"{name}_plot": picture}, {}, list[Micrograph]()
+    if name == "cif":
+        crystal, notes = crystal_for(step, slots, desk.settings)
+        measured, sources = drawing.summary(crystal, picture), [crystal.name]
+    else:
+        images = read_images(step, slots, desk.settings, boxed=name not in ("denoise", "merge"))
+        measured, sources = (
+            _measure(order, images, slots, picture),
+            [image.name for image in images],
+        )
+        about = {"pixel_size_nm": images[0].pixel_nm, "unit": images[0].unit}
+        notes = [note for image in images for note in image.notes] * (name in ON_IMAGES)
+    if name in ("particles", "atoms") and measured.table is not None:
+        masks = slots.masks[name]
+        about |= {"method": masks.method, "polarity": masks.polarities[0]}
+        sheet = sandbox_of(desk).save(measured.table, name)
+        slots, files[name] = slots.working_on(sheet), desk.folder / f"{name}.csv"
+        write_csv(files[name], measured.table, "utf-8")
+    if measured.pixels is not None:
+        files[name] = desk.folder / f"{Path(images[0].name).stem}-{name}.tif"
+        save_micrograph(files[name], measured.pixels, images[0].pixel_nm)
+        slots = slots.having(images=[files[name]])
+        notes.append("Later steps work on this image.")
+    numbers = {
+        key: value if isinstance(value, int) else float(f"{value:.6g}")
+        for key, value in measured.numbers.items()
+    }
+    notes += measured.notes
+    files["summary"] = desk.folder / "summary.json"
+    write_json(
+        files["summary"], {"tool": name, "sources": sources, **about, **numbers, "notes": notes}
+    )
+    figures = table(
+        ["figure", "value"], ((key, f"{value:.5g}") for key, value in numbers.items())
+    ) * bool(numbers)
+    listed = measured.table if name in ON_IMAGES and measured.table is not None else None
+    return finished(
+        slots,
+        order,
+        measured.sentence,
+        figures if listed is None else tabulated(listed[:SHOWN_ROWS]),
+        notes=notes,
+        metrics=numbers,
+        statistics=figures,
+        files=files,
+        sources=sources,
+    )
+
+
+def _measure(order: Analysis, images: list[Micrograph], slots: Slots, picture: Path) -> Measured:
+    if order.tool not in ("merge", "particles"):
+        one_of(images, f"The tool {order.tool!r}")
+    if order.tool in ON_IMAGES:
+        return ON_IMAGES[order.tool](images, picture)
+    masks = slots.masks.get("atoms" if order.tool == "atoms" else "particles")
+    if masks is None:
+        raise InputError(f"Missing input: a mask. Ask first to segment the {order.tool}.")
+    with np.load(masks.path) as stored:
+        if order.tool == "atoms":
+            columns = Columns(stored["positions0"], stored["labels0"], masks.polarities[0])
+            return census.of_columns(images[0], columns, picture)
+        found = [
+            (image, stored[f"labels{n}"], masks.polarities[n]) for n, image in enumerate(images)
+        ]
+    sizes, first = (order.larger_than, order.smaller_than or math.inf), images[0]
+    if sizes == (0, math.inf):
+        return census.of_particles(found, sizes, picture)
+    if not (order.in_pixels or first.pixel_nm):
+        raise InputError("A size in nm needs a calibration. Give --pixel-size.")
+    sizes = (sizes[0] * first.scale, sizes[1] * first.scale) if order.in_pixels else sizes
+    measured = census.of_particles(found, sizes, picture)
+    kept = f"Only diameters from {sizes[0]:g} to {sizes[1]:g} {first.unit} count."
+    return replace(measured, notes=[kept, *measured.notes])
+
+
+def _by_rule(task: str) -> Analysis:
+    tool, bounds = tool_of(task), list(re.finditer(_BOUND, task, re.I))
+    if tool is None:
+        raise NotUnderstood(f"Missing input: tool. Name one of {', '.join(TOOLS)}.")
+    rest = re.sub(
+        rf"\S+\.\w{{2,4}}\b|box\W+{BOX}" + f"|{_BOUND}" * (tool == "particles"),
+        "",
+        task,
+        flags=re.I,
+    )
+    narrowing = (
+        r"(?<![\w.])\d[\d.]*|\b(?:only|except|excluding|larg\w+|bigg\w+|small\w*|round|elongated"
+        r"|left|right|top|bottom)\b"
+    )
+    if unread := re.search(narrowing, rest, re.I):
+        raise NotUnderstood(
+            f"In {task!r}, the rules cannot read {unread[0]!r}, and do not guess. They know "
+            "'larger "
+            "than 5 nm' and 'in the box 0,0,200,200'."
+        )
+    sizes = {
+        "larger_than" if b["over"] else "smaller_than": float(b["size"])
+        * NANOMETRES.get(b["unit"].lower(), 1)
+        for b in bounds
+    }
+    return Analysis(tool=tool, in_pixels=any(b["unit"].startswith("p") for b in bounds), **sizes)

@@ -1,0 +1,67 @@
+"""Each agent's input check. What a step lacks is recovered from the thread, or named."""
+
+import re
+from pathlib import Path
+
+from segmentry.skills.errors import InputError, listing
+from segmentry.skills.microscopy.reading import (
+    SUFFIXES,
+    Box,
+    Micrograph,
+    image_files,
+    read_micrograph,
+)
+from segmentry.skills.sheets.finding import paths_in
+from segmentry.skills.tables.sources import fingerprint
+from segmentry.tasks.conversation.settings import BOX, AskSettings
+from segmentry.tasks.conversation.work import Slots, Step
+from segmentry.tasks.workspace import digest
+
+
+def named_files(step: Step, settings: AskSettings, suffixes: set[str]) -> list[Path]:
+    """Only the user's own words may name a file: a model may have worded the task."""
+    allowed = paths_in(settings.request or "")
+    named = (Path(path) for path in paths_in(step.task) if path in allowed)
+    return [path.absolute() for path in named if path.suffix.lower() in suffixes]
+
+
+def image_paths(step: Step, slots: Slots, settings: AskSettings) -> list[Path]:
+    """Those that the step names; else the thread's working images; else those that were given."""
+    given = [
+        str(path) for path in named_files(step, settings, SUFFIXES) or slots.images
+    ] or settings.image
+    if not given:
+        raise InputError("Missing input: image. Give --image FILE, or use a --thread that has one.")
+    return [path.absolute() for path in image_files(given)]
+
+
+def box_of(step: Step, settings: AskSettings) -> Box | None:
+    found = re.search(rf"\bbox\W+{BOX}", step.task, re.I) or re.search(BOX, settings.box or "")
+    return (int(found[1]), int(found[2]), int(found[3]), int(found[4])) if found else None
+
+
+def read_images(
+    step: Step, slots: Slots, settings: AskSettings, boxed: bool = True
+) -> list[Micrograph]:
+    box = box_of(step, settings) if boxed else None
+    return [
+        read_micrograph(path, settings.pixel_size).within(box)
+        for path in image_paths(step, slots, settings)
+    ]
+
+
+def one_of(images: list[Micrograph], doing: str) -> Micrograph:
+    if len(images) > 1:
+        raise InputError(
+            f"{doing} takes one image. Name one of {listing(i.name for i in images)}, or merge "
+            "them."
+        )
+    return images[0]
+
+
+def view_of(step: Step, slots: Slots, settings: AskSettings) -> str:
+    """Changes with anything that would change a mask."""
+    files = [(path.name, fingerprint([path])) for path in image_paths(step, slots, settings)]
+    return digest(
+        files, box_of(step, settings), settings.polarity, settings.method, settings.weights
+    )

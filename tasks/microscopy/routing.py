@@ -1,0 +1,184 @@
+"""Maestro's rules. What no microscopy agent serves goes to the data team, with the measurements."""
+
+import re
+
+from segmentry.skills.asking.phrase import COLUMN, Phrase
+from segmentry.skills.errors import NotUnderstood
+from segmentry.skills.microscopy.choices import Target, Tool
+from segmentry.tasks.conversation.settings import AskSettings
+from segmentry.tasks.conversation.work import Slots, Step
+from segmentry.tasks.microscopy.inputs import view_of
+from segmentry.tasks.team import routing as team
+
+PARTICLES = r"\w*particles?|precipitates?|nanocrystals?|droplets?|pores?|rods?"
+ATOMS = r"atoms?|atomic|columns|vacanc\w+"
+KINDS = (
+    rf"\b(kinds?|types?|groups?|populations?|classes|sorts?) of ({PARTICLES})"
+    rf"|\b(cluster|classify|group) (the |these )?({PARTICLES})(?! by)"
+)
+# What each tool does, and the words that ask for it. The first that fits wins.
+TOOLS: dict[Tool, tuple[str, str]] = {
+    "cif": (
+        "A CIF's cell, symmetry and density.",
+        r"space group|symmetry|(summar\w+|describe|what is in|density of)\b.*\b(cif|crystal"
+        r"|structure)",
+    ),
+    "denoise": ("Denoising by PCA.", r"de-?nois\w+|pca|(remove|reduce) (the )?noise"),
+    "merge": (
+        "Aligns and averages frames.",
+        r"(merge|align|average|stack|combine)\b.*\b(frames|images|stack)",
+    ),
+    "fft": (
+        "The Fourier transform, and lattice spacings.",
+        r"fft|fourier|diffractogram|fringes?|(lattice|d)[- ]spacings?|periodicity",
+    ),
+    "edges": ("Edges.", r"edge detection|(detect|find|show|trace) (the )?edges|^edges"),
+    "atoms": (
+        "Columns' positions, count, size, neighbour distances, density and vacancies.",
+        rf"{ATOMS}|neighbou?rs?|spacing",
+    ),
+    "particles": (
+        "Particles' count, size distribution and shape.",
+        rf"{PARTICLES}|size distribution",
+    ),
+    "histogram": (
+        "The histogram of grey levels.",
+        r"histogram|intensit\w+|gr[ae]y levels?|brightness",
+    ),
+}
+ROUTES = (
+    (
+        "ScholarSeeker",
+        r"\b(papers?|literature|publications?|articles?|pdfs?|cite|reported|according to)\b",
+    ),
+    ("segmenter", KINDS),
+    (
+        "MatProphet",
+        r"\b(energy|energies|forces?|stress|pressure|relax\w*|potentials?|properties|equilibrium)\b",
+    ),
+    (
+        "CrystalForge",
+        r"\b(match|identify|zone axis|(which|what)( \w+){0,2} (crystal|material|structure|phase"
+        r"|compound))\b",
+    ),
+    (
+        "SegMentor",
+        rf"\b(segment|mask|outline|overlay)\b.*\b({PARTICLES}|{ATOMS}|images?|micrographs?)\b",
+    ),
+)
+EXAMPLES = (
+    "measure the particles larger than 5 nm",
+    "what kinds of particle are in these images?",
+    "denoise the image, then count the atomic columns and the vacancies",
+    "what is the lattice spacing?",
+    "which crystal of Sr, Ti and O is this? Then relax it",
+    "what do the papers say about its band gap?",
+)
+
+
+def tool_of(task: str) -> Tool | None:
+    return next(
+        (
+            name
+            for name, (_, cue) in TOOLS.items()
+            if re.search(rf"\b(?:{cue})\b", _words(task), re.I)
+        ),
+        None,
+    )
+
+
+def target_of(task: str) -> Target:
+    named: list[Target] = [
+        target
+        for target, cue in (("atoms", TOOLS["atoms"][1]), ("particles", PARTICLES))
+        if re.search(rf"\b(?:{cue})\b", _words(task), re.I)
+    ]  # type: ignore[misc]
+    if len(named) != 1:
+        raise NotUnderstood(
+            "Missing input: target. Say whether to segment particles or atomic columns."
+        )
+    return named[0]
+
+
+def _words(task: str) -> str:
+    """A file called particles.tif asks for nothing."""
+    return re.sub(r"\S+\.cif\b", "cif", re.sub(r"\S+\.(?!cif)[A-Za-z]\w{1,3}\b", "image", task))
+
+
+def agent_for(task: str) -> str | None:
+    found = next((name for name, cue in ROUTES if re.search(cue, _words(task), re.I)), None)
+    if found == "CrystalForge" and re.search(
+        rf"\bidentify (the |all )*({PARTICLES}|{ATOMS})", task, re.I
+    ):
+        found = None
+    return found or ("AnalyzerHub" if tool_of(task) else None)
+
+
+def route(task: str, slots: Slots, settings: AskSettings) -> str | None:
+    own, theirs = agent_for(task), team.route(task, slots, settings)
+    if own == "AnalyzerHub" and slots.table and theirs:
+        phrase = Phrase(task, slots.table.columns)
+        named = {token.raw.lower() for token in phrase.tokens if token.column} - {
+            "image",
+            "images",
+            "particle",
+            "particles",
+        }
+        if (named and phrase.has(COLUMN) and theirs in ("charter", "explorer", "modeler")) or (
+            theirs in ("wrangler", "segmenter")
+            and phrase.has(r"by|per|where|top|segments?|personas?")
+        ):
+            return theirs
+    if own or (theirs and (slots.table or settings.data or settings.db or slots.run)):
+        return own or theirs
+    return "ScholarSeeker" if settings.papers or settings.core else None
+
+
+def before(step: Step, slots: Slots, settings: AskSettings) -> Step | None:
+    """Measuring needs a mask, and grouping particles needs their measurements."""
+    grouping = step.worker == "segmenter" and re.search(KINDS, step.task, re.I)
+    tool = (step.operation or {}).get("tool") or tool_of(step.task)
+    target = "particles" if grouping else tool if step.worker == "AnalyzerHub" else None
+    if target not in ("particles", "atoms"):
+        return team.before(step, slots, settings) if step.worker in team.NEED_A_TABLE else None
+    masks = slots.masks.get(target)
+    if masks is None or masks.view != view_of(step, slots, settings):
+        why = "There is no mask of this view."
+        order = segmenting(step.task, target)
+        return Step(task=step.task, worker="SegMentor", why=why, implied=True, operation=order)
+    if grouping and not (slots.table and slots.table.name == "particles"):
+        why = "The particles are not measured yet."
+        return Step(
+            task=step.task,
+            worker="AnalyzerHub",
+            why=why,
+            implied=True,
+            operation={"tool": "particles"},
+        )
+    return None
+
+
+def segmenting(task: str, target: str) -> dict[str, str | None]:
+    """SegMentor's operation, with any tone or method that the task names."""
+    tone = re.search(r"\b(bright|dark)(?![- ]field)\b", task, re.I)
+    method = "otsu" if re.search(r"\botsu", task, re.I) else None
+    return {"target": target, "polarity": tone[1].lower() if tone else None, "method": method}
+
+
+def grouping_particles(step: Step, slots: Slots) -> Step:
+    """The bridge to the main job: size, shape and contrast form segments, and place does not."""
+    if step.operation or not (slots.table and re.search(KINDS, step.task, re.I)):
+        return step
+    forming = [
+        n
+        for n in slots.table.names
+        if n.startswith(("diameter", "aspect_ratio", "circularity", "contrast"))
+    ]
+    order = {
+        "where": "NOT on_edge",
+        "entity": "particles",
+        "entity_column": "particle_id",
+        "only": forming,
+        "exclude": ["x_px", "y_px", "on_edge", "image"],
+    }
+    return step.model_copy(update={"operation": order})

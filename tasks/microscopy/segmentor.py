@@ -1,0 +1,107 @@
+"""SegMentor: masks and overlays of particles, or of atomic columns."""
+
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from segmentry.skills.frozen import Frozen
+from segmentry.skills.microscopy import pictures
+from segmentry.skills.microscopy.atoms import find_columns
+from segmentry.skills.microscopy.choices import Method, Polarity, Target
+from segmentry.skills.microscopy.network import chances, load_network, shipped_weights
+from segmentry.skills.microscopy.particles import find_particles
+from segmentry.skills.words import counted
+from segmentry.tasks.agent import agent
+from segmentry.tasks.conversation.work import (
+    Desk,
+    Masks,
+    Slots,
+    Step,
+    Work,
+    finished,
+    operation_for,
+)
+from segmentry.tasks.microscopy.inputs import image_paths, read_images, view_of
+from segmentry.tasks.microscopy.routing import segmenting, target_of
+
+DRAWN = 12  # images that get an overlay
+NOUNS = {"particles": "particle", "atoms": "atomic column"}
+WHY_NONE = {
+    "particles": "Nothing stands out from the background's noise.",
+    "atoms": "The image shows no lattice. For single atoms or clusters, look for particles.",
+}
+
+
+class Segmenting(Frozen):
+    target: Target
+    polarity: Polarity | None = None
+    method: Method | None = None
+
+
+@agent("SegMentor", "Segmenting the image")
+def segment(desk: Desk, step: Step, slots: Slots) -> Work:
+    settings, images = desk.settings, read_images(step, slots, desk.settings)
+    ask = "What is to be segmented: particles, or atomic columns?"
+    order = operation_for(
+        desk, step, Segmenting, lambda: _by_rule(step.task), ask, {}, lambda _: None
+    )
+    target, method = order.target, order.method or settings.method
+    network, by = None, "Otsu's threshold, the fallback"
+    if method == "unet":
+        weights = (
+            Path(settings.weights).expanduser() if settings.weights else shipped_weights(target)
+        )
+        network = partial(chances, load_network(weights))
+        by = f"the U-Net++{f' of {weights.name}' * bool(settings.weights)}"
+    files, arrays, polarities, count = {}, {}, [], 0
+    for n, image in enumerate(images):
+        wanted, points = order.polarity or settings.polarity, None
+        if target == "particles":
+            labels, flat = find_particles(image.pixels, wanted, network)
+            polarities.append(flat.polarity if flat else None)
+        else:
+            columns = find_columns(image.pixels, wanted, network)
+            labels, points = columns.labels, columns.positions
+            arrays[f"positions{n}"] = points
+            polarities.append(columns.polarity)
+        arrays[f"labels{n}"], found, suffix = labels, int(labels.max()), f"-{n + 1}" * bool(n)
+        count += found
+        files[f"mask{suffix}"] = desk.folder / f"mask{suffix}.tif"
+        pictures.save_mask(files[f"mask{suffix}"], labels)
+        if n < DRAWN:
+            files[f"overlay{suffix}"] = desk.folder / f"overlay{suffix}.png"
+            pictures.overlay(
+                files[f"overlay{suffix}"],
+                image,
+                f"{image.name}: {counted(found, NOUNS[target])}",
+                labels,
+                points,
+            )
+    np.savez_compressed(desk.folder / "masks.npz", **arrays)  # type: ignore[arg-type]
+    masks = Masks(
+        view=view_of(step, slots, settings),
+        path=desk.folder / "masks.npz",
+        polarities=polarities,
+        method=method,
+    )
+    notes = [note for image in images for note in image.notes] + [WHY_NONE[target]] * (not count)
+    tones = sorted(set(filter(None, polarities)))
+    if count and not (order.polarity or settings.polarity):
+        notes.append(f"They were taken to be {' or '.join(tones)}; --polarity says otherwise.")
+    stale = {"table": None, "result": None} if slots.table and slots.table.name == target else {}
+    where = images[0].name if len(images) == 1 else counted(len(images), "image")
+    return finished(
+        slots.having(
+            masks=slots.masks | {target: masks}, images=image_paths(step, slots, settings), **stale
+        ),
+        order,
+        f"Found {counted(count, NOUNS[target])} in {where}, by {by}.",
+        notes=notes,
+        files=files,
+        sources=[image.name for image in images],
+    )
+
+
+def _by_rule(task: str) -> Segmenting:
+    return Segmenting.model_validate(segmenting(task, target_of(task)))
