@@ -2,6 +2,8 @@
 
 import json
 import os
+import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -14,7 +16,9 @@ import pandas as pd
 import psutil
 import pytest
 from sklearn.metrics import adjusted_rand_score
+from typer.testing import CliRunner
 
+from segmentry.cli.commands import app
 from segmentry.skills.features.build import build_features
 from segmentry.skills.features.planner import make_plan, survey, usual_recipes
 from segmentry.skills.tables import sql
@@ -136,3 +140,15 @@ def program(name, *also):
             f"{name} is not installed"
         )
     return found
+
+
+def run_page(name):
+    """Run a page's Python, then each of its commands, and check the lines that it shows of them."""
+    page = (ROOT / "docs" / name).read_text()
+    exec(re.search(r"```python\n(.*?)```", page, re.S)[1], {})
+    turns = re.findall(r"^\$ segmentry (.*)\n((?:[^$`\n].*\n)*)", page, re.M)
+    for words, shown in turns:
+        done = CliRunner().invoke(app, shlex.split(words), catch_exceptions=False)
+        for line in shown.splitlines():
+            assert line.removesuffix(" ...") in done.stdout, done.stdout
+    return len(turns)

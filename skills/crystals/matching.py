@@ -99,22 +99,23 @@ def projections(crystal: Crystal) -> list[Projection]:
     weights, seen, found = atoms.numbers**Z_POWER, set(), []
     for zone in DIRECTIONS:
         chosen = np.flatnonzero((indices @ zone == 0) & (lengths > 0) & (lengths < 1 / FINEST))
+        chosen = chosen[np.argsort(lengths[chosen], kind="stable")]
         factors = np.exp(-2j * np.pi * indices[chosen] @ atoms.get_scaled_positions().T) @ weights
-        allowed = np.abs(factors) > 0.004 * weights.sum()
-        chosen, factors = chosen[allowed], factors[allowed] / weights.sum()
-        order = np.argsort(lengths[chosen], kind="stable")
-        chosen, factors = chosen[order], factors[order]
+        strengths = np.abs(factors) / weights.sum()
+        allowed = strengths > 0.004
         signature = tuple(
-            sorted(zip(lengths[chosen].round(2), np.abs(factors).round(2), strict=True))
+            sorted(zip(lengths[chosen][allowed].round(2), strengths[allowed].round(2), strict=True))
         )
-        if len(chosen) < 4 or signature in seen:
+        if allowed.sum() < 4 or signature in seen:
             continue
         seen.add(signature)
         axis, first = np.array(zone) @ cell, vectors[chosen[0]]
         plane = np.array([first, np.cross(axis, first)])
         flat = vectors[chosen] @ (plane / np.linalg.norm(plane, axis=1, keepdims=True)).T
-        if len(off_line := np.flatnonzero(np.abs(flat[:, 1]) > 1e-4)):
-            found.append(Projection(zone, flat, factors, np.linalg.inv(flat[[0, off_line[0]]]).T))
+        if np.linalg.matrix_rank(flat[allowed], 1e-4) == 2:
+            shortest = flat[[0, np.argmax(np.abs(flat[:, 1]) > 1e-4)]]  # extinct ones count here
+            repeats = np.linalg.inv(shortest).T
+            found.append(Projection(zone, flat[allowed], factors[allowed] / weights.sum(), repeats))
     return found
 
 
@@ -135,7 +136,8 @@ def _fits(
     # A probe's blur is between a Gaussian and a Lorentzian.
     falls = [np.exp(-2 * (np.pi * blur * lengths) ** 2) for blur in BLURS]
     falls += [np.exp(-2 * np.pi * blur * lengths) for blur in BLURS]
-    patterns = np.array(falls) * projection.factors
+    # Half a turn changes a polar crystal's pattern, and not the strength of any reflection.
+    patterns = np.concatenate([falls * projection.factors, falls * projection.factors.conj()])
     patterns /= np.linalg.norm(patterns, axis=1, keepdims=True).clip(1e-300)
     steps = np.arange(ORIGINS) / ORIGINS
     origins = np.stack(np.meshgrid(steps, steps), -1).reshape(-1, 2) @ projection.cell

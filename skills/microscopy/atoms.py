@@ -9,12 +9,13 @@ from scipy.spatial import KDTree
 from skimage import feature, filters, segmentation
 
 from segmentry.skills.microscopy.choices import Polarity
-from segmentry.skills.microscopy.lattice import find_spots
+from segmentry.skills.microscopy.lattice import find_spots, unit_cell
 from segmentry.skills.microscopy.particles import Network
 from segmentry.skills.microscopy.reading import Micrograph
 
 SEEN_PERIOD = 11  # pixels: the fringes that the network was trained around
-PEAK = 0.3  # of the network's second output
+PEAK = 0.2  # of the network's second output
+PLAIN = 0.6  # of a usual column's height: one this high needs no lattice to vouch for it
 FIRST_SHELL = 1.2  # times the usual distance to the nearest neighbour
 
 
@@ -39,20 +40,36 @@ def find_columns(pixels: np.ndarray, polarity: Polarity | None, network: Network
     local = np.sqrt(ndimage.uniform_filter(smooth**2, round(6 * period)).clip(0))
     gain = (1 if polarity == "bright" else -1) / np.maximum(local, 0.6 * np.quantile(local, 0.9))
     flat, smooth = flat * gain, smooth * gain
+    blurred = ndimage.gaussian_filter(smooth, 0.1 * period)
     if network:
-        inside, centre = network(0.85 * flat, SEEN_PERIOD / period)
+        inside, centre = network(flat, SEEN_PERIOD / period)
         height, mask, floor = centre, inside > 0.5, PEAK
     else:
-        height = ndimage.gaussian_filter(smooth, 0.1 * period)
-        mask = height > (floor := filters.threshold_otsu(height))
+        floor = filters.threshold_otsu(blurred)
+        height, mask = blurred, blurred > floor
     apart = max(1, round(0.22 * period))
     peaks = feature.peak_local_max(height, apart, threshold_abs=floor, exclude_border=1)
+    if len(peaks) and (cell := unit_cell(spots)) is not None:
+        heights = blurred[tuple(peaks.T)]
+        plain = heights > PLAIN * np.quantile(heights, 0.7)
+        peaks = peaks[plain | _recurs(peaks[:, ::-1], cell, 0.17 * period + 0.5, pixels.shape)]
     if len(peaks) < 3:
         return nothing
     seeds = np.zeros(pixels.shape, int)
     seeds[tuple(peaks.T)] = np.arange(1, len(peaks) + 1)
     labels = segmentation.watershed(-height, seeds, mask=mask | (seeds > 0))
     return Columns(_refined(flat, peaks.astype(float))[:, ::-1], labels, polarity)
+
+
+def _recurs(
+    points: np.ndarray, cell: np.ndarray, room: float, shape: tuple[int, ...]
+) -> np.ndarray:
+    """A faint sublattice shows in most of the cells around. A bump of noise does not."""
+    steps = np.array([step for step in np.ndindex(5, 5) if step != (2, 2)]) - 2
+    sites = points[:, None] + steps @ cell
+    inside = ((sites > 0) & (sites < np.array(shape[::-1]))).all(axis=2)
+    met = (KDTree(points).query(sites)[0] < room) & inside
+    return met.sum(axis=1) > 0.4 * inside.sum(axis=1)
 
 
 def _refined(flat: np.ndarray, peaks: np.ndarray) -> np.ndarray:

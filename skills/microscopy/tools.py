@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from scipy import fft, ndimage, signal
-from skimage import feature, filters, registration
+from skimage import feature, filters, morphology, registration
 
 from segmentry.skills.errors import InputError
 from segmentry.skills.microscopy import pictures
@@ -117,7 +117,7 @@ def edges(images: list[Micrograph], picture: Path) -> Measured:
     slope = np.hypot(ndimage.sobel(smooth, 0), ndimage.sobel(smooth, 1))
     by_chance = 8 * noise_of(pixels) / (np.sqrt(8 * np.pi) * sigma**2)  # Sobel's gain is 8
     high = max(filters.threshold_otsu(slope), 5.5 * by_chance, 1e-9)
-    found = feature.canny(pixels, sigma, 0.6 * high, high, mode="nearest")
+    found = morphology.thin(feature.canny(pixels, sigma, 0.6 * high, high, mode="nearest"))
     # A pixel of an edge is 1 long if the edge runs along the grid, and √2 if across it.
     along = np.maximum(*(np.abs(ndimage.sobel(smooth, axis))[found] for axis in (0, 1)))
     length = float((slope[found] / along).sum()) * image.scale

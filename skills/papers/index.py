@@ -131,7 +131,13 @@ def open_index(path: Path | None) -> Iterator[Index]:
 
 def terms_of(question: str) -> list[str]:
     found = re.findall(r"[^\W_]+", _normal(question).lower())
-    return list(dict.fromkeys(word for word in found if word not in _NO_TOPIC and len(word) > 1))
+    return list(
+        dict.fromkeys(
+            word
+            for word in found
+            if not {word, word.removesuffix("s")} & _NO_TOPIC and len(word) > 1
+        )
+    )
 
 
 def _normal(text: str) -> str:

@@ -61,7 +61,7 @@ def write_report(desk: Desk, entries: list[Entry], warnings: list[str]) -> Repor
     implied = [picture for entry in entries if entry.step.implied for picture in entry.pictures]
     if desk.settings.send_images and (captions := _captions(desk, entries)):
         closing.append(paragraphs("**The language model's captions**", bullets(captions)))
-    if warnings:
+    if warnings := [*warnings, *desk.issues]:
         closing.append(paragraphs("**Warnings**", bullets(warnings)))
     if sources := list(dict.fromkeys(source for entry in entries for source in entry.sources)):
         closing.append(f"Sources: {escape('; '.join(sources))}.")

@@ -2,7 +2,6 @@
 
 import os
 import re
-import shlex
 import shutil
 import subprocess
 import sys
@@ -15,26 +14,26 @@ from segmentry import InputError
 from segmentry.deployments.server import free_port
 from segmentry.skills import errors
 from segmentry.skills.models.tracking import ui_is_up
-from tests.support import QUIET, ROOT, command, load, program, running, segments_in, table_in, until
+from tests.support import (
+    QUIET,
+    ROOT,
+    command,
+    load,
+    program,
+    run_page,
+    running,
+    segments_in,
+    table_in,
+    until,
+)
 from tests.team import data
 
 
 def test_the_docs_conversation_runs_and_says_what_the_page_shows(
     prefect_url, client, tmp_path, monkeypatch
 ):
-    from typer.testing import CliRunner
-
-    from segmentry.cli.commands import app
-
     monkeypatch.chdir(tmp_path)
-    page = (ROOT / "docs/team.md").read_text()
-    exec(re.search(r"```python\n(.*?)```", page, re.S)[1], {})
-    turns = re.findall(r"^\$ segmentry (.*)\n((?:[^$`\n].*\n)*)", page, re.M)
-    assert len(turns) >= 6
-    for words, shown in turns:
-        done = CliRunner().invoke(app, shlex.split(words), catch_exceptions=False)
-        for line in filter(None, shown.splitlines()):
-            assert line.removesuffix(" ...") in done.stdout, done.stdout
+    assert run_page("team.md") >= 6
     runs = client.read_flow_runs()
     parents = {run.id for run in runs if "thread" in str(run.parameters)}
     tasks = {
