@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Callable
+from functools import partial
 
 import pandas as pd
 
 from segmentry.skills.asking.lexicon import KEYWORDS
-from segmentry.skills.asking.phrase import ANY, COLUMN, LEVEL, NOUN, Phrase, Token
+from segmentry.skills.asking.phrase import ANY, COLUMN, LEVEL, NOUN, Phrase
+from segmentry.skills.asking.tagging import Token
 from segmentry.skills.errors import NotUnderstood, listing, nearest
 from segmentry.skills.sheets.sandbox import DATA
 from segmentry.skills.sheets.sheet import Variable
@@ -92,7 +94,7 @@ class Filters:
             ),
         ]
         for pattern, read in rules:
-            phrase.rewrite(pattern, lambda found, read=read: self._keep(found, read))  # type: ignore[misc]
+            phrase.rewrite(pattern, partial(self._keep, read=read))
 
     def take(self) -> str | None:
         """All the conditions as one. A mix of 'and' and 'or' has two readings, and is refused."""

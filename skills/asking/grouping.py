@@ -6,7 +6,8 @@ from typing import Any
 
 from segmentry.skills.asking.conditions import only_time
 from segmentry.skills.asking.lexicon import AGGREGATE_OF, PERIOD_OF
-from segmentry.skills.asking.phrase import AND, COLUMN, LEVEL, NOUN, Phrase, Token
+from segmentry.skills.asking.phrase import AND, COLUMN, LEVEL, NOUN, Phrase
+from segmentry.skills.asking.tagging import Token
 from segmentry.skills.sheets.measures import Key, Measure, usual_measure, usual_period
 from segmentry.skills.tables import names
 
@@ -174,6 +175,6 @@ def take_implied_measures(phrase: Phrase) -> list[Measure]:
         first = phrase.column(found[1])
         product = {"aggregate": "total", "times": phrase.column(found[2]).name} if found[2] else {}
         measures.append(usual_measure(first).model_copy(update=product))
-    if not measures and (found := phrase.take(NOUN)):
-        return [_count_of(phrase, found[0], "")]
+    if not measures and (noun := phrase.take(NOUN)):
+        return [_count_of(phrase, noun[0], "")]
     return measures

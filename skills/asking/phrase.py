@@ -13,69 +13,35 @@ the parts that it understands. What is left at the end must be filler, or the re
 
 import re
 from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass
 
 from segmentry.skills.asking import lexicon
+from segmentry.skills.asking.tagging import RESERVED, Token, plain_words, spans
 from segmentry.skills.errors import NotUnderstood, listing
 from segmentry.skills.sheets.sheet import Variable
 from segmentry.skills.tables import names
-from segmentry.skills.words import plural, singular, words
+from segmentry.skills.words import singular, words
 
 COLUMN, LEVEL, NOUN, PATH, ANY = r"@\w+", r"\$\d+", r"#\d+", r"~\d+", r"[^\s,|]+"
 AND = r"(?:, and|and|,)"
 COLUMNS = rf"{COLUMN}(?: {AND} {COLUMN})*"
-FILE = (
-    r"(?:csv|tsv|txt|parquet|pq|jsonl?|ndjson|xlsx?|xlsm|ods|gz|zip|bz2|xz"
-    r"|cif|tiff?|png|jpe?g|dm3|dm4|ser|emd|pdf)"
-)
-_PATH = re.compile(
-    rf"(?<!\S)(?:[^\s,;]+\.{FILE}|(?:~|\.\.?)?/[^\s,;?]*[\w/*]|[\w.-]+(?:/[\w.-]+)*/)(?![\w/])",
-    re.I,
-)
-_QUOTED = re.compile(r"""(?<!\w)(?:"([^"]+)"|'([^']+)'|`([^`]+)`|“([^”]+)”)(?!\w)""")
-_TOKEN = re.compile(
-    r"\d{4}-\d\d(?:-\d\d)?\b|(?<!\w)-?\d+(?:,\d{3})*(?:\.\d+)?[k%]?(?![\w-])"
-    r"|[<>!=]=|<>|\w+(?:-\w+)*|[^\s?!.:;\"'`$€£@#~|]",
-    re.I,
-)
-# Whole phrases of ours, inside which a column called Model, Order or Value is not meant.
-_RESERVED = re.compile(
-    r"\b(?:(?:group|order|sort|rank)(?:ed)? by|number of|over time|(?:missing|null|unique) values?"
-    r"|values? of|value counts|(?:train|build|fit|make|register|log) (?:an?|the) "
-    r"(?:\w+ ){0,2}?model"
-    r"|(?:bar|line|pie|box|scatter) (?:chart|plot|graph)|day of (?:the )?week|data types?"
-    r"|(?:ascending|descending) order|as the target)\b",
-    re.I,
-)
-_GRAMMAR = frozenset("an i in on of to by for and or is as at it the no not with from all".split())
 _SUBJECTS = (names.PEOPLE | names.OTHER_ACTORS, names.OCCASIONS - {"row", "index", "log"})
-
-
-@dataclass(frozen=True)
-class Token:
-    raw: str
-    column: Variable | None = None
-    levels: tuple[tuple[Variable, str], ...] = ()  # each column that has this level
-
-
-Span = tuple[int, int, str, Token]
 
 
 class Phrase:
     def __init__(self, request: str, columns: Sequence[Variable] = (), table: str = "") -> None:
-        asked, background = re.fullmatch(r"(.*?)(?: \[([^\]]+ [^\]]+)\])?", request, re.S).groups()  # type: ignore[union-attr]
-        if background and Phrase(background, columns, table)._may_narrow():
-            asked = f"{asked.rstrip('.?!')}, {background}"  # it is read, or else refused
-        request = asked
+        if told := re.search(r" \[([^\]]+ [^\]]+)\]$", request):
+            request = request[: told.start()]
+            if Phrase(told[1], columns, table)._may_narrow():
+                request = f"{request.rstrip('.?!')}, {told[1]}"  # it is read, or else refused
         self.columns, self.tokens = list(columns), list[Token]()
         self.readings: list[str] = []  # words that were taken for a column of another name
         self.request = request = " ".join(request.replace("’", "'").split())
         self._own_nouns = lexicon.ROWS | {singular(word) for word in words(table)[-1:]}
         parts, at = [], 0
-        for start, end, mark, token in sorted(self._spans(request), key=lambda span: span[0]):
-            parts += [*_plain(request[at:start]), self.symbol(mark, token)]
+        for start, end, mark, token in sorted(spans(request, columns), key=lambda span: span[0]):
+            parts += [*plain_words(request[at:start]), self.symbol(mark, token)]
             at = end
-        self.text = " ".join(self._name_the_rest([*parts, *_plain(request[at:])]))
+        self.text = " ".join(self._name_the_rest([*parts, *plain_words(request[at:])]))
 
     def _may_narrow(self) -> bool:
         cues = rf"{LEVEL}|only|just|except|exclud\w+|ignor\w+|focus\w*|interested|care|target"
@@ -162,77 +128,13 @@ class Phrase:
             f"and do not guess. The columns are {listing((c.name for c in self.columns), 25)}."
         )
 
-    def _spans(self, text: str) -> list[Span]:
-        """The longest names win, and a column beats a level of the same length."""
-        fixed: list[Span] = []
-        by_name = {column.name.casefold(): column for column in self.columns}
-        for found in _QUOTED.finditer(text):
-            inner = found[0][1:-1]
-            column = by_name.get(inner.casefold())
-            mark = "@" if column else "~" if re.search(rf"\.{FILE}$|/$", inner, re.I) else "'"
-            fixed.append((*found.span(), mark, Token(inner, column, self._levels(inner))))
-        fixed += [(*m.span(), "~", Token(m[0])) for m in _PATH.finditer(text)]
-        loose: list[Span] = [(*m.span(), "", Token(m[0])) for m in _RESERVED.finditer(text)]
-        for exact in (True, False):
-            loose += [
-                (*found.span(), "@", Token(found[0], column))
-                for column in self.columns
-                for found in re.finditer(_column_pattern(column, exact), text, re.I)
-                if not _is_ours(found, text)
-            ]
-        loose += self._level_spans(text)
-        chosen: list[Span] = []
-        for span in [*fixed, *sorted(loose, key=lambda span: span[0] - span[1])]:
-            if all(span[1] <= start or end <= span[0] for start, end, _, _ in chosen):
-                chosen.append(span)
-        before_columns = {start for start, _, mark, _ in chosen if mark == "@"}
-        return [  # in "total quantity", a column called Total is not meant
-            (start, end, mark, token)
-            for start, end, mark, token in chosen
-            if mark
-            and not (
-                token.raw.lower() in lexicon.AGGREGATE_OF
-                and {end + 1, end + 4} & before_columns
-                and re.match(" (of )?(?!by |vs |and )", text[end:])
-            )
-        ]
-
-    def _levels(self, text: str) -> tuple[tuple[Variable, str], ...]:
-        owners = {
-            column.name: (column, level)
-            for column in self.columns
-            for level in column.levels
-            if _loosely(level) == _loosely(text)
-        }
-        return tuple(owners.values())
-
-    def _level_spans(self, text: str) -> Iterator[Span]:
-        folded, seen = text.lower(), set()
-        for column in self.columns:
-            sexes = {level.lower() for level in column.levels} <= {"m", "f"}
-            for level in column.levels:
-                key = _loosely(level)
-                alias = {"m": "male", "f": "female"}.get(key, key) if sexes else key
-                if alias in lexicon.SAME_LEVEL:
-                    pattern = lexicon.SAME_LEVEL[alias]
-                elif len(key) < 2 or key in lexicon.KEYWORDS or not re.search(r"[^\W\d]", key):
-                    continue
-                elif key.split()[0] in folded:
-                    pattern = r"[\s_-]*".join(map(re.escape, key.split())) + "s?"
-                else:
-                    continue
-                if key not in seen:
-                    seen.add(key)
-                    for found in re.finditer(rf"(?<!\w)(?:{pattern})(?!\w)", text, re.I):
-                        yield (*found.span(), "$", Token(found[0], None, self._levels(level)))
-
     def _name_the_rest(self, parts: list[str]) -> Iterator[str]:
         """Nouns for the rows; and words that are a part of just one column's name."""
         last = None
         for n, word in enumerate(parts):
             noun, folded = singular(word.lower()), word.lower()
             around = " ".join(parts[max(0, n - 1) : n + 2])
-            is_noun = noun in lexicon.ROWS or (noun == "order" and not _RESERVED.search(around))
+            is_noun = noun in lexicon.ROWS or (noun == "order" and not RESERVED.search(around))
             if not word.isalpha() or (folded in lexicon.KEYWORDS and not is_noun):
                 last = None
                 yield word
@@ -281,64 +183,6 @@ class Phrase:
 
 def _whole(pattern: str) -> re.Pattern[str]:
     return re.compile(rf"(?<!\S)(?:{pattern})(?!\S)", re.I)
-
-
-def _loosely(level: str) -> str:
-    return " ".join(re.split(r"[\s_]+|(?<=\w)-(?=\w)", level.lower())).strip()
-
-
-def _plain(text: str) -> list[str]:
-    for pattern, replacement in lexicon.SPELLINGS.items():
-        text = re.sub(pattern, replacement, text, flags=re.I)
-    for number, month in enumerate(lexicon.MONTHS, start=1):
-        name = rf"\b(?:{month}|{month[:3]})\.?"
-        text = re.sub(
-            rf"{name} (\d\d?),? (\d{{4}})\b",
-            lambda m, n=number: f"{m[2]}-{n:02}-{m[1]:0>2}",
-            text,
-            flags=re.I,
-        )  # type: ignore[misc]
-        text = re.sub(
-            rf"\b(\d\d?) {name},? (\d{{4}})\b",
-            lambda m, n=number: f"{m[2]}-{n:02}-{m[1]:0>2}",
-            text,
-            flags=re.I,
-        )  # type: ignore[misc]
-        text = re.sub(rf"{name},? (\d{{4}})\b", rf"\1-{number:02}", text, flags=re.I)
-    found = (word for word in _TOKEN.findall(text) if word not in ("a", "an", "the", "The"))
-    return [str(lexicon.NUMERALS.get(word.lower(), word)) for word in found]
-
-
-def _column_pattern(column: Variable, exact: bool) -> str:
-    bare = re.sub(r"\s*[(\[].*", "", column.name) if not exact else ""
-    parts = words(bare)
-    if exact or not parts:
-        return rf"(?<!\w){re.escape(column.name)}(?!\w)"
-    if column.yes and len(parts) > 1 and parts[0] in ("is", "has"):
-        parts = parts[1:]
-    last = parts[-1]
-    endings = {last, singular(last), plural(last)} if len(last) > 2 else {last}
-    if column.yes and len(stem := re.sub("e?d?$", "", last)) > 3:  # churn, churned, churners
-        endings |= {stem + ending for ending in ("", "e", "ed", "er", "ers", "ing")}
-    spelled = r"[\s_./-]*".join(
-        [*map(re.escape, parts[:-1]), f"(?:{'|'.join(map(re.escape, sorted(endings)))})"]
-    )
-    return rf"(?<!\w){spelled}(?!\w)"
-
-
-def _is_ours(found: re.Match[str], text: str) -> bool:
-    """Whether a column's name stands here as a word of the request's own."""
-    word, before, after = found[0].lower(), text[: found.start()].lower(), text[found.end() :]
-    if word == "a":
-        return not re.match(r" ?($|[,<>=]|(against|vs|by|and|is|from)\b)", after)
-    opens = re.search(r"(^|\b(please|you|now|also|to|and|let's) )$", before)
-    takes_object = re.match(r" (the|th[eo]se|this|them|it|my|our|all)\b", after)
-    commands = (
-        opens
-        and word in lexicon.COMMANDS
-        and (takes_object or not (before or re.match(" (by|vs|against|is) ", after)))
-    )
-    return bool(commands) or word in _GRAMMAR or word.isdecimal()
 
 
 def _is_id_of(column: Variable, noun: str) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from pydantic import Field
 
-from segmentry.skills.asking.conditions import NUMBER, Filters
+from segmentry.skills.asking.conditions import Filters
 from segmentry.skills.asking.grouping import (
     AGGREGATE,
     HIGH,
@@ -17,16 +17,22 @@ from segmentry.skills.asking.grouping import (
     take_measures,
     take_ranking,
 )
-from segmentry.skills.asking.phrase import AND, ANY, COLUMN, COLUMNS, NOUN, PATH, Phrase
-from segmentry.skills.errors import NotUnderstood, listing
+from segmentry.skills.asking.phrase import AND, COLUMN, COLUMNS, NOUN, Phrase
+from segmentry.skills.asking.reshapes import (
+    JOINING,
+    joined,
+    pivoted,
+    renamed,
+    unpivoted,
+    with_new_column,
+)
+from segmentry.skills.errors import NotUnderstood
 from segmentry.skills.frozen import Frozen
 from segmentry.skills.sheets.measures import Key, Measure
-from segmentry.skills.sheets.sandbox import DATA, NUMBERED, sampled
+from segmentry.skills.sheets.sandbox import DATA, sampled
 from segmentry.skills.sheets.sheet import Sheet
 from segmentry.skills.tables import sql
 
-MAX_PIVOTED = 60
-JOINING = r"join(?:ed)?|merge|combine|enrich"
 REMOVING = r"drop|remove|exclude|delete|discard|filter out|get rid of|leave out|take out"
 KEEPING = (
     r"keep|filter(?:ed)?(?: by)?|restrict|limit|narrow|subset|^only|^just(?! show| tell| give)"
@@ -37,14 +43,15 @@ _SPARE = "group grouped breakdown by compare select but summarise summarize summ
 class Query(Frozen):
     sql: str = Field(description="One SELECT.")
     replaces_table: bool = Field(
-        False, description="Whether later steps work on its rows, as after a filter or a join."
+        default=False,
+        description="Whether later steps work on its rows, as after a filter or a join.",
     )
 
 
 def query_for(phrase: Phrase, sheet: Sheet, others: Mapping[str, Sheet], seed: int = 0) -> Query:
     if phrase.has(JOINING):
-        return _join(phrase, sheet, others)
-    if reshaped := _new_column(phrase) or _renamed(phrase) or _unpivoted(phrase):
+        return Query(sql=joined(phrase, sheet, others), replaces_table=True)
+    if reshaped := with_new_column(phrase) or renamed(phrase) or unpivoted(phrase):
         phrase.finish()
         return Query(sql=reshaped, replaces_table=True)
 
@@ -70,7 +77,7 @@ def query_for(phrase: Phrase, sheet: Sheet, others: Mapping[str, Sheet], seed: i
         phrase.finish()
         raise NotUnderstood("Say which rows or columns are to go, as in: drop rows where age < 18.")
     if phrase.take(r"pivot(?: table)?|cross-?tab(?:ulat(?:e|ion))?"):
-        return Query(sql=_pivot(phrase, sheet, source))
+        return Query(sql=pivoted(phrase, sheet, source))
     of_rows = ranking and ranking.of_rows
     if not of_rows and (grouped := _grouped(phrase, sheet, source, share, ranking, sorting)):
         return Query(sql=grouped)
@@ -207,117 +214,3 @@ def _rows(
     if distinct:
         cells, order = f"DISTINCT {cells}", order or " ORDER BY 1"
     return f"SELECT {cells} {query}{order}" + (f" LIMIT {limit}" if limit is not None else "")
-
-
-def _pivot(phrase: Phrase, sheet: Sheet, source: str) -> str:
-    measures = take_measures(phrase)
-    phrase.take("cells")
-    phrase.take(r"(@[cf]\d+) (?:by|against|vs|and) (@[cf]\d+)(?! and)", r"by \1 and \2")
-    phrase.take(rf"({COLUMN}) as {NOUN} {AND} ({COLUMN}) as columns", r"by \1 and \2")
-    keys = take_keys(phrase)
-    (measure, *more) = measures or take_implied_measures(phrase) or [Measure(aggregate="count")]
-    phrase.finish(_SPARE)
-    across = sheet.column(keys[-1].column) if keys else None
-    if more or len(keys) != 2 or across is None or not 0 < len(across.levels) <= MAX_PIVOTED:
-        raise NotUnderstood(
-            "A pivot takes one measure and two groups, the second a category of at most "
-            f"{MAX_PIVOTED} levels, as in: pivot total sales by month and region."
-        )
-    cells = [f"{keys[0].sql(sheet)} AS {sql.name(keys[0].label)}"]
-    cells += [
-        f"{measure.sql(sheet)} FILTER (WHERE {sql.name(across.name)} = {sql.text(level)}) AS "
-        f"{sql.name(level)}"
-        for level in sorted(across.levels)
-    ]
-    return f"SELECT {', '.join(cells)} {source} GROUP BY 1 ORDER BY 1"
-
-
-def _unpivoted(phrase: Phrase) -> str | None:
-    if not phrase.take(r"unpivot|melt"):
-        return None
-    phrase.take(r"(?:in)?to long(?: format| form)?")
-    found = phrase.take(COLUMNS)
-    if not found:
-        raise NotUnderstood("Name the columns to unpivot, as in: unpivot jan, feb and mar.")
-    melted = ", ".join(sql.name(column.name) for column in phrase.columns_in(found[0]))
-    return f'SELECT * FROM {DATA} UNPIVOT INCLUDE NULLS ("value" FOR "variable" IN ({melted}))'
-
-
-def _renamed(phrase: Phrase) -> str | None:
-    if not phrase.take("rename"):
-        return None
-    pairs = [
-        f"{sql.name(phrase.column(found[1]).name)} AS {sql.name(phrase[found[2]].raw)}"
-        for found in phrase.take_all(rf"({COLUMN})(?: column)? (?:to|as) ({ANY})")
-    ]
-    if not pairs:
-        raise NotUnderstood("Name a column and its new name, as in: rename amt to amount.")
-    return f"SELECT * RENAME ({', '.join(pairs)}) FROM {DATA}"
-
-
-def _new_column(phrase: Phrase) -> str | None:
-    signs = {
-        "times": "*",
-        "x": "*",
-        "multiplied by": "*",
-        "divided by": "/",
-        "plus": "+",
-        "minus": "-",
-    }
-    term = rf"(?:\( )*(?:@[nf]\d+|{NUMBER})(?: \))*"
-    formula = rf"{term}(?: (?:[-+*/]|{'|'.join(signs)}) {term})+"
-    found = phrase.take(
-        r"(?:add|create|make|compute|derive)(?: new)?(?: column)?(?: called| named)? "
-        rf"(?P<name>{ANY})"
-        rf"(?: column)? (?:=|as|equal to|that is|which is) (?P<formula>{formula})"
-    )
-    if found is None:
-        return None
-    text = re.sub(
-        "|".join(rf"\b{word}\b" for word in signs), lambda m: signs[m[0]], found["formula"].lower()
-    )
-    if re.search(r"\d[k%,]", text):
-        raise NotUnderstood("Write the formula's numbers in plain digits.")
-    text = re.sub(COLUMN, lambda m: sql.name(phrase.column(m[0]).name), text)
-    name = phrase[found["name"]].raw
-    if "/" in text:  # a division by zero gives a gap
-        text = f"CASE WHEN isfinite({text}) THEN {text} END"
-    if name.casefold() in {column.name.casefold() for column in phrase.columns}:
-        raise NotUnderstood(f"There is a column {name!r} already. Give the new one another name.")
-    return f"SELECT *, {text} AS {sql.name(name)} FROM {DATA}"
-
-
-def _join(phrase: Phrase, sheet: Sheet, others: Mapping[str, Sheet]) -> Query:
-    spoken = phrase.request.lower()
-    rivals = {name: other for name, other in others.items() if name != sheet.name}
-    named = {name: other for name, other in rivals.items() if name.lower() in spoken} or rivals
-    if len(named) != 1:
-        raise NotUnderstood("Name the file to join, as in: join with regions.csv on region.")
-    ((name, other),) = named.items()
-    theirs = {column.casefold(): column for column in other.names}
-    inner = phrase.take("inner")
-    list(phrase.take_all(rf"{JOINING}|left|{PATH}|{re.escape(name)}|together|tables|files|both|2"))
-    on = phrase.take(rf"(?:on|by|using) ((?:{COLUMN}|{NOUN})(?: {AND} (?:{COLUMN}|{NOUN}))*)")
-    phrase.finish()
-    shared = [column for column in sheet.names if column.casefold() in theirs]
-    keys = [phrase.column(s).name for s in re.findall(rf"{COLUMN}|{NOUN}", on[1])] if on else shared
-    if not keys or not set(keys) <= set(shared) or (not on and len(keys) > 1):
-        raise NotUnderstood(
-            f"Say which column joins the tables; they share {listing(shared) or 'none'}. For "
-            "columns "
-            f"with different names, write the SQL: the tables are {DATA} and {name}."
-        )
-    tests = []
-    for key in keys:  # the reader may have made numbers of one side's keys, and text of the other's
-        alike = sheet.column(key).type == other.column(key).type != "id"
-        cast = "" if alike else "::VARCHAR"
-        tests.append(f"{DATA}.{sql.name(key)}{cast} = other.{sql.name(key)}{cast}")
-    added = [
-        f"other.{sql.name(c)}" for c in other.names if c.casefold() not in map(str.casefold, keys)
-    ]
-    cells = ", ".join([f"{DATA}.* EXCLUDE (_row)", *added])
-    return Query(
-        sql=f"SELECT {cells} FROM {NUMBERED} {'INNER' if inner else 'LEFT'} JOIN "
-        f"{sql.name(name)} AS other ON {' AND '.join(tests)} ORDER BY _row",
-        replaces_table=True,
-    )

@@ -8,7 +8,8 @@ from segmentry.skills.asking.clauses import split, sql_in
 from segmentry.skills.asking.conditions import OP
 from segmentry.skills.asking.grouping import AGGREGATE, HIGH, LOW
 from segmentry.skills.asking.phrase import COLUMN, LEVEL, NOUN, PATH, Phrase
-from segmentry.skills.asking.queries import JOINING, KEEPING, REMOVING
+from segmentry.skills.asking.queries import KEEPING, REMOVING
+from segmentry.skills.asking.reshapes import JOINING
 from segmentry.skills.sheets.sheet import Variable
 
 EXAMPLES = (

@@ -41,7 +41,7 @@ def denoise(images: list[Micrograph], picture: Path) -> Measured:
     step = max(1, int(np.sqrt(pixels.size / PATCHES_FITTED)))
     variances, axes = np.linalg.eigh(np.cov(patches[::step, ::step].reshape(-1, PATCH**2).T))
     floor = max(np.median(variances), 1e-12)  # most components are noise alone
-    kept = np.flatnonzero(variances > min(2 * floor, variances[-1] - 1e-12))
+    kept = np.flatnonzero(variances > min(1.3 * floor, variances[-1] - 1e-12))
     # Projecting each patch and averaging the overlaps is one convolution.
     kernel = sum(
         (1 if n == kept[-1] else 1 - floor / variances[n])

@@ -122,7 +122,7 @@ def train(patch: Callable[[np.random.Generator], Patch], steps: int, width: int)
             for n in rng.integers(len(patches), size=BATCH)
         ]
         turned = np.rot90(
-            np.array(batch, np.float32)[..., :: rng.choice([-1, 1])], rng.integers(4), (2, 3)
+            np.array(batch, np.float32)[..., :: rng.choice([-1, 1])], int(rng.integers(4)), (2, 3)
         )
         both = torch.tensor(turned.copy()).contiguous(memory_format=torch.channels_last)
         loss = torch.nn.functional.binary_cross_entropy_with_logits(

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 # An underscore inside a word is no markup, and column names are full of them.
 _SPECIAL = re.compile(
-    r"[\\`*\[\]|~#!]|(?<![^\W_])_|_(?![^\W_])|(?<=\w)[:@](?=\S*[a-zA-Z/])|(?<=www)\."
+    r"[\\`*|~#]|\](?=[(\[:])|(?<![^\W_])_|_(?![^\W_])|(?<=\w)[:@](?=\S*[a-zA-Z/])|(?<=www)\."
 )
 
 

@@ -30,10 +30,12 @@ class Chart(Frozen):
 
     kind: Kind
     x: Key | None = None
-    y: str | None = Field(None, description="A column that is drawn as it is.")
+    y: str | None = Field(default=None, description="A column that is drawn as it is.")
     measure: Measure | None = None
     colour: str | None = None
-    bins: int | None = Field(None, ge=2, le=1_000, description="About as many, in a histogram.")
+    bins: int | None = Field(
+        default=None, ge=2, le=1_000, description="About as many, in a histogram."
+    )
 
     @property
     def title(self) -> str:
@@ -55,8 +57,9 @@ class Chart(Frozen):
             raise InputError(f"A {self.kind} chart also needs: {', '.join(lacking)}.")
         if (self.measure and "measure" not in needed) or (self.y and "y" not in needed):
             raise InputError(f"A {self.kind} chart takes only {', '.join(needed)} and colour.")
-        for part in filter(None, (self.x, self.measure)):
-            part.sql(sheet)
+        for part in (self.x, self.measure):
+            if part:
+                part.sql(sheet)
         if self.y and sheet.column(self.y).type != "number":
             raise InputError(f"{self.y!r} holds no numbers, which a {self.kind} chart needs.")
         if self.colour and self.kind == "pie":
@@ -146,12 +149,13 @@ def _figure(chart: Chart, points: pd.DataFrame, sheet: Sheet) -> Any:
         return px.pie(points, names="x", values="y", **style)
     if "colour" in named:
         style["category_orders"] = {"colour": sorted(set(points.colour))}
-    style |= {
+    by_kind: dict[str, dict[str, Any]] = {
         "bar": {"barmode": "group"},
         "line": {"markers": len(points) <= 100},
         "scatter": {"opacity": 0.55, "render_mode": "svg"},  # WebGL is not in every browser
         "histogram": {"barmode": "overlay", "nbins": chart.bins},
-    }.get(chart.kind, {})
+    }
+    style |= by_kind.get(chart.kind, {})
     parts = {"x": "x", "y": "y", "color": "colour"}
     figure = getattr(px, chart.kind)(
         points, **{role: part for role, part in parts.items() if part in points}, **style

@@ -29,10 +29,14 @@ UNKNOWN = "Unknown"  # fills free text
 
 class CleaningStep(Frozen):
     action: Action
-    columns: list[str] = Field([], description="Empty for every column that the action suits.")
+    columns: list[str] = Field(
+        default=[], description="Empty for every column that the action suits."
+    )
     method: Literal["usual", "mean", "median", "mode", "value"] = "usual"
     value: str | None = None
-    share: float = Field(0.999_999, ge=0, lt=1, description="A column missing more is sparse.")
+    share: float = Field(
+        default=0.999_999, ge=0, lt=1, description="A column missing more is sparse."
+    )
 
 
 class Cleaning(Frozen):

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from segmentry.skills.asking.phrase import FILE
+from segmentry.skills.asking.tagging import FILE
 from segmentry.skills.errors import InputError
 from segmentry.skills.tables.sources import DATA_SUFFIXES, is_url
 

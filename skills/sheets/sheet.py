@@ -68,7 +68,7 @@ class Sheet(Frozen):
                 return column
         raise InputError(f"There is no column {wanted!r}. {nearest(wanted, self.names)}")
 
-    def schema(self) -> list[dict[str, Any]]:
+    def outline(self) -> list[dict[str, Any]]:
         """What a language model may see: names, types and levels, and no id or row."""
         return [
             {"name": column.name, "type": column.type, "missing": column.missing}

@@ -41,8 +41,8 @@ class Roster:
 
 class Route(Frozen):
     worker: str
-    task: str = Field("", max_length=1_000)
-    reason: str = Field("", max_length=300)
+    task: str = Field(default="", max_length=1_000)
+    reason: str = Field(default="", max_length=300)
 
 
 class Routing(Result):
@@ -145,7 +145,7 @@ def _by_model(
         "request": request,
         "workers": {name: worker.does for name, worker in roster.workers.items()},
         "given": sorted(given & {"data", "db", "run", "image", "papers", "cif"}),
-        "columns": sheet.schema() if sheet else None,
+        "columns": sheet.outline() if sheet else None,
         "earlier_in_this_conversation": [entry.for_model() for entry in earlier],
         "steps_done": [entry.for_model() for entry in done],
     }

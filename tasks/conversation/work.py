@@ -16,7 +16,8 @@ from segmentry.tasks.conversation.settings import AskSettings
 from segmentry.tasks.decide import propose
 from segmentry.tasks.message import Message, Result
 
-Run, Desk = agent.Run[AskSettings], agent.Desk[AskSettings]
+Run = agent.Run[AskSettings]
+Desk = agent.Desk[AskSettings]
 Operation = TypeVar("Operation", bound=BaseModel)
 
 
@@ -96,7 +97,7 @@ def finished(
     return Work(
         finding=paragraphs(escape(done), *body, bullets(notes)),
         slots=slots,
-        operation=operation and operation.model_dump(mode="json"),
+        operation=operation.model_dump(mode="json") if operation else None,
         message=Message(
             status="warning" if fields.get("empty") else "success",
             what_was_done=done,

@@ -42,9 +42,11 @@ _BOUND = (
 
 class Analysis(Frozen):
     tool: Tool
-    larger_than: float = Field(0, description="For particles: a diameter.")
+    larger_than: float = Field(default=0, description="For particles: a diameter.")
     smaller_than: float | None = None
-    in_pixels: bool = Field(False, description="Whether those two are in pixels, and not in nm.")
+    in_pixels: bool = Field(
+        default=False, description="Whether those two are in pixels, and not in nm."
+    )
 
 
 @agent("AnalyzerHub", "Measuring")

@@ -88,11 +88,8 @@ def tool_of(task: str) -> Tool | None:
 
 
 def target_of(task: str) -> Target:
-    named: list[Target] = [
-        target
-        for target, cue in (("atoms", TOOLS["atoms"][1]), ("particles", PARTICLES))
-        if re.search(rf"\b(?:{cue})\b", _words(task), re.I)
-    ]  # type: ignore[misc]
+    cues: dict[Target, str] = {"atoms": TOOLS["atoms"][1], "particles": PARTICLES}
+    named = [name for name, cue in cues.items() if re.search(rf"\b(?:{cue})\b", _words(task), re.I)]
     if len(named) != 1:
         raise NotUnderstood(
             "Missing input: target. Say whether to segment particles or atomic columns."

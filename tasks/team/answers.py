@@ -36,7 +36,7 @@ def query_answer(
         slots = slots.having(result=answer, result_is_rows=not of_groups, result_is_fresh=True)
         done = f"The answer has {size_of(answer)}."
     labels = {
-        column["name"] for column in (source.schema() if source else []) if "levels" in column
+        column["name"] for column in (source.outline() if source else []) if "levels" in column
     }
     anonymous = all(c.type in ("number", "time") or c.name in labels for c in answer.columns)
     shared = shown if of_groups and anonymous and answer.rows <= SHOWN_ROWS else ""

@@ -33,7 +33,7 @@ def clean(desk: Desk, step: Step, slots: Slots) -> Work:
         return cleaner
 
     cleaning = operation_for(
-        desk, step, Cleaning, by_rule, ASK, {"columns": sheet.schema()}, cleaned
+        desk, step, Cleaning, by_rule, ASK, {"columns": sheet.outline()}, cleaned
     )
     cleaner = cleaned(cleaning)
     after, changes = cleaner.sheet, pd.DataFrame(change.model_dump() for change in cleaner.changes)

@@ -25,7 +25,7 @@ CUES: dict[Look, str] = {
 
 class Exploration(Narrowed):
     looks: list[Look] = Field(min_length=1)
-    columns: list[str] = Field([], description="Empty for all.")
+    columns: list[str] = Field(default=[], description="Empty for all.")
 
 
 @agent("explorer", "Looking at the table")

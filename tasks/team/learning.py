@@ -26,9 +26,9 @@ _OURS = (
 class Learning(Narrowed):
     target: str | None = None
     task: Task | None = None
-    only: list[str] = Field([], description="The columns to learn from. Empty for all.")
+    only: list[str] = Field(default=[], description="The columns to learn from. Empty for all.")
     ignore: list[str] = []  # noqa: RUF012
-    trust: list[str] = Field([], description="Columns that the user says are no leak.")
+    trust: list[str] = Field(default=[], description="Columns that the user says are no leak.")
 
 
 def check_learning(order: Learning, sheet: Sheet) -> None:

@@ -61,13 +61,15 @@ _NOT_NAMES = {
 
 class Errand(Frozen):
     action: Action
-    run: str | None = Field(None, description="A run's id. Default: the last model's run.")
-    best_by: str | None = Field(None, description="A metric, to order runs or to choose the best.")
-    search: str = Field("", description="A filter such as metrics.roc_auc > 0.8.")
+    run: str | None = Field(default=None, description="A run's id. Default: the last model's run.")
+    best_by: str | None = Field(
+        default=None, description="A metric, to order runs or to choose the best."
+    )
+    search: str = Field(default="", description="A filter such as metrics.roc_auc > 0.8.")
     experiment: str | None = None
-    model: str | None = Field(None, description="A registered model's name.")
+    model: str | None = Field(default=None, description="A registered model's name.")
     alias: str | None = None
-    version: int | None = Field(None, description="Default: the newest.")
+    version: int | None = Field(default=None, description="Default: the newest.")
 
 
 @agent("registry", "Asking MLflow")

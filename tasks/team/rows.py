@@ -26,7 +26,9 @@ _REFERS_BACK = (
 
 
 class Narrowed(Frozen):
-    where: str | None = Field(None, description="A DuckDB condition that keeps the rows meant.")
+    where: str | None = Field(
+        default=None, description="A DuckDB condition that keeps the rows meant."
+    )
 
 
 Order = TypeVar("Order", bound=Narrowed)
@@ -110,7 +112,7 @@ def scope_of(
         check(order, sheet)
         return box.derive(f"FROM {DATA} WHERE ({order.where})", sheet) if order.where else sheet
 
-    order = operation_for(desk, step, shape, by_rule, ask, {"columns": sheet.schema()}, narrowed)
+    order = operation_for(desk, step, shape, by_rule, ask, {"columns": sheet.outline()}, narrowed)
     rows = narrowed(order)
     if order.where:
         notes.append(f"Only rows where {order.where}: {rows.rows:,} of {sheet.rows:,}.")

@@ -32,11 +32,15 @@ _OF_THE_RUN = vocabulary(
 
 
 class Segmentation(Narrowed):
-    k: int | None = Field(None, ge=2, le=MAX_K, description="Only if the task gives a number.")
+    k: int | None = Field(
+        default=None, ge=2, le=MAX_K, description="Only if the task gives a number."
+    )
     purpose: str | None = None
     entity: str | None = None
     entity_column: str | None = None
-    only: list[str] = Field([], description="The columns that form segments. Empty for all.")
+    only: list[str] = Field(
+        default=[], description="The columns that form segments. Empty for all."
+    )
     describe_only: list[str] = []  # noqa: RUF012
     exclude: list[str] = []  # noqa: RUF012
 

@@ -31,8 +31,8 @@ def wrangle(desk: Desk, step: Step, slots: Slots) -> Work:
     def answer_to(query: Query) -> Sheet:
         return box.derive(query.sql, sheet, slots.others)
 
-    others = {name: other.schema() for name, other in slots.others.items() if name != sheet.name}
-    evidence = {"tables": {**others, DATA: sheet.schema()}}
+    others = {name: other.outline() for name, other in slots.others.items() if name != sheet.name}
+    evidence = {"tables": {**others, DATA: sheet.outline()}}
     query = operation_for(desk, step, Query, by_rule, ASK, evidence, answer_to)
     answer = answer_to(query)
     if query.replaces_table and " JOIN " in query.sql.upper():

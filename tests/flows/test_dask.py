@@ -74,7 +74,7 @@ def test_a_cluster_that_loses_a_worker_gives_one_machines_result(
     assert not list(storage.iterdir())
     bars = [
         a.data
-        for a in client.read_artifacts()
+        for a in client.read_artifacts(sort="CREATED_DESC")
         if a.type == "progress" and a.description == "Building features"
     ]
     assert 100 in bars

@@ -56,7 +56,7 @@ def test_drift_is_written_shown_and_announced(shop_run, strangers, client, tmp_p
     )
     assert any(
         artifact.key == "drift" and "Drift:" in artifact.data
-        for artifact in client.read_artifacts()
+        for artifact in client.read_artifacts(sort="CREATED_DESC")
     )
     wanted = {"filter": {"event": {"name": [DRIFT_EVENT]}}}
     events = until(lambda: client._client.post("/events/filter", json=wanted).json()["events"])

@@ -116,7 +116,7 @@ def test_an_unclear_entity_is_asked_for_with_a_form(form, shop):
 def test_an_unanswered_form_ends_cleanly_and_review_finishes_it(segment, blobs, client):
     pending = segment(blobs, checkpoint="form", review_timeout=1)
     runs = client.read_flow_runs(
-        flow_run_filter=FlowRunFilter(parent_task_run_id={"is_null_": True})
+        flow_run_filter=FlowRunFilter(parent_task_run_id={"is_null_": True}), sort="START_TIME_DESC"
     )
     assert (
         pending.status == "pending" and max(runs, key=lambda run: run.created).state.is_completed()

@@ -41,7 +41,7 @@ def test_a_log_goes_in_and_approved_personas_come_out(shop_run, shop):
 
 
 def test_each_agent_publishes_a_readable_artifact(shop_run, client):
-    artifacts = {artifact.key: artifact.data for artifact in client.read_artifacts()}
+    artifacts = {artifact.key: artifact.data for artifact in client.read_latest_artifacts()}
     assert artifacts.keys() >= {
         "user-input",
         "dataset-examiner",
@@ -104,7 +104,8 @@ def test_a_blocked_clusterer_routes_to_the_selector_until_the_budget_ends(segmen
         round(attempt["stability"], 1) for attempt in others
     )
     subflows = client.read_flow_runs(
-        flow_run_filter=FlowRunFilter(parent_task_run_id={"is_null_": False})
+        flow_run_filter=FlowRunFilter(parent_task_run_id={"is_null_": False}),
+        sort="START_TIME_DESC",
     )
     assert {client.read_flow(run.flow_id).name for run in subflows} >= {
         "search",
@@ -196,7 +197,9 @@ def test_users_text_stays_text_and_describing_columns_form_nothing(segment, blob
         table.rename(columns={"savings": markup}), purpose=markup, describe_only="churn"
     )
     assert markup not in (result.folder / "report.html").read_text("utf-8")
-    assert not any(markup in str(artifact.data) for artifact in client.read_artifacts())
+    assert not any(
+        markup in str(artifact.data) for artifact in client.read_artifacts(sort="CREATED_DESC")
+    )
     assert "'=1+1" in set(pd.read_csv(result.folder / "assignments.csv").entity)
     assert not any("churn" in name for name in result.classifier.feature_importances)
     assert any("Churn" in trait for persona in result.personas.values() for trait in persona.traits)

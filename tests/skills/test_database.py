@@ -110,7 +110,11 @@ def test_round_trip_with_the_password_in_no_record(url, shop, client, segment):
     )
 
     stored = [path.read_bytes() for path in result.folder.rglob("*") if path.is_file()]
-    seen = [client.read_flow_runs(), client.read_artifacts(), client.read_logs()]
+    seen = [
+        client.read_flow_runs(sort="START_TIME_DESC"),
+        client.read_artifacts(sort="CREATED_DESC"),
+        client.read_logs(sort="TIMESTAMP_DESC"),
+    ]
     assert url in repr(seen[0])
     assert not any(b"s3cr3t" in content for content in [*stored, repr(seen).encode()])
     assert "SEGMENTRY_DB_PASSWORD" not in os.environ

@@ -4,6 +4,7 @@ import pytest
 
 from segmentry import InputError, Settings
 from segmentry.api import settings_for
+from segmentry.tasks.conversation.settings import AskSettings
 from tests.support import ROOT, saved
 
 
@@ -57,4 +58,6 @@ def test_a_refit_inherits_what_shapes_the_segments_and_nothing_else():
 
 def test_every_setting_is_documented():
     page = (ROOT / "docs/settings.md").read_text()
-    assert [name for name in Settings.model_fields if f"`{name}`" not in page] == []
+    assert [
+        name for name in Settings.model_fields | AskSettings.model_fields if f"`{name}`" not in page
+    ] == []

@@ -34,14 +34,10 @@ def test_the_docs_conversation_runs_and_says_what_the_page_shows(
 ):
     monkeypatch.chdir(tmp_path)
     assert run_page("team.md") >= 6
-    runs = client.read_flow_runs()
-    parents = {run.id for run in runs if "thread" in str(run.parameters)}
-    tasks = {
-        task.id: task.flow_run_id
-        for task in client.read_task_runs()
-        if task.name.startswith("segment-")
-    }
-    assert any(tasks.get(run.parent_task_run_id) in parents for run in runs)  # it was a subflow
+    runs = client.read_flow_runs(sort="START_TIME_DESC", limit=12)
+    subflow = next(run for run in runs if client.read_flow(run.flow_id).name == "segment")
+    parent = client.read_flow_run(client.read_task_run(subflow.parent_task_run_id).flow_run_id)
+    assert parent.parameters["settings"]["thread"] == "demo"
 
 
 def test_several_steps_share_one_table_and_replay_on_new_data(
