@@ -9,6 +9,7 @@ from segmentry.skills.errors import NotUnderstood
 from segmentry.skills.sheets.charting import MAX_COLOURS, Chart
 from segmentry.skills.sheets.measures import Key, Measure, usual_period
 from segmentry.skills.sheets.sheet import Sheet, Variable
+from segmentry.skills.words import vocabulary
 
 KINDS = {
     "scatter": r"scatter(?:plot)?",
@@ -20,11 +21,9 @@ KINDS = {
     "bar": r"bars?|barchart|column(?= chart)",
 }
 DRAWING = r"plot(?:s|ted)?|charts?|graphs?|draw|visuali[sz](?:e|ation)|picture|diagram|sketch"
-_SPARE = (
-    "create generate produce build showing shows comparing compare interactive simple plotly"
-).split()
-_SPARE += (
-    "nice stacked grouped breakdown split share percentage changed changes varies vary".split()
+_SPARE = vocabulary(
+    "create generate produce build showing shows comparing compare interactive simple plotly nice "
+    "stacked grouped breakdown split changed changes varies vary"
 )
 
 
@@ -33,6 +32,8 @@ def chart_for(phrase: Phrase, sheet: Sheet) -> Chart:
     kinds = [kind for kind, said in KINDS.items() if list(phrase.take_all(said))]
     kind: Any = kinds[0] if kinds else None
     list(phrase.take_all(DRAWING))
+    if kind == "pie":  # which shows shares anyway
+        phrase.take("share|percentage|proportion")
     spread = phrase.take(r"distribut(?:ions?|ed)|spread")
     coloured = phrase.take(
         r"(?:colou?r(?:ed)?(?: coded)?(?: it| points)? by|(?:one|separate)(?: \|)? "

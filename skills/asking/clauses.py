@@ -40,7 +40,8 @@ _LIMIT = re.compile(
 )
 # "This export is a mess." tells, and asks for nothing. "I need a chart." asks.
 _TELLS = re.compile(
-    rf"(?!(?:{_VERBS}|wh\w+|how|can|could|please|is|are|any)\b|(?:i|we)\S* (?:need|want|would"
+    rf"(?!(?:{_VERBS}|delete|exclude|discard|sort|select|only|replace)\b"
+    r"|(?:wh\w+|how|can|could|please|is|are|any)\b|(?:i|we)\S* (?:need|want|would"
     r"|like))"
     r"(?:\S+ ){0,5}?(?:\w+'(?:s|ve|m|re)|is|are|was|were|has|have|looks?|seems?|said|wants|needs"
     r"|got|keeps|asked|think)\b[^?]*$",

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from segmentry.skills.asking.conditions import NUMBER
+from segmentry.skills.asking.comparisons import NUMBER
 from segmentry.skills.asking.phrase import AND, ANY, COLUMN, COLUMNS, NOUN, Phrase
 from segmentry.skills.errors import NotUnderstood
 from segmentry.skills.sheets.cleaning import Action, Cleaning, CleaningStep, Limits
@@ -87,11 +87,23 @@ def cleaning_for(phrase: Phrase, sheet: Sheet) -> Cleaning:
     verbs = rf"{DROPPING}|{FILLING}|{CAPPING}|{CLEANING}|{LABELS}|de-?dup\w*|get rid"
     parts = re.split(rf" (?:, and|and|,|but) (?=(?:{verbs})\b)", phrase.text, flags=re.I)
     for part in parts:
-        phrase.text = part
-        steps += _steps(phrase, sheet)
+        for phrase.text in _one_flaw_each(part):
+            steps += _steps(phrase, sheet)
     if not steps:
         raise NotUnderstood("Say what to clean, as in: fill the gaps and drop duplicates.")
     return Cleaning(steps=steps)
+
+
+def _one_flaw_each(text: str) -> list[str]:
+    """In 'drop duplicates and rows with missing age', age has nothing to do with duplicates."""
+    flaw, pieces = rf"\b(?:{GAPS}|{DUPLICATES}|{OUTLIERS}|{LABELS})\b", [""]
+    for piece in re.split(r" (?=(?:, and|and|or|,) )", text):
+        if re.search(flaw, piece, re.I) and re.search(flaw, pieces[-1], re.I):
+            verb = re.search(rf"\b(?:{DROPPING}|{FILLING}|{CAPPING}|{CLEANING})\b", text, re.I)
+            pieces.append(f"{verb[0] if verb else ''} {re.sub('^or ', '', piece)}")
+        else:
+            pieces[-1] += f" {piece}"
+    return [piece.strip() for piece in pieces]
 
 
 def _steps(phrase: Phrase, sheet: Sheet) -> list[CleaningStep]:
@@ -101,7 +113,8 @@ def _steps(phrase: Phrase, sheet: Sheet) -> list[CleaningStep]:
     sparse = phrase.take(
         rf"columns (?:\w+ ){{0,3}}?(?:(?:more than|over|above|>) (?P<share>{NUMBER}|half)|mostly)"
         rf"(?: of)?(?: values)?(?: are)? (?:{GAPS})"
-        r"|(?P<empty>empty|blank) columns"
+        r"|(?P<empty>empty|blank) columns|columns (?:that|which) are (?P<all>all \w+|empty)"
+        rf"|(?P<any>columns) (?:with|that have|that contain|containing|having)(?: any)? (?:{GAPS})"
     )
     filling, fills = phrase.has(FILLING), list[CleaningStep]()
     way = rf"(?:with|using|by|to) (?:column |its |their )?(?P<how>most (?:common|frequent)|{ANY})"
@@ -116,6 +129,8 @@ def _steps(phrase: Phrase, sheet: Sheet) -> list[CleaningStep]:
     if phrase.has(DUPLICATES) and not columns:  # "duplicate customers" share an id
         ids = (phrase[found[0]].column for found in phrase.take_all(NOUN))
         columns = [column.name for column in ids if column]
+    if phrase.has(rf"(?:{DROPPING})(?: \w+)? columns(?: \S+)* (?:{GAPS})"):
+        raise NotUnderstood("Say which columns go, as in: drop columns with over 40% missing.")
     dropping, capping, general = said(DROPPING), said(CAPPING), said(CLEANING)
     gaps, filling_said = said(GAPS), said(FILLING)
     actions: list[Action] = ["unify_labels"] * said(LABELS)
@@ -136,7 +151,10 @@ def _steps(phrase: Phrase, sheet: Sheet) -> list[CleaningStep]:
         fill if fill.columns else fill.model_copy(update={"columns": columns}) for fill in fills
     ]
     if sparse:
-        share = {} if sparse["empty"] else {"share": _share(sparse["share"] or "half")}
+        wholly = sparse["empty"] or sparse["all"]
+        share = (
+            {} if wholly else {"share": 0 if sparse["any"] else _share(sparse["share"] or "half")}
+        )
         steps.insert(0, CleaningStep.model_validate({"action": "drop_sparse_columns", **share}))
     return steps or (usual_cleaning(sheet, columns) if general else [])
 

@@ -4,29 +4,15 @@ import re
 from collections.abc import Callable
 from functools import partial
 
-import pandas as pd
-
+from segmentry.skills.asking.comparisons import DATE, MIDDLE, NUMBER, OP, bound, sign_of
 from segmentry.skills.asking.lexicon import KEYWORDS
 from segmentry.skills.asking.phrase import ANY, COLUMN, LEVEL, NOUN, Phrase
 from segmentry.skills.asking.tagging import Token
 from segmentry.skills.errors import NotUnderstood, listing, nearest
-from segmentry.skills.sheets.sandbox import DATA
 from segmentry.skills.sheets.sheet import Variable
 from segmentry.skills.tables import names, sql
 
-_COMPARISONS = {
-    ">=": "at least|no less than|(?:greater|more) than or equal to|on or after|since|>=",
-    "<=": "at most|no more than|less than or equal to|on or before|up to|until|<=",
-    ">": "(?:more|greater|higher|larger|bigger|longer|later|older) than|above|over|exceed(?:s|ing)?"
-    "|after|>",
-    "<": "(?:less|fewer|lower|smaller|shorter|earlier|younger) than|below|under|before|<",
-    "!=": "!=|<>",
-    "=": "equals?(?: to)?|exactly|==?",
-}
-OP = "|".join(_COMPARISONS.values())
-NUMBER, DATE = r"-?\d[\d,.]*[k%]?", r"[12]\d{3}(?:-\d\d){0,2}"
-_MIDDLE = "average|mean|median"
-_VALUE = rf"(?:{DATE}|{NUMBER}|{_MIDDLE})"
+_VALUE = rf"(?:{DATE}|{NUMBER}|{MIDDLE})"
 _IS = r"(?: (?:is|are|was|were|of|(?:does|do|did)(?= not)))?(?P<not> not)?"
 _NOT = r"(?P<not>(?:not|non|no|except(?: for)?|excluding|outside(?: of)?|other than|without) )?"
 _BLANK = r"(?:missing|null|blank|empty)"
@@ -135,7 +121,9 @@ class Filters:
             )
             self.phrase.rewrite(
                 rf"(?:{age} )?((?:older|younger) than \d+|(?:{OP}) \d+(?= years? old))",
-                lambda m: f"{age} {m[1]}",
+                lambda m: (
+                    None if re.search(r"@t\d+( \w+)? $", m.string[: m.start()]) else f"{age} {m[1]}"
+                ),
             )
             self.phrase.rewrite(rf"({age} (?:{OP}) \d+) years?(?: old)?", lambda m: m[1])
 
@@ -157,18 +145,23 @@ class Filters:
 
     def _between(self, found: Found) -> str | None:
         column = self._column(found)
-        return _all(
-            [_bound(column, ">=", found["low"]), _bound(column, "<=", found["high"])], found
-        )
+        return _all([bound(column, ">=", found["low"]), bound(column, "<=", found["high"])], found)
 
     def _compared(self, found: Found) -> str | None:
         parts, column = found.groupdict(), self._column(found)
         pairs = [(parts.get("op") or "=", parts["value"]), (parts.get("op2"), parts.get("value2"))]
-        return _all([_bound(column, sign_of(op), str(value)) for op, value in pairs if op], found)
+        return _all(
+            [
+                bound(column, sign_of(op, column.type == "time"), str(value))
+                for op, value in pairs
+                if op
+            ],
+            found,
+        )
 
     def _or_more(self, found: Found) -> str | None:
         sign = ">=" if found["more"] else "<="
-        return _all([_bound(self._column(found), sign, found["value"])], found)
+        return _all([bound(self._column(found), sign, found["value"])], found)
 
     def _like(self, found: Found) -> str | None:
         cell = f"lower(CAST({sql.name(self._column(found).name)} AS VARCHAR))"
@@ -212,7 +205,7 @@ class Filters:
             return is_yes if token.raw.lower() in ("yes", "true") else _no(column)
         if column.low is not None:
             return (
-                _bound(column, "=", token.raw)
+                bound(column, "=", token.raw)
                 if stated or (verb == "of" and column.type == "number")
                 else None
             )
@@ -220,10 +213,9 @@ class Filters:
             own += [level for level in column.levels if level.lower() == token.raw.lower()]
         if own:
             return column.equals(own[0])
-        if (
-            column.all_levels
-            or not self._is_value(symbol)
-            or not (stated or symbol[0] == "'" or re.search(r"^\w*\d", symbol))
+        is_code = not verb and re.search(r"^\w*\d", symbol)  # but "by region in 2024" is a time
+        if column.all_levels or not (
+            self._is_value(symbol) and (stated or is_code or symbol[0] == "'")
         ):
             return None
         return f"lower(CAST({sql.name(column.name)} AS VARCHAR)) = {sql.text(token.raw.lower())}"
@@ -277,10 +269,6 @@ def _no(column: Variable) -> str:
     return f"NOT ({column.equals(str(column.yes))})"
 
 
-def sign_of(words: str) -> str:
-    return next(sign for sign, said in _COMPARISONS.items() if re.fullmatch(said, words, re.I))
-
-
 def _all(tests: list[str | None], found: Found) -> str | None:
     if None in tests:
         return None
@@ -288,30 +276,3 @@ def _all(tests: list[str | None], found: Found) -> str | None:
     if found.groupdict().get("not"):
         return f"NOT ({joined})"
     return f"({joined})" if len(tests) > 1 else joined
-
-
-def _bound(column: Variable, sign: str, value: str) -> str | None:
-    """A year or a month is a span: after 2023 means from the first of January 2024."""
-    cell, value = sql.name(column.name), value.lower().replace(",", "")
-    if column.type == "time":
-        if not re.fullmatch(DATE, value):
-            return None
-        try:
-            span = pd.Period(value)
-        except ValueError:
-            raise NotUnderstood(f"{value!r} is not a date. Write it as 2024-06-30.") from None
-        start, end = (f"DATE '{period.start_time:%Y-%m-%d}'" for period in (span, span + 1))
-        within = f"({cell} >= {start} AND {cell} < {end})"
-        edges = {">": f">= {end}", ">=": f">= {start}", "<": f"< {start}", "<=": f"< {end}"}
-        return f"{cell} {edges[sign]}" if sign in edges else "NOT " * (sign == "!=") + within
-    if column.type != "number":
-        return None
-    if re.fullmatch(_MIDDLE, value):
-        return (
-            f"{cell} {sign} (SELECT {'median' if value == 'median' else 'avg'}({cell}) FROM {DATA})"
-        )
-    if not (number := re.fullmatch(r"(-?\d+(?:\.\d+)?|no)([k%]?)", value)):
-        return None
-    as_share = isinstance(column.high, float) and column.high <= 1
-    scale = {"k": 1000, "%": 0.01 if as_share else 1}.get(number[2], 1)
-    return f"{cell} {sign} {float(number[1].replace('no', '0')) * scale:.15g}"

@@ -42,6 +42,7 @@ def take_ranking(phrase: Phrase) -> Ranking | None:
         rf"|gets?) {end}",
         rf"(?P<which>which|what) {key}{gap} (?P<verb>@[nf]\d+) {end}",
         rf"{end} {count} (?P<key>@[ci]\d+|{NOUN})",
+        rf"{count} {end} (?P<key>{NOUN})",
         rf"{end} {count}(?: by|(?= @[nt]))",
         rf"{count} {end}(?= @n)",
     ]

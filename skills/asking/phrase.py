@@ -17,7 +17,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from segmentry.skills.asking import lexicon
 from segmentry.skills.asking.tagging import RESERVED, Token, plain_words, spans
 from segmentry.skills.errors import NotUnderstood, listing
-from segmentry.skills.sheets.sheet import Variable
+from segmentry.skills.sheets.sheet import Variable, table_name
 from segmentry.skills.tables import names
 from segmentry.skills.words import singular, words
 
@@ -39,7 +39,11 @@ class Phrase:
         self._own_nouns = lexicon.ROWS | {singular(word) for word in words(table)[-1:]}
         parts, at = [], 0
         for start, end, mark, token in sorted(spans(request, columns), key=lambda span: span[0]):
-            parts += [*plain_words(request[at:start]), self.symbol(mark, token)]
+            is_own_file = mark == "~" and table_name(token.raw) == table
+            parts += [
+                *plain_words(request[at:start]),
+                "data" if is_own_file else self.symbol(mark, token),
+            ]
             at = end
         self.text = " ".join(self._name_the_rest([*parts, *plain_words(request[at:])]))
 
@@ -98,7 +102,8 @@ class Phrase:
     def finish(self, allowed: Collection[str] = ()) -> None:
         """Refuse the request if any word with a meaning is still unread."""
         known = lexicon.FILLER | set(allowed)
-        self._refuse([w for w in self.text.split() if w.lower() not in known and w[0] != "#"])
+        unread = (w for w in self.text.split() if w[0] != "#")
+        self._refuse([w for w in unread if w.lower() not in known or self._is_level(w)])
 
     def finish_leniently(self) -> list[str]:
         """Refuse only what might be a filter, a column or a number. Return the other words."""
@@ -106,15 +111,22 @@ class Phrase:
         for word, following in zip(text, [*text[1:], ""], strict=True):
             folded = word.lower()
             narrowing = folded in lexicon.NARROWING or (narrowing and word != ",")
-            if word[0] == "#" or word in "()-/" or folded in lexicon.KEYWORDS - lexicon.RISKY:
+            risky = folded in lexicon.RISKY or self._is_level(word, following)
+            if word[0] == "#" or word in "()-/" or (folded in lexicon.KEYWORDS and not risky):
                 continue
-            plain = word.replace("-", "").isalpha() and folded not in lexicon.RISKY
+            plain = word.replace("-", "").isalpha() and not risky
             if plain and not (narrowing or following.startswith("#") or self._partly(word)):
                 unused.append(word)
             else:
                 doubtful.append(word)
         self._refuse(doubtful)
         return unused
+
+    def _is_level(self, word: str, following: str = "") -> bool:
+        """A word of ours that the data has too, as in "new customers". "In" is no state."""
+        forms = {word.lower(), singular(word.lower())}
+        is_long = len(word) > 3 or (word.lower() == "new" and following.startswith("#"))
+        return is_long and any(v.lower() in forms for column in self.columns for v in column.levels)
 
     def _refuse(self, unread: list[str]) -> None:
         if not unread:

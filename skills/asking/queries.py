@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from pydantic import Field
 
-from segmentry.skills.asking.conditions import Filters
+from segmentry.skills.asking.conditions import Filters, only_time
 from segmentry.skills.asking.grouping import (
     AGGREGATE,
     HIGH,
@@ -26,6 +26,7 @@ from segmentry.skills.asking.reshapes import (
     unpivoted,
     with_new_column,
 )
+from segmentry.skills.asking.tagging import Token
 from segmentry.skills.errors import NotUnderstood
 from segmentry.skills.frozen import Frozen
 from segmentry.skills.sheets.measures import Key, Measure
@@ -61,6 +62,8 @@ def query_for(phrase: Phrase, sheet: Sheet, others: Mapping[str, Sheet], seed: i
     share = _take_share(phrase, filters)
     ranking, sorting = take_ranking(phrase), _take_sorting(phrase)
     where = filters.take()
+    if removing and (ranking or sorting or share is not None):
+        raise NotUnderstood("The rules drop rows by a condition, as in: drop rows where age < 18.")
     dropped = ""
     if removing and not where:
         found = phrase.take(COLUMNS)
@@ -132,15 +135,17 @@ def _grouped(
     measures = take_measures(phrase)
     if not (keys or measures or share is not None):
         return None
-    if keys and not measures and share is None:
+    if keys and not measures and not share:
         measures = take_implied_measures(phrase) or [Measure(aggregate="count")]
     phrase.finish(_SPARE)
     cells = {key.label: key.sql(sheet) for key in keys}
     cells |= {measure.label: measure.sql(sheet) for measure in measures}
     if share is not None:
-        if not (share or keys):
-            raise NotUnderstood("Say what the share is of, as in: share of customers by region.")
-        cells["percent"] = share or "100.0 * count(*) / sum(count(*)) OVER ()"
+        adds_up = [measure.aggregate in ("count", "total") for measure in measures] == [True]
+        if measures if share else not (keys and adds_up):
+            raise NotUnderstood("Say what the share is of, as in: share of total sales by region.")
+        part = "" if share else measures[0].sql(sheet)
+        cells["percent"] = share or f"100.0 * {part} / sum({part}) OVER ()"
     listed = ", ".join(
         cell if cell == sql.name(label) else f"{cell} AS {sql.name(label)}"
         for label, cell in cells.items()
@@ -158,8 +163,17 @@ def _grouped(
             else len(keys) + 1
         )
         order = f"{by}{' DESC' * descending}, {positions}"
+    query += f" GROUP BY {positions}"
+    if ranking and ranking.limit and len(keys) > 1:  # "the top 3 products in each region"
+        ranked, *within, figure = list(cells.values())[: len(keys) + 1]
+        place = f"PARTITION BY {', '.join(within)} ORDER BY {figure}{' DESC' * ranking.descending}"
+        outer = positions.split(", ", 1)[1]
+        return (
+            f"{query} QUALIFY row_number() OVER ({place}, {ranked}) <= {ranking.limit} ORDER BY "
+            f"{outer}, {order}"
+        )
     limit = f" LIMIT {ranking.limit}" if ranking and ranking.limit else ""
-    return f"{query} GROUP BY {positions} ORDER BY {order}{limit}"
+    return f"{query} ORDER BY {order}{limit}"
 
 
 def _position(phrase: Phrase, text: str, keys: list[Key], measures: list[Measure]) -> int:
@@ -184,6 +198,10 @@ def _rows(
         sorting, limit = (by[1], ranking.descending) if by else sorting, ranking.limit
         if by is None and not (sorting and sorting[0]):
             phrase.finish(_SPARE)
+            if re.search(r"\b(latest|newest|earliest)\b", phrase.request, re.I):
+                sorting = (phrase.symbol("@", Token("", only_time(phrase))), ranking.descending)
+            elif not re.search(r"\btop (\d+ )?rows\b", phrase.request, re.I):
+                raise NotUnderstood("Say what to rank by, as in: top 5 customers by spend.")
     if sorting:
         if not (named := phrase.columns_in(sorting[0])):
             raise NotUnderstood("Say what to sort by, as in: sort by age, highest first.")

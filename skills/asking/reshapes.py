@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 
-from segmentry.skills.asking.conditions import NUMBER
+from segmentry.skills.asking.comparisons import NUMBER
 from segmentry.skills.asking.grouping import (
     take_implied_measures,
     take_keys,

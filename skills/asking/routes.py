@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 from segmentry.skills.asking import charts, cleanups
 from segmentry.skills.asking.clauses import split, sql_in
-from segmentry.skills.asking.conditions import OP
+from segmentry.skills.asking.comparisons import OP
 from segmentry.skills.asking.grouping import AGGREGATE, HIGH, LOW
 from segmentry.skills.asking.phrase import COLUMN, LEVEL, NOUN, PATH, Phrase
 from segmentry.skills.asking.queries import KEEPING, REMOVING
@@ -32,6 +32,10 @@ SEGMENTING = (
     r"|clusters)"
     r"|(?:natural|similar|distinct) (?:groups|groupings)"
     rf"|(?:kinds|types|groups) of (?:similar )?{NOUN}|{NOUN} into{_FEW} groups"
+)
+APPLYING = (
+    r"^((now|and|please) )*(score|apply|use the model)\b|\bpredictions\b"
+    r"|\bnew (rows|customers|data|records)\b|\bfor \S+\.\w+"
 )
 _FLAWS = rf"{cleanups.GAPS}|{cleanups.DUPLICATES}|{cleanups.OUTLIERS}"
 _MENDING = rf"{cleanups.DROPPING}|{cleanups.FILLING}|{cleanups.CAPPING}|{cleanups.CLEANING}"
@@ -106,13 +110,16 @@ def asks_for_schema(clause: str) -> bool:
     return not sql_in(clause) and re.search(_SCHEMA, clause, re.I) is not None
 
 
+def asks_to_segment(clause: str) -> bool:
+    """'Can you segment them?' does. 'Which segments did you find?' asks about a run."""
+    questions = re.match(r"(wh\w+|how|are there|is there|describe|compare)\b", clause, re.I)
+    return not questions and worker_for(clause) == "segmenter"
+
+
 def is_recap(clause: str) -> bool:
     """Whether it asks for what the thread has found, and for no new work."""
-    recap = (
-        r"\brecap\b|\bso far\b|\bwhat (have|did) we (found|find|learn)|\bwrite (up|a report)\b"
-        r"|\b(our|the) findings\b"
-    )
-    return re.search(recap, clause, re.I) is not None
+    recap = r"\brecap\b|\bwhat (have |did )?we\b.{0,9}(found|find|learn)|\bwrite (up|a report)\b"
+    return re.search(rf"{recap}|\b(our|the) findings\b", clause, re.I) is not None
 
 
 def parts_of(request: str, also_asks: Callable[[str], object] = lambda text: False) -> list[str]:

@@ -106,7 +106,7 @@ def evaluate(crystal: Crystal, calculator: Any, relax: bool) -> Outcome:
             "forces_ev_per_angstrom": forces.round(4).tolist(),
         }
         if relax:
-            optimiser = BFGS(FrechetCellFilter(atoms), logfile=None)  # type: ignore[arg-type]
+            optimiser = BFGS(FrechetCellFilter(atoms), logfile=None)
             figures["converged"] = bool(optimiser.run(RELAXED, MAX_STEPS))
             figures["relaxation_ev_per_atom"] = (
                 float(atoms.get_potential_energy()) - energy

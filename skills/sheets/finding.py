@@ -73,6 +73,8 @@ def listing_of(folder: Path, words: list[str]) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["file", "megabytes", "modified"])
 
 
-def table_name(source: str) -> str:
-    """What SQL calls a loaded file."""
-    return re.sub(r"\W+", "_", Path(source).name.split(".")[0]).strip("_").lower() or "data"
+def origin_of(source: str) -> str:
+    """Changes when a file does. Empty for anything but one file."""
+    path = Path(source).expanduser()
+    stat = path.stat() if path.is_file() else None
+    return f"{path.name} {stat.st_size} {stat.st_mtime_ns}" if stat else ""

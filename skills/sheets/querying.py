@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from decimal import Decimal
@@ -134,6 +134,19 @@ def summarises(query: str, dialect: str) -> bool:
         return True
     plain = [f for f in tree.find_all(exp.AggFunc) if not f.find_ancestor(exp.Window, exp.Where)]
     return bool(plain or tree.find(exp.Group, exp.Distinct, exp.Pivot))
+
+
+def is_statistics(query: str, dialect: str, labels: Collection[str]) -> bool:
+    """Whether the answer has nothing but aggregates, and the `labels` that they are grouped by."""
+    try:
+        tree = sqlglot.parse_one(query, read=dialect)
+    except sqlglot.errors.SqlglotError:
+        return False
+    cells = tree.expressions if isinstance(tree, exp.Select) else []
+    keys = [cell for cell in cells if not cell.find(exp.AggFunc) or cell.find(exp.Window)]
+    grouped = [*keys, *filter(None, [tree.args.get("group")])]
+    named = {column.name for part in grouped for column in part.find_all(exp.Column)}
+    return len(keys) < len(cells) and named <= set(labels) and not any(key.is_star for key in keys)
 
 
 def _typed(cells: list[Any]) -> pd.Series:

@@ -1,5 +1,6 @@
 """A working table: a Parquet file, and what is known of its columns."""
 
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -54,6 +55,7 @@ class Sheet(Frozen):
     path: Path
     rows: int
     columns: list[Variable]
+    origin: str = ""  # which state of which file it comes from
 
     @property
     def names(self) -> list[str]:
@@ -75,6 +77,11 @@ class Sheet(Frozen):
             | ({"levels": column.levels[:_SHOWN_LEVELS]} if _is_label(column, self.rows) else {})
             for column in self.columns[:_SHOWN_COLUMNS]
         ]
+
+
+def table_name(source: str) -> str:
+    """What SQL calls a loaded file."""
+    return re.sub(r"\W+", "_", Path(source).name.split(".")[0]).strip("_").lower() or "data"
 
 
 def _is_label(column: Variable, rows: int) -> bool:

@@ -6,6 +6,7 @@ from typing import Any
 from segmentry.skills.errors import InputError
 from segmentry.skills.runs.folder import find_run
 from segmentry.skills.runs.stored import open_run
+from segmentry.skills.sheets.finding import origin_of
 from segmentry.skills.tables import sources
 from segmentry.tasks.conversation.settings import AskSettings
 from segmentry.tasks.conversation.thread import Thread
@@ -40,11 +41,14 @@ def continuing(settings: AskSettings, thread: Thread) -> tuple[AskSettings, Thre
         earlier = {name: value for name, value in earlier.items() if name not in READING}
     if "image" in given and given["image"] != earlier.get("image"):  # another specimen
         earlier = {name: value for name, value in earlier.items() if name not in OF_THE_IMAGE}
-        slots = slots.having(images=[], masks={}, cif=None)
+        slots = slots.having(cif=None)
+    if "image" in given:
+        slots = slots.having(images=[])
     if "cif" in given:
         slots = slots.having(cif=Path(given["cif"]))
     stamp = _stamp(earlier | given) if given.keys() & (READING | {"db"}) else thread.data_stamp
-    if stamp != thread.data_stamp:
+    origins = {origin_of(given.get("data", "")), slots.table.origin if slots.table else ""} - {""}
+    if stamp != thread.data_stamp or len(origins) > 1:  # or a request has loaded another file since
         slots = slots.having(table=None, result=None)
     if settings.run:
         folder = find_run(settings.run, Path(settings.outputs))

@@ -71,7 +71,7 @@ def supervisor_of(
             elif reply:
                 serves = step and (step.worker in (None, reply.worker) or step.task == reply.task)
                 rest = rest if serves else waiting
-                task = reply.task or (step.task if step else desk.settings.request)
+                task = reply.task or (step.task if step else str(desk.settings.request))
                 step = Step(task=task, worker=reply.worker, why=reply.reason, decided_by="model")
                 if first := roster.before(step, slots, desk.settings):
                     return _routing(first, [step, *rest])

@@ -10,6 +10,7 @@ from segmentry.skills.errors import InputError, NotUnderstood
 from segmentry.skills.frozen import Frozen
 from segmentry.skills.microscopy.choices import Method, Polarity
 from segmentry.skills.report.markdown import bullets, escape, paragraphs
+from segmentry.skills.sheets.finding import paths_in
 from segmentry.skills.sheets.sheet import Sheet
 from segmentry.tasks import agent
 from segmentry.tasks.conversation.settings import AskSettings
@@ -82,6 +83,12 @@ class Work(Result):
     @property
     def pictures(self) -> list[Path]:
         return [path for path in self.files.values() if path.suffix == ".png"]
+
+
+def files_named(task: str, settings: AskSettings) -> list[str]:
+    """Only the user's own words may name a file: a model may have worded the task."""
+    allowed = paths_in(settings.request or "", settings.data)
+    return [path for path in paths_in(task, settings.data) if path in allowed]
 
 
 def finished(

@@ -146,13 +146,12 @@ def _by_rule(task: str) -> Analysis:
     )
     narrowing = (
         r"(?<![\w.])\d[\d.]*|\b(?:only|except|excluding|larg\w+|bigg\w+|small\w*|round|elongated"
-        r"|left|right|top|bottom)\b"
+        r"|left|right|top|bottom|no|not|without|ignor\w+|exclude|drop|skip|discard)\b"
     )
     if unread := re.search(narrowing, rest, re.I):
         raise NotUnderstood(
             f"In {task!r}, the rules cannot read {unread[0]!r}, and do not guess. They know "
-            "'larger "
-            "than 5 nm' and 'in the box 0,0,200,200'."
+            "'larger than 5 nm' and 'in the box 0,0,200,200'."
         )
     sizes = {
         "larger_than" if b["over"] else "smaller_than": float(b["size"])

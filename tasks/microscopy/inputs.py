@@ -11,17 +11,14 @@ from segmentry.skills.microscopy.reading import (
     image_files,
     read_micrograph,
 )
-from segmentry.skills.sheets.finding import paths_in
 from segmentry.skills.tables.sources import fingerprint
 from segmentry.tasks.conversation.settings import BOX, AskSettings
-from segmentry.tasks.conversation.work import Slots, Step
+from segmentry.tasks.conversation.work import Slots, Step, files_named
 from segmentry.tasks.workspace import digest
 
 
 def named_files(step: Step, settings: AskSettings, suffixes: set[str]) -> list[Path]:
-    """Only the user's own words may name a file: a model may have worded the task."""
-    allowed = paths_in(settings.request or "")
-    named = (Path(path) for path in paths_in(step.task) if path in allowed)
+    named = map(Path, files_named(step.task, settings))
     return [path.absolute() for path in named if path.suffix.lower() in suffixes]
 
 

@@ -138,10 +138,14 @@ def before(step: Step, slots: Slots, settings: AskSettings) -> Step | None:
     target = "particles" if grouping else tool if step.worker == "AnalyzerHub" else None
     if target not in ("particles", "atoms"):
         return team.before(step, slots, settings) if step.worker in team.NEED_A_TABLE else None
-    masks = slots.masks.get(target)
-    if masks is None or masks.view != view_of(step, slots, settings):
+    masks, order = slots.masks.get(target), segmenting(step.task, target)
+    if not (
+        masks
+        and masks.view == view_of(step, slots, settings)
+        and order["polarity"] in (None, masks.polarities[0])
+        and order["method"] in (None, masks.method)
+    ):
         why = "There is no mask of this view."
-        order = segmenting(step.task, target)
         return Step(task=step.task, worker="SegMentor", why=why, implied=True, operation=order)
     if grouping and not (slots.table and slots.table.name == "particles"):
         why = "The particles are not measured yet."
@@ -166,6 +170,8 @@ def grouping_particles(step: Step, slots: Slots) -> Step:
     """The bridge to the main job: size, shape and contrast form segments, and place does not."""
     if step.operation or not (slots.table and re.search(KINDS, step.task, re.I)):
         return step
+    if re.search(r"\b(than|above|below|over|under|only|except)\b", step.task, re.I):
+        raise NotUnderstood("Measure the particles that you mean first, then ask for their kinds.")
     forming = [
         n
         for n in slots.table.names

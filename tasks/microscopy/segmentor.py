@@ -59,12 +59,12 @@ def segment(desk: Desk, step: Step, slots: Slots) -> Work:
         wanted, points = order.polarity or settings.polarity, None
         if target == "particles":
             labels, flat = find_particles(image.pixels, wanted, network)
-            polarities.append(flat.polarity if flat else None)
+            polarities.append(flat.polarity if flat else wanted)
         else:
             columns = find_columns(image.pixels, wanted, network)
             labels, points = columns.labels, columns.positions
             arrays[f"positions{n}"] = points
-            polarities.append(columns.polarity)
+            polarities.append(columns.polarity or wanted)
         arrays[f"labels{n}"], found, suffix = labels, int(labels.max()), f"-{n + 1}" * bool(n)
         count += found
         files[f"mask{suffix}"] = desk.folder / f"mask{suffix}.tif"

@@ -3,7 +3,7 @@
 from segmentry.skills.asking.queries import Query
 from segmentry.skills.report.markdown import code
 from segmentry.skills.sheets.display import SHOWN_ROWS, preview, size_of
-from segmentry.skills.sheets.querying import summarises
+from segmentry.skills.sheets.querying import is_statistics, summarises
 from segmentry.skills.sheets.sandbox import Sandbox
 from segmentry.skills.sheets.sheet import Sheet
 from segmentry.tasks.conversation.work import Slots, Work, finished
@@ -35,14 +35,11 @@ def query_answer(
     else:
         slots = slots.having(result=answer, result_is_rows=not of_groups, result_is_fresh=True)
         done = f"The answer has {size_of(answer)}."
-    labels = {
-        column["name"] for column in (source.outline() if source else []) if "levels" in column
-    }
-    anonymous = all(c.type in ("number", "time") or c.name in labels for c in answer.columns)
-    shared = shown if of_groups and anonymous and answer.rows <= SHOWN_ROWS else ""
+    labels = {c["name"] for c in (source.outline() if source else []) if "levels" in c}
+    is_plain = all(c.type in ("number", "time") or c.name in labels for c in answer.columns)
+    shared = shown * (
+        is_plain and answer.rows <= SHOWN_ROWS and is_statistics(query.sql, dialect, labels)
+    )
     work = finished(slots, query, done, shown, listed, notes=notes, files=files, statistics=shared)
-    if query.replaces_table:
-        return work
-    return work.model_copy(
-        update={"finding": work.finding.split("\n\n", 1)[1]}
-    )  # the table says it
+    finding = work.finding.split("\n\n", 1)[1]  # an answer's size is plain from its table
+    return work if query.replaces_table else work.model_copy(update={"finding": finding})

@@ -1,9 +1,12 @@
 """cleaner: typed steps that respect the user's constraints, with every change counted."""
 
+import re
+
 import pandas as pd
 
 from segmentry.skills.asking.cleanups import cleaning_for, take_limits
 from segmentry.skills.asking.phrase import Phrase
+from segmentry.skills.asking.routes import parts_of
 from segmentry.skills.sheets.cleaning import Cleaner, Cleaning, Limits
 from segmentry.skills.sheets.display import size_of, tabulated
 from segmentry.tasks.agent import agent
@@ -17,7 +20,9 @@ ASK = "Which steps, in order, clean the table as the task says? Do only what it 
 def clean(desk: Desk, step: Step, slots: Slots) -> Work:
     box, (sheet, notes) = sandbox_of(desk), sheet_for(step.task, slots)
     # From the user's own words, wherever they stand: a model's wording of the task may lose them.
-    limits = take_limits(Phrase(desk.settings.request or step.task, sheet.columns, sheet.name))
+    parts = parts_of(desk.settings.request or step.task)
+    words = " , ".join(p for p in parts if p == step.task or not re.match("keep|filter", p, re.I))
+    limits = take_limits(Phrase(re.sub(r"[\[\]]", " ", words), sheet.columns, sheet.name))
 
     def by_rule() -> Cleaning:
         phrase = Phrase(step.task, sheet.columns, sheet.name)

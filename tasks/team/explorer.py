@@ -4,6 +4,7 @@ from pydantic import Field
 
 from segmentry.skills.asking import cleanups
 from segmentry.skills.asking.phrase import COLUMN, NOUN, Phrase
+from segmentry.skills.errors import NotUnderstood
 from segmentry.skills.sheets.display import tabulated
 from segmentry.skills.sheets.exploring import LOOKS, Look, sweetviz_report
 from segmentry.skills.sheets.sheet import Sheet
@@ -76,6 +77,10 @@ def _read(phrase: Phrase, sheet: Sheet) -> Exploration:
     if phrase.take(rf"(?:with )?{COLUMN} as target"):
         phrase.readings.append("The report treats every column alike, the target too.")
     where = take_filter(phrase)
+    if phrase.has(rf"(?:by|per|each|across) {COLUMN}"):
+        raise NotUnderstood(
+            "The explorer does not group. Filter first, or ask for a count by group."
+        )
     looks = [look for look, cue in CUES.items() if list(phrase.take_all(cue))]
     named = [
         column.name for found in phrase.take_all(COLUMN) for column in phrase.columns_in(found[0])

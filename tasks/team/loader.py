@@ -10,9 +10,9 @@ from segmentry.skills.errors import InputError, NotUnderstood, listing
 from segmentry.skills.frozen import Frozen
 from segmentry.skills.runs.stored import open_run
 from segmentry.skills.sheets.display import preview, size_of
-from segmentry.skills.sheets.finding import data_files, home_of, listing_of, paths_in, table_name
+from segmentry.skills.sheets.finding import data_files, home_of, listing_of, origin_of, paths_in
 from segmentry.skills.sheets.labelling import with_segments
-from segmentry.skills.sheets.sheet import Sheet, load_sheet
+from segmentry.skills.sheets.sheet import Sheet, load_sheet, table_name
 from segmentry.skills.tables import sql
 from segmentry.skills.tables.sources import is_url
 from segmentry.skills.tables.table import Hints
@@ -49,8 +49,8 @@ def load(desk: Desk, step: Step, slots: Slots) -> Work:
             raise InputError(f"{order.path!r} is not a file that the user named.")
 
     def by_rule() -> Load:
-        order = _by_rule(desk, step)
-        if step.decided_by == "model" or step.implied:  # the task may be a model's wording
+        order = _given(desk, step) if step.implied else _by_rule(desk, step)
+        if step.decided_by == "model":
             check(order)
         return order
 
@@ -75,13 +75,19 @@ def load(desk: Desk, step: Step, slots: Slots) -> Work:
     return finished(slots.working_on(sheet), order, done, body, notes=notes, files=shown)
 
 
+def _given(desk: Desk, step: Step) -> Load:
+    """The data of the settings. Of a database, the table that the step is about."""
+    settings = desk.settings
+    if settings.data or not settings.db:
+        return Load(action="load")
+    return Load(
+        action="load", table=table_meant(step.task, database_of(desk).schema(), settings.table)
+    )
+
+
 def _by_rule(desk: Desk, step: Step) -> Load:
     settings, phrase = desk.settings, Phrase(step.task)
     paths = paths_in(step.task, settings.data)
-    if step.task.startswith("also load"):
-        return Load(action="load", path=paths[0], aside=True)
-    if step.implied and (settings.data or not (settings.db or paths)):
-        return Load(action="load")
     if not phrase.take(_LOADING):
         formats = [_FORMATS[word] for word in words(step.task) if word in _FORMATS][:1]
         about = re.search(
@@ -94,15 +100,12 @@ def _by_rule(desk: Desk, step: Step) -> Load:
             raise InputError(f"The folder {lost[0].rstrip('?.,')} was not found. Check its path.")
         return Load(action="list", path=folder, words=files[:1] or formats + hints)
     if paths:
-        if not step.implied:
-            list(phrase.take_all(rf"{PATH}|'\d+|instead"))
-            phrase.text = " ".join(w for w in phrase.text.split() if w not in words(paths[0]))
-            unused(phrase)
+        list(phrase.take_all(rf"{PATH}|'\d+|instead"))
+        phrase.text = " ".join(w for w in phrase.text.split() if w not in words(paths[0]))
+        unused(phrase)
         return Load(action="load", path=paths[0])
     if settings.db and not settings.data:
-        return Load(
-            action="load", table=table_meant(step.task, database_of(desk).schema(), settings.table)
-        )
+        return _given(desk, step)
     wanted = [
         singular(w)
         for w in words(phrase.spoken(phrase.text))
@@ -135,7 +138,7 @@ def _read(desk: Desk, order: Load, slots: Slots) -> tuple[Sheet, str, list[str]]
     name = table_name(order.table or (settings.table or "query" if is_url(source) else source))
     with sql.connect(desk.folder, settings.memory_limit) as db:
         sheet, table = load_sheet(db, source, hints, name, desk.folder, password_for(settings))
-    notes = list(table.warnings)
+    sheet, notes = sheet.model_copy(update={"origin": origin_of(source)}), list(table.warnings)
     if run and not order.aside and (entity := run.plan.roles.entity) in sheet.names:
         sheet = with_segments(box, sheet, run, entity)
         notes.append(f"The run's segments were added, by {entity}.")

@@ -7,21 +7,21 @@ from typing import Literal
 import pandas as pd
 
 from segmentry.skills.asking.phrase import PATH, Phrase
+from segmentry.skills.asking.routes import APPLYING
 from segmentry.skills.errors import InputError
 from segmentry.skills.frozen import Frozen
 from segmentry.skills.models import automl, leaderboard
 from segmentry.skills.models.predictor import CARD, Card, Predictor, save_model
 from segmentry.skills.models.tracking import open_store
 from segmentry.skills.sheets.display import preview, tabulated
-from segmentry.skills.sheets.finding import paths_in, table_name
 from segmentry.skills.sheets.sandbox import DATA
-from segmentry.skills.sheets.sheet import Sheet, load_sheet
+from segmentry.skills.sheets.sheet import Sheet, load_sheet, table_name
 from segmentry.skills.tables import sql
 from segmentry.skills.tables.layout import unique_names
-from segmentry.skills.tables.table import Hints
+from segmentry.skills.tables.table import ColumnType, Hints
 from segmentry.skills.words import counted
 from segmentry.tasks.agent import agent
-from segmentry.tasks.conversation.work import Desk, Slots, Step, Work, finished
+from segmentry.tasks.conversation.work import Desk, Slots, Step, Work, files_named, finished
 from segmentry.tasks.team.learning import (
     Learning,
     check_learning,
@@ -29,14 +29,10 @@ from segmentry.tasks.team.learning import (
     read_learning,
     require_target,
 )
-from segmentry.tasks.team.rows import sandbox_of, scope_of, sheet_for
+from segmentry.tasks.team.rows import no_rows, sandbox_of, scope_of, sheet_for, take_filter, unused
 
 MIN_GAIN = 0.05  # over the baseline's main metric; less is no model worth using
 SHOWN_DRIVERS = 5
-_APPLYING = (
-    r"^(?:(?:now|and|please) )*(?:score|apply|use)\b|\bpredictions\b|\bnew (?:rows|customers|data"
-    r"|records)\b"
-)
 
 
 class Training(Learning):
@@ -51,24 +47,22 @@ class Prediction(Frozen):
 
 @agent("modeler", "Modelling")
 def model(desk: Desk, step: Step, slots: Slots) -> Work:
-    # Only the user's words may name a file: a model may have worded the task.
-    allowed = paths_in(desk.settings.request or "", desk.settings.data)
-    named = [path for path in paths_in(step.task, desk.settings.data) if path in allowed]
+    named = files_named(step.task, desk.settings)
     saved = next((path for path in named if (Path(path) / CARD).exists()), None)
     rows = next(
         (path for path in named if path != saved and not _is_loaded(path, slots, step)), None
     )
     wanted = Prediction(rows=rows, model=saved)
     trains = re.search(r"\b(re)?train\b|\b(build|fit)\b", step.task, re.I)
-    applies = rows or re.search(_APPLYING, step.task, re.I)
+    applies = rows or re.search(APPLYING, step.task, re.I)
     if saved or (slots.model and applies and not trains and _same_target(step.task, slots)):
-        return _predict(desk, step, slots, wanted)
+        return _predict(desk, step.task, slots, wanted)
     if applies and not rows and not trains and re.search(r"\bnew\b", step.task, re.I):
         raise InputError("Name the file of new rows, as in: predict churn for new.csv.")
     trained = _train(desk, step, slots)
     if rows is None or trained.empty:
         return trained
-    predicted = _predict(desk, step, trained.slots, wanted)
+    predicted = _predict(desk, "", trained.slots, wanted)  # any filter was for the training
     said = f"{trained.message.what_was_done} {predicted.message.what_was_done}"
     return trained.model_copy(
         update={
@@ -83,9 +77,7 @@ def model(desk: Desk, step: Step, slots: Slots) -> Work:
 def _is_loaded(path: str, slots: Slots, step: Step) -> bool:
     """'Train on sales.csv' names the working table, and no new rows."""
     is_table = slots.table is not None and slots.table.name == table_name(path)
-    return is_table and not (
-        slots.model and re.search(r"\b(score|apply|predictions|for)\b", step.task, re.I)
-    )
+    return is_table and not (slots.model and re.search(APPLYING, step.task, re.I))
 
 
 def _same_target(task: str, slots: Slots) -> bool:
@@ -186,22 +178,40 @@ def _train(desk: Desk, step: Step, slots: Slots) -> Work:
     )
 
 
-def _predict(desk: Desk, step: Step, slots: Slots, order: Prediction) -> Work:
+def _filter(task: str, sheet: Sheet, target: str) -> str | None:
+    phrase = Phrase(
+        re.sub(rf"\b{re.escape(target)}\b", "", task, flags=re.I), sheet.columns, sheet.name
+    )
+    where = take_filter(phrase)
+    list(phrase.take_all(rf"{PATH}|predict\w*|apply|trained|saved"))
+    unused(phrase)
+    return where
+
+
+def _predict(desk: Desk, task: str, slots: Slots, order: Prediction) -> Work:
     box, predictor = sandbox_of(desk), Predictor(Path(order.model or str(slots.model)))
     card, notes = predictor.card, list[str]()
     if order.rows is None:
-        sheet, notes = sheet_for(step.task, slots)
+        sheet, notes = sheet_for(task, slots)
         notes.append(
             "These are the working table's rows. Any that the model was trained on flatter it."
         )
     else:
-        types = {coding.column: coding.kind for coding in card.encoding.codings}
+        types: dict[str, ColumnType] = {
+            coding.column: coding.kind for coding in card.encoding.codings
+        }
         with sql.connect(desk.folder, desk.settings.memory_limit) as db:
             hints = Hints(types=types, missing=tuple(desk.settings.missing))
             sheet, table = load_sheet(
                 db, order.rows, hints, table_name(order.rows), desk.folder, None
             )
         notes += table.warnings
+    where = _filter(task, sheet, card.target)
+    if where:
+        notes.append(f"Only rows where {where}.")
+        sheet = box.derive(f"FROM {DATA} WHERE {where}", sheet)
+    if not sheet.rows:
+        return no_rows(slots, order, str(where), sheet, notes)
     rows = box.frame(f"FROM {DATA}", sheet)
     told = predictor.predict(rows)
     ids = [column.name for column in sheet.of_type("id")]

@@ -7,7 +7,8 @@ from typing import Any, Literal
 import pandas as pd
 from pydantic import Field
 
-from segmentry.skills.asking.conditions import OP, sign_of
+from segmentry.skills.asking.comparisons import OP, sign_of
+from segmentry.skills.asking.routes import parts_of
 from segmentry.skills.errors import InputError, NotUnderstood, listing
 from segmentry.skills.frozen import Frozen
 from segmentry.skills.models.predictor import Predictor
@@ -22,8 +23,8 @@ from segmentry.tasks.team.rows import sandbox_of
 Action = Literal["ui", "alias", "register", "log", "artifacts", "models", "runs", "experiments"]
 CUES: dict[Action, str] = {
     "ui": r"\b(ui|dashboard)\b|\bmlflow (server )?(is )?(up|running)",
-    "alias": r"\b(promote|move|point|set|make|give|assign|mark|tag)\b.*\b(alias|champion"
-    r"|challenger|production|staging)\b",
+    "alias": r"^(?!wh|does|is |show|list).*\b(promote|move|point|set|make|assign|mark|tag)\b"
+    r".*\b(alias|champion|challenger|production|staging)\b",
     "register": r"\bregister\b",
     "log": r"\b(log|track|save)\b",
     "artifacts": r"\bartifacts?\b",
@@ -77,7 +78,11 @@ def keep(desk: Desk, step: Step, slots: Slots) -> Work:
     settings = desk.settings
 
     def check(errand: Errand) -> None:
-        asked = any(re.search(CUES[change], settings.request or "", re.I) for change in CHANGES)
+        asked = any(
+            re.search(CUES[c], part, re.I)
+            for c in CHANGES
+            for part in parts_of(settings.request or "")
+        )
         if errand.action in CHANGES and not asked:
             raise InputError("The request does not ask for a change to the MLflow store.")
 

@@ -1,13 +1,22 @@
 """The data team's routing rules: the request's words, and what is at hand."""
 
 import re
+from pathlib import Path
 
 from segmentry.skills.asking.clauses import sql_in
-from segmentry.skills.asking.routes import SEGMENTS, asks_for_schema, worker_for
+from segmentry.skills.asking.reshapes import JOINING
+from segmentry.skills.asking.routes import (
+    APPLYING,
+    SEGMENTS,
+    asks_for_schema,
+    asks_to_segment,
+    worker_for,
+)
 from segmentry.skills.errors import InputError
-from segmentry.skills.sheets.finding import paths_in, table_name
+from segmentry.skills.sheets.finding import origin_of, paths_in
+from segmentry.skills.sheets.sheet import Sheet, table_name
 from segmentry.tasks.conversation.settings import AskSettings
-from segmentry.tasks.conversation.work import Slots, Step
+from segmentry.tasks.conversation.work import Slots, Step, files_named
 from segmentry.tasks.team.rows import builds_on_result
 
 NEED_A_TABLE = ("wrangler", "cleaner", "explorer", "charter", "features", "modeler", "segmenter")
@@ -45,38 +54,52 @@ def _is_about_segments(task: str, slots: Slots, worker: str | None) -> bool:
 
 
 def before(step: Step, slots: Slots, settings: AskSettings) -> Step | None:
-    """If data is missing, the loader goes first."""
+    """If data is missing, or the step names a file that is not loaded, the loader goes first."""
     if step.worker not in (*NEED_A_TABLE, None):
         return None
-    named = [] if sql_in(step.task) else paths_in(step.task, settings.data)
-    if (
-        slots.table is None
-        and not builds_on_result(step.task, slots)
-        and _needs_rows(step, slots, named)
-    ):
-        if settings.data or (step.worker and (settings.db or slots.run or named)):
-            return Step(
-                task=f"load the data for: {step.task}",
-                worker="loader",
-                why="No table is loaded.",
-                implied=True,
-            )
+    named = [] if sql_in(step.task) or not step.worker else files_named(step.task, settings)
+    named = [path for path in named if Path(path).is_file() or not Path(path).exists()]
+    own = _subject(step, named, has_table=bool(slots.table or settings.data or settings.db))
+    if own and not _holds(slots.table, own):
+        return _loading(own, aside=False)
+    if slots.table is None and not builds_on_result(step.task, slots) and _needs_rows(step, slots):
+        if settings.data or (step.worker and (settings.db or slots.run)):
+            task = f"load the data for: {step.task}"
+            return Step(task=task, worker="loader", why="No table is loaded.", implied=True)
         if step.worker and slots.result is None:
             raise InputError(
                 "There is no data to work on. Give --data FILE, --db URL or --run RUN."
             )
-    unloaded = [path for path in named if table_name(path) not in slots.others]
-    if step.worker == "wrangler" and unloaded and slots.table:
-        return Step(
-            task=f'also load "{unloaded[0]}"',
-            worker="loader",
-            why="The step names this file.",
-            implied=True,
-        )
-    return None
+    joined = [path for path in named if step.worker == "wrangler" and path != own]
+    stale = [path for path in joined if not _holds(slots.others.get(table_name(path)), path)]
+    return _loading(stale[0], aside=True) if stale else None
 
 
-def _needs_rows(step: Step, slots: Slots, named: list[str]) -> bool:
+def _subject(step: Step, named: list[str], has_table: bool) -> str | None:
+    """The file that a step works on, as opposed to one that it joins or makes predictions for."""
+    if step.worker == "modeler":
+        trains_on = re.search(r"\b(?:on|from|using|in) ['\"]?(\S+\.\w+)", step.task, re.I)
+        named = [path for path in named if trains_on and Path(path).name == Path(trains_on[1]).name]
+        return named[0] if named and not re.search(APPLYING, step.task, re.I) else None
+    joins = re.search(rf"\b({JOINING})\b", step.task, re.I)
+    return named[0] if named and not (joins and has_table and len(named) == 1) else None
+
+
+def _holds(sheet: Sheet | None, path: str) -> bool:
+    return sheet is not None and (sheet.name, sheet.origin) == (table_name(path), origin_of(path))
+
+
+def _loading(path: str, aside: bool) -> Step:
+    order = {"action": "load", "path": path, "aside": aside}
+    why = "The step names this file."
+    return Step(
+        task=f"load {Path(path).name}", worker="loader", why=why, implied=True, operation=order
+    )
+
+
+def _needs_rows(step: Step, slots: Slots) -> bool:
     if step.worker == "segmenter" and slots.run:
-        return worker_for(step.task) == "segmenter"  # as opposed to a question about the run
-    return not (step.worker == "modeler" and slots.model and named)
+        return asks_to_segment(step.task)  # as opposed to a question about the run
+    return not (
+        step.worker == "modeler" and re.search(APPLYING, step.task, re.I) and paths_in(step.task)
+    )

@@ -47,19 +47,15 @@ def builds_on_result(task: str, slots: Slots, takes_groups: bool = True) -> bool
     if table is None:
         return refers or slots.result_is_fresh
     phrase = Phrase(task, table.columns)
-    named = [
-        token.column.name
-        for token in phrase.tokens
-        if token.column and token.raw.lower() not in ("customers", "rows")
-    ]
+    named = [column.name for column in phrase.columns_in(phrase.text)]
     if not all(any(name in heading for heading in result.names) for name in named):
         return False
+    # "Chart this" means the answer on the screen, and "clean this" the table.
+    refers &= takes_groups or not re.search(r"\b(it|this)\b", task, re.I)
     if slots.result_is_rows:
-        return slots.result_is_fresh or (
-            (refers and not re.search(r"\b(it|this)\b", task)) or (refers and takes_groups)
-        )
-    unnamed = not phrase.tokens and (slots.result_is_fresh or phrase.has("chart|plot|graph"))
-    return bool(refers or (unnamed and takes_groups)) and (takes_groups or result.rows >= MIN_ROWS)
+        return slots.result_is_fresh or refers
+    unnamed = not phrase.tokens and (slots.result_is_fresh or bool(phrase.has("chart|plot|graph")))
+    return (refers or unnamed) if takes_groups else refers and result.rows >= MIN_ROWS
 
 
 def sheet_for(task: str, slots: Slots, takes_groups: bool = False) -> tuple[Sheet, list[str]]:

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from segmentry.skills.asking.lexicon import KEYWORDS
 from segmentry.skills.asking.phrase import COLUMN, COLUMNS, NOUN, Phrase
-from segmentry.skills.asking.routes import SEGMENTING, SEGMENTS, worker_for
+from segmentry.skills.asking.routes import SEGMENTING, SEGMENTS, asks_to_segment
 from segmentry.skills.errors import InputError, NotUnderstood, listing
 from segmentry.skills.frozen import Frozen
 from segmentry.skills.report.markdown import escape
@@ -61,9 +61,7 @@ class Ordered(Work):
 
 @agent("segmenter", "Reading the request")
 def take_order(desk: Desk, step: Step, slots: Slots) -> Ordered:
-    sheet = slots.table or slots.result
-    anew = worker_for(step.task, sheet.columns if sheet else ()) == "segmenter"
-    asks = "about" in step.operation if step.operation else not anew or step.task.endswith("?")
+    asks = "about" in step.operation if step.operation else not asks_to_segment(step.task)
     if slots.run and asks:
         return Ordered(**dict(_answer(desk, step, slots, _open(slots.run))))
     if re.search(r"\bwhy\b|\bdiffer\b", step.task, re.I):
@@ -112,10 +110,21 @@ def report_segments(desk: Desk, order: Ordered, folder: Path) -> Work:
     run, box = _open(folder), sandbox_of(desk)
     seen = explain.overview(run)
     assert order.sheet is not None
-    labelled = with_segments(box, order.sheet, run, run.plan.roles.entity)
+    entity, slots = run.plan.roles.entity, order.slots.having(run=folder)
+    # With no id to match by, only the rows that were segmented can be labelled.
+    labelled = with_segments(
+        box,
+        slots.table if slots.table and entity in slots.table.names else order.sheet,
+        run,
+        entity,
+    )
+    if slots.table is None or labelled.rows == slots.table.rows:
+        slots = slots.working_on(labelled)
+    else:
+        slots = slots.having(result=labelled, result_is_rows=True, result_is_fresh=True)
     result = run.result
     work = finished(
-        order.slots.working_on(labelled).having(run=folder),
+        slots,
         None,
         " ".join(seen.sentences),
         tabulated(seen.table),

@@ -92,6 +92,8 @@ def test_the_usual_cleaning_counts_every_change_and_makes_up_no_outcome(clean, m
             "cap the outliers in spend",
             lambda r, m: len(r) == len(m) and r.monthly_spend.max() < 200,
         ),
+        ("remove duplicates and rows with missing age", lambda r, m: len(r) == 97),
+        ("drop columns with missing values", lambda r, m: r.shape == m.dropna(axis=1).shape),
     ],
 )
 def test_a_request_is_carried_out_within_its_limits(clean, messy, request_, holds):

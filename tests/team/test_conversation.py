@@ -142,6 +142,18 @@ def test_files_are_listed_loaded_and_joined(ask, customers, customers_file, tmp_
     assert f"{customers.region.isin(['East', 'West']).sum()} row(s) got no value" in answer.answer
 
 
+def test_a_file_that_is_named_or_given_again_is_the_one_worked_on(
+    ask, customers, customers_file, tmp_path
+):
+    customers[:40].to_csv(tmp_path / "few.csv", index=False)
+    assert (
+        table_in(ask("count the rows in few.csv", data=customers_file, thread="t")).iat[0, 0] == 40
+    )
+    request = "keep customers over 50, then drop duplicates by plan"
+    assert len(table_in(ask(request, data=customers_file, thread="t"))) == 3
+    assert table_in(ask("start over, then count the rows", thread="t")).iat[0, 0] == len(customers)
+
+
 def test_a_run_is_explained_from_its_own_numbers(ask, shop_run, shop):
     segments = segments_in(shop_run.folder)
     entity = segments.index[7]
@@ -173,6 +185,8 @@ def test_a_model_predicts_new_rows_and_goes_through_mlflow(ask, customers_file, 
         "register the model as leavers, then point the champion alias of leavers to version 1",
         thread="t",
     )
+    assert "Found 1 registered" in ask("give me the champion model", thread="t").answer
+    assert table_in(ask("make predictions for customers over 50", thread="t")).age.min() == 51
     assert len(table_in(ask("list runs with auc above 0.7", thread="t"))) == 1
     assert ask("list runs with auc above 0.99", thread="t").status == "empty"
     fetched = ask("fetch the artifacts of the best run", thread="t")

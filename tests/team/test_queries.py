@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from segmentry import InputError
-from segmentry.skills.sheets.querying import Database
+from segmentry.skills.sheets.querying import Database, is_statistics
 from segmentry.skills.tables.database import connected
 from tests.support import PASSWORD
 
@@ -46,6 +46,17 @@ def test_duckdb_is_stopped_in_time_and_its_errors_quote_no_cell(box, sheet):
     with pytest.raises(InputError, match="Conversion") as refusal:
         box.derive("SELECT customer_id::INTEGER FROM data", sheet)
     assert "C0001" not in str(refusal.value)
+
+
+def test_only_aggregates_by_labels_count_as_statistics():
+    assert is_statistics("SELECT plan, avg(age) FROM data GROUP BY 1", "duckdb", ["plan"])
+    for query in [
+        "SELECT DISTINCT age FROM data",
+        "SELECT account, sum(age) FROM data GROUP BY 1",
+        "SELECT max(age) FROM data GROUP BY account",
+        "WITH m AS (SELECT avg(age) FROM data) SELECT * FROM data, m",
+    ]:
+        assert not is_statistics(query, "duckdb", ["plan"])
 
 
 @pytest.fixture(params=["sqlite", "postgres"])

@@ -48,6 +48,7 @@ def test_the_rules_route_nine_in_ten_model_labelled_requests(name, sheet):
 
 
 ROWS = {
+    "rows where signup date is older than 2023": "signup_date < '2023-01-01'",
     "customers where age > 60 and region is north": "age > 60 and region == 'North'",
     "women on the Premium plan": "gender == 'Female' and plan == 'Premium'",
     "show customers in the North or "
@@ -74,6 +75,13 @@ def test_a_filter_keeps_the_rows_that_pandas_does(answer, customers, request_):
 
 
 FIGURES = {
+    "share of total spend by plan": lambda c: (
+        100 * c.groupby("plan").monthly_spend.sum() / c.monthly_spend.sum()
+    ),
+    "top 2 regions by spend in each plan": lambda c: (
+        c.groupby(["plan", "region"]).monthly_spend.sum().groupby("plan").nlargest(2)
+    ),
+    "total spend by customer_id in 2023": lambda c: c[c.signup_date.dt.year == 2023].monthly_spend,
     "average monthly spend by region": lambda c: c.groupby("region").monthly_spend.mean(),
     "spend by plan": lambda c: c.groupby("plan").monthly_spend.sum(),
     "median age per plan and gender": lambda c: c.groupby(["plan", "gender"]).age.median(),
@@ -130,6 +138,8 @@ def test_rows_are_ranked_reshaped_and_joined(answer, box, customers):
         ("count customers where age > 30 and churn is yes or plan is Plus", "mixes"),
         ("average spend except the big ones", "'except'"),
         ("count by plan with churn as the target", "'churn'"),
+        ("remove the top 5 customers by spend", "by a condition"),
+        ("top 5 customers", "what to rank by"),
         ("customers with a region", "what 'region' should be"),
     ],
 )
@@ -189,6 +199,7 @@ def test_the_datas_own_words_win_over_ours_only_where_they_are_meant(answer, box
         ("SELECT CASE WHEN a THEN 1 END FROM t; DROP TABLE t", 1),
         ("SELECT a, b FROM t, then chart it", 2),
         ("rows where plan is 'wait, then see'", 1),
+        ("Delete rows where age is missing. Chart spend by plan.", 2),
         ("This file is new to me. Summarise it.", 1),
     ],
 )
@@ -202,6 +213,13 @@ def test_background_is_dropped_unless_it_may_narrow_the_rows(answer, customers):
     (narrowing,) = parts_of("Our concern is the North. Count the customers.")
     with pytest.raises(NotUnderstood):
         answer(narrowing)
+
+
+def test_a_level_that_is_also_a_filler_word_is_not_dropped(answer, box):
+    table = box.save(pd.DataFrame({"status": ["Current", "Former"], "age": [1, 2]}), "customers")
+    with pytest.raises(NotUnderstood, match="'current'"):
+        answer("how many current customers", table)
+    assert answer("count where status is current", table).iat[0, 0] == 1
 
 
 def test_sql_is_told_from_english():
