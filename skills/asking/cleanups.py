@@ -126,7 +126,9 @@ def _steps(phrase: Phrase, sheet: Sheet) -> list[CleaningStep]:
         fills.append(_fill(phrase, found["how"], None))
     phrase.rewrite(rf"({COLUMN}) or(?= @)", lambda found: found[1])
     columns = [c.name for found in phrase.take_all(COLUMN) for c in phrase.columns_in(found[0])]
-    if phrase.has(DUPLICATES) and not columns:  # "duplicate customers" share an id
+    if phrase.has(DUPLICATES) and columns:
+        phrase.take("by|per")
+    elif phrase.has(DUPLICATES):  # "duplicate customers" share an id
         ids = (phrase[found[0]].column for found in phrase.take_all(NOUN))
         columns = [column.name for column in ids if column]
     if phrase.has(rf"(?:{DROPPING})(?: \w+)? columns(?: \S+)* (?:{GAPS})"):

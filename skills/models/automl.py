@@ -27,7 +27,9 @@ def require_h2o() -> None:
         raise InputError("H2O runs on Java, which was not found. Install a Java 17 runtime.")
 
 
-def search(split: Split, x: np.ndarray, seconds: int, seed: int, folder: Path) -> Entry:
+def search(
+    split: Split, x: np.ndarray, seconds: int, models: int | None, seed: int, folder: Path
+) -> Entry:
     """Return H2O's leader, saved in `folder` in binary form: MOJO export is a paid feature."""
     with _cluster() as h2o:
         from h2o.automl import H2OAutoML
@@ -44,6 +46,7 @@ def search(split: Split, x: np.ndarray, seconds: int, seed: int, folder: Path) -
         # Deep learning is not repeatable, and an ensemble is many files.
         engine = H2OAutoML(
             max_runtime_secs=seconds,
+            max_models=models,
             nfolds=-1 if fold else FOLDS,
             seed=seed,
             exclude_algos=["DeepLearning", "StackedEnsemble"],

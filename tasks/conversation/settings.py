@@ -26,6 +26,7 @@ class _Request(Places, Reading):
         "sklearn", "Models", "What trains a model, unless the request says."
     )
     automl_seconds: int = option(60, "Models", "Seconds for H2O AutoML's search.", ge=1)
+    automl_models: int | None = option(None, "Models", "H2O stops sooner, after this many.", ge=1)
     mlflow: Text = option(
         None,
         "Models",

@@ -106,7 +106,7 @@ def _require_routes(
         worker = step.worker or roster.route(step.task, slots, settings)
         if worker is None:
             raise NotUnderstood(" ".join([f"No worker serves {step.task!r}.", *issues]))
-        if slots.table is None or worker == "loader":
+        if slots.table is None or worker not in ("cleaner", "explorer", "charter", "features"):
             return  # what follows may name columns that are not known yet
 
 

@@ -117,7 +117,15 @@ def _train(desk: Desk, step: Step, slots: Slots) -> Work:
     entries = leaderboard.compete(split, x, settings.seed)
     if by_h2o:
         entries.insert(
-            0, automl.search(split, x, settings.automl_seconds, settings.seed, desk.folder)
+            0,
+            automl.search(
+                split,
+                x,
+                settings.automl_seconds,
+                settings.automl_models,
+                settings.seed,
+                desk.folder,
+            ),
         )
     best, baseline = entries[0], entries[-1]
     card = Card(

@@ -223,7 +223,7 @@ def test_a_thread_and_an_answer_of_format_1_open(ask, tmp_path):
 def test_h2o_really_trains_and_its_model_predicts(ask, customers, customers_file):
     program("java")
     request = "train a model of churn with H2O AutoML, then make predictions for these rows"
-    answer = ask(request, data=customers_file, automl_seconds=6)
+    answer = ask(request, data=customers_file, automl_seconds=240, automl_models=2)
     assert (
         table_in(answer, "table_2").model[0].startswith("H2O") and answer.metrics["roc_auc"] > 0.7
     )
