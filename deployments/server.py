@@ -141,8 +141,7 @@ def connected() -> Iterator[None]:
             if error := client.api_healthcheck():
                 raise InputError(
                     f"The Prefect server at {url} does not answer ({type(error).__name__}). Start "
-                    "it, "
-                    "or unset PREFECT_API_URL to use a temporary one."
+                    "it, or unset PREFECT_API_URL to use a temporary one."
                 )
         yield
     else:

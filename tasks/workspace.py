@@ -108,8 +108,7 @@ def plain_disk_errors() -> Iterator[None]:
             raise
         raise InputError(
             f"A file could not be read or written: {str(error).splitlines()[0]}. Free some space "
-            "or "
-            "mend the permissions, or set --out or --work-dir; then run again."
+            "or mend the permissions, or set --out or --work-dir; then run again."
         ) from error
 
 

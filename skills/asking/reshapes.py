@@ -115,8 +115,7 @@ def joined(phrase: Phrase, sheet: Sheet, others: Mapping[str, Sheet]) -> str:
     if not keys or not set(keys) <= set(shared) or (not on and len(keys) > 1):
         raise NotUnderstood(
             f"Say which column joins the tables; they share {listing(shared) or 'none'}. For "
-            "columns "
-            f"with different names, write the SQL: the tables are {DATA} and {name}."
+            f"columns with different names, write the SQL: the tables are {DATA} and {name}."
         )
     tests = []
     for key in keys:  # the reader may have made numbers of one side's keys, and text of the other's

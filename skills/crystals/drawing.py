@@ -66,8 +66,7 @@ def summary(crystal: Crystal, picture: Path) -> Measured:
     }
     return Measured(
         f"{crystal.name} has the space group {group or 'unknown'}, a cell of {a:.4g} by {b:.4g} "
-        f"by {c:.4g} Å with "
-        f"{len(atoms)} atoms, and a density of {density:.3g} g/cm³.",
+        f"by {c:.4g} Å with {len(atoms)} atoms, and a density of {density:.3g} g/cm³.",
         numbers,
         notes=["Sites that are shared or partly filled count as their commonest element."]
         * crystal.disordered,

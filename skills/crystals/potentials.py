@@ -74,8 +74,7 @@ def calculator_for(potential: str) -> Any:
         if not (isinstance(kind, type) and issubclass(kind, BaseCalculator)):
             raise InputError(
                 f"--potential {name!r} is neither chgnet, sevennet nor an installed ASE "
-                "calculator, "
-                "written as in ase.calculators.emt:EMT."
+                "calculator, written as in ase.calculators.emt:EMT."
             )
         return kind(*filter(None, [weights]))
 

@@ -94,8 +94,7 @@ def of_columns(image: Micrograph, columns: Columns, picture: Path) -> Measured:
     }
     sentence = (
         f"Measured {counted(len(table), 'column')}, {numbers[f'density_per_{unit}2']:.3g} per "
-        f"square {unit}. "
-        f"Neighbours are {numbers[f'spacing_{unit}']:.4g} {unit} apart."
+        f"square {unit}. Neighbours are {numbers[f'spacing_{unit}']:.4g} {unit} apart."
     )
     if cell is None:
         return Measured(

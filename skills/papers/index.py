@@ -20,9 +20,9 @@ IN_SENTENCE = 0.4
 MOST, LONGEST = 3, 600  # quotations, and characters in one
 _NO_TOPIC = FILLER | vocabulary(
     "a an the by or paper papers literature publication publications article articles study "
-    "studies "
-    "pdf pdfs say says said report reports reported according known search cite citation mention "
-    "mentions why when much many typical typically used value core online material crystal"
+    "studies pdf pdfs say says said report reports reported according known search cite citation "
+    "mention mentions why when much many typical typically used value core online material "
+    "crystal"
 )
 _SAME = {"bandgap": "band gap", "lattice parameter": "lattice constant"}
 _SENTENCE_END = (

@@ -96,8 +96,7 @@ def score_source(
         if days < 0.8 * plan.horizon:
             warnings.append(
                 f"The data covers {days} day(s), and the segments were fitted on "
-                f"{plan.horizon + 1}."
-                " Totals and counts will look low: score with as much history."
+                f"{plan.horizon + 1}. Totals and counts will look low: score with as much history."
             )
     return Scored(
         assignments=assignments_of(assigned, names, plan.roles.entity is None),

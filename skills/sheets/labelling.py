@@ -16,10 +16,8 @@ def with_segments(box: Sandbox, sheet: Sheet, run: StoredRun, entity: str | None
     key = f"{DATA}.{sql.name(entity)}" if entity else "_row"
     return box.derive(
         f"SELECT {DATA}.* EXCLUDE (_row), found.segment::VARCHAR AS {prefix}segment, "
-        f"found.persona AS {prefix}persona "
-        f"FROM {NUMBERED} "
-        f"LEFT JOIN (SELECT entity, segment, persona FROM found) AS found "
-        f"ON found.entity = {key}::VARCHAR ORDER BY _row",
+        f"found.persona AS {prefix}persona FROM {NUMBERED} LEFT JOIN (SELECT entity, segment, "
+        f"persona FROM found) AS found ON found.entity = {key}::VARCHAR ORDER BY _row",
         rows,
         {"found": found.model_copy(update={"columns": []})},
     )

@@ -28,9 +28,8 @@ SAMPLED_ROWS = 20_000  # to learn a table's levels from
 HARMLESS = vocabulary(
     "age btrim cardinality char_length date_part datetime every format iif isfinite json_array "
     "json_build_object json_each julianday justify_days make_date make_interval octet_length "
-    "printf "
-    "quote random regexp_match regexp_matches scale strftime time timediff to_json total trunc "
-    "typeof unicode unixepoch width_bucket"
+    "printf quote random regexp_match regexp_matches scale strftime time timediff to_json total "
+    "trunc typeof unicode unixepoch width_bucket"
 )
 # PostgreSQL also calls a function when it is written as a column, as in ('name').pg_read_file.
 _SYSTEM = re.compile(r"pg_|dblink|lo_(import|export|get|put|open|unlink|creat)|.*_to_xml", re.I)

@@ -71,13 +71,15 @@ def supervisor_of(
             elif reply:
                 serves = step and (step.worker in (None, reply.worker) or step.task == reply.task)
                 rest = rest if serves else waiting
-                task = reply.task or (step.task if step else str(desk.settings.request))
+                # Where the rules agree, the user's own words stand: a rewording may lose a filter.
+                agreed = step.task if step and step.worker == reply.worker else ""
+                task = agreed or reply.task or str(desk.settings.request)
                 step = Step(task=task, worker=reply.worker, why=reply.reason, decided_by="model")
                 if first := roster.before(step, slots, desk.settings):
                     return _routing(first, [step, *rest])
             elif step:
                 _require_routes(roster, desk.settings, waiting, slots, desk.issues)
-        if step is None and not any(not entry.step.implied for entry in done):
+        if step is None and all(entry.step.implied for entry in done):
             raise NotUnderstood(f"No worker serves {desk.settings.request!r}.")
         return _routing(step, rest)
 

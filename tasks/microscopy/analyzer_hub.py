@@ -51,10 +51,8 @@ class Analysis(Frozen):
 
 @agent("AnalyzerHub", "Measuring")
 def analyse(desk: Desk, step: Step, slots: Slots) -> Work:
-    ask, evidence = (
-        "Which tool serves the task?",
-        {"tools": {n: does for n, (does, _) in TOOLS.items()}},
-    )
+    ask = "Which tool serves the task?"
+    evidence = {"tools": {name: does for name, (does, _) in TOOLS.items()}}
     order = operation_for(
         desk, step, Analysis, lambda: _by_rule(step.task), ask, evidence, lambda _: None
     )
@@ -65,10 +63,8 @@ def analyse(desk: Desk, step: Step, slots: Slots) -> Work:
         measured, sources = drawing.summary(crystal, picture), [crystal.name]
     else:
         images = read_images(step, slots, desk.settings, boxed=name not in ("denoise", "merge"))
-        measured, sources = (
-            _measure(order, images, slots, picture),
-            [image.name for image in images],
-        )
+        measured = _measure(order, images, slots, picture)
+        sources = [image.name for image in images]
         about = {"pixel_size_nm": images[0].pixel_nm, "unit": images[0].unit}
         notes = [note for image in images for note in image.notes] * (name in ON_IMAGES)
     if name in ("particles", "atoms") and measured.table is not None:

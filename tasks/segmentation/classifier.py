@@ -50,9 +50,8 @@ def validate_segments(desk: Desk, features: Features, clustering: Clustering) ->
         message=Message(
             status="blocked" if diagnosis else "success",
             what_was_done=f"A {choice.model.replace('_', ' ')} model learns the segments with a "
-            "macro "
-            f"F1 of {scores.cv_f1_macro:.2f}, over {scores.folds} folds of {scores.n_sampled:,} "
-            "entities.",
+            f"macro F1 of {scores.cv_f1_macro:.2f}, over {scores.folds} folds of "
+            f"{scores.n_sampled:,} entities.",
             what_was_not_done="This shows that the segments can be assigned, not that they exist.",
             doubts=f"Segment(s) {', '.join(map(str, weak))} are often mistaken for others."
             if weak

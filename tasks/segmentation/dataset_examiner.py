@@ -79,8 +79,7 @@ def examine_dataset(desk: Desk, intent: Intent) -> DatasetProfile:
     if gappy := [name for name in measured if missing[name] > MANY_MISSING]:
         issues.append(
             f"Over {MANY_MISSING:.0%} of the cells are missing in {listing(gappy)}. Gaps are "
-            "filled "
-            "from each entity's other features."
+            "filled from each entity's other features."
         )
     prose = [column.name for column in table.columns if column.type == "text"]
     wide = [c.name for c in table.columns if c.type == "category" and c.distinct > 100]
@@ -117,8 +116,7 @@ def _require_usable(table: Table) -> None:
     if not any(column.type in ("number", "time", "category") for column in table.columns):
         raise InputError(
             f"No column holds numbers, dates or categories ({listing(table.names)} hold ids or "
-            "free "
-            "text). 'segmentry inspect' shows how the file was read."
+            "free text). 'segmentry inspect' shows how the file was read."
         )
 
 

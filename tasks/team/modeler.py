@@ -116,17 +116,8 @@ def _train(desk: Desk, step: Step, slots: Slots) -> Work:
     x, metric = encoding.matrix(split.rows), leaderboard.main_metric(split)
     entries = leaderboard.compete(split, x, settings.seed)
     if by_h2o:
-        entries.insert(
-            0,
-            automl.search(
-                split,
-                x,
-                settings.automl_seconds,
-                settings.automl_models,
-                settings.seed,
-                desk.folder,
-            ),
-        )
+        budget = settings.automl_seconds, settings.automl_models
+        entries.insert(0, automl.search(split, x, *budget, settings.seed, desk.folder))
     best, baseline = entries[0], entries[-1]
     card = Card(
         target=str(split.target),
@@ -166,10 +157,9 @@ def _train(desk: Desk, step: Step, slots: Slots) -> Work:
     )
     done = (
         f"{'The model' if by_h2o else 'The best model'} of {card.target} is {best.name}: {metric} "
-        f"{best.held_out[metric]:.3f} on "
-        f"{(~split.is_train).sum():,} held-out rows, against {baseline.held_out[metric]:.3f} for a "
-        "guess. "
-        f"It was chosen and trained on the other {card.training_rows:,}."
+        f"{best.held_out[metric]:.3f} on {(~split.is_train).sum():,} held-out rows, against "
+        f"{baseline.held_out[metric]:.3f} for a guess. It was chosen and trained on the other "
+        f"{card.training_rows:,}."
     )
     return finished(
         slots.having(model=predictor.folder, mlflow_run=logged),
@@ -187,9 +177,8 @@ def _train(desk: Desk, step: Step, slots: Slots) -> Work:
 
 
 def _filter(task: str, sheet: Sheet, target: str) -> str | None:
-    phrase = Phrase(
-        re.sub(rf"\b{re.escape(target)}\b", "", task, flags=re.I), sheet.columns, sheet.name
-    )
+    words = re.sub(rf"\b{re.escape(target)}\b|\S*/\S*", "", task, flags=re.I)
+    phrase = Phrase(words, sheet.columns, sheet.name)
     where = take_filter(phrase)
     list(phrase.take_all(rf"{PATH}|predict\w*|apply|trained|saved"))
     unused(phrase)

@@ -10,7 +10,7 @@ from segmentry.skills.asking.queries import Query, query_for
 from segmentry.skills.asking.routes import asks_for_schema, worker_for
 from segmentry.skills.errors import InputError, NotUnderstood, listing, nearest
 from segmentry.skills.report.markdown import table
-from segmentry.skills.sheets.querying import Database
+from segmentry.skills.sheets.querying import SAMPLED_ROWS, Database
 from segmentry.skills.sheets.sheet import Sheet, Variable
 from segmentry.skills.tables import sql
 from segmentry.skills.words import counted, singular, words
@@ -75,7 +75,9 @@ def query(desk: Desk, step: Step, slots: Slots) -> Work:
     answer, cut = answer_to(written)
     if cut:
         desk.issues.append(f"Only the first {answer.rows:,} rows were fetched. Raise --max-rows.")
-    source = sampled[0] if sampled and not sampled[0].rows >= desk.settings.max_rows else None
+    source = (
+        sampled[0] if sampled and sampled[0].rows < SAMPLED_ROWS else None
+    )  # only if it is whole
     return query_answer(box, slots, written, database.dialect, source, answer, notes)
 
 

@@ -179,6 +179,7 @@ def test_a_model_predicts_new_rows_and_goes_through_mlflow(ask, customers_file, 
     assert table_in(trained).roc_auc.iloc[-1] == 0.5 and 0.75 < trained.metrics["roc_auc"] < 0.92
     told = table_in(ask("predict churn for new.csv", thread="t"))
     assert list(told.customer_id) == list(new.customer_id)
+    assert table_in(ask(f"score {tmp_path}/new.csv with {trained.folder}/model")).equals(told)
     ideal = roc_auc_score(new.churn == "Yes", 0.6 * new.support_calls - 0.07 * new.tenure_months)
     assert roc_auc_score(new.churn == "Yes", told.probability) > ideal - 0.03
     ask(
