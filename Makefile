@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 # Compiling every module of torch and the rest takes minutes; Python compiles those that are used.
+unexport PYTHONDONTWRITEBYTECODE
 PIP := $(BIN)/python -m pip install --quiet --no-compile --constraint constraints.txt
 
 .PHONY: demo test lint
@@ -9,7 +10,7 @@ demo: .venv/.installed
 	$(BIN)/segmentry demo
 
 test: .venv/.installed-dev
-	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
+	$(BIN)/pytest -n 2 --dist worksteal $(ARGS)
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .

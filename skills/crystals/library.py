@@ -96,7 +96,7 @@ def prototypes() -> tuple[Crystal, ...]:
 
 def _built() -> Iterator[tuple[str, str, Atoms]]:
     for symbol in ELEMENTS:
-        kind = str(reference_states[atomic_numbers[symbol]]["symmetry"])  # type: ignore[index]
+        kind = str(reference_states[atomic_numbers[symbol]]["symmetry"])
         yield symbol, kind, bulk(symbol, cubic=kind != "hcp")
     for kind, constants in CUBIC.items():
         yield from ((f, kind, bulk(f, kind, a=a, cubic=True)) for f, a in constants.items())
