@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from sklearn import datasets
 
-from segmentry.skills.simulate import SHOPPERS, Kind, simulate_log
+from segmentry.skills.segmentation.simulate import SHOPPERS, Kind, simulate_log
 
 Labelled = tuple[pd.DataFrame, pd.Series]
 EVENTS_EACH = 70

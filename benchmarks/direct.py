@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from segmentry.skills.clustering.verdict import Verdict
+from segmentry.skills.segmentation.clustering.verdict import Verdict
 from segmentry.tasks.agent import Desk, Run
 from segmentry.tasks.segmentation.clusterer import Fit, cluster_entities
 from segmentry.tasks.segmentation.dataset_examiner import examine_dataset

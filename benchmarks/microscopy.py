@@ -13,14 +13,14 @@ import pandas as pd
 from scipy.spatial import KDTree
 
 from benchmarks import micrographs
-from segmentry.skills.crystals.library import prototypes
-from segmentry.skills.crystals.matching import MIN_CORRELATION, anchors, rank
-from segmentry.skills.microscopy.atoms import find_columns, neighbour_distances
-from segmentry.skills.microscopy.choices import Target
-from segmentry.skills.microscopy.lattice import find_spots
-from segmentry.skills.microscopy.network import chances, load_network, shipped_weights
-from segmentry.skills.microscopy.particles import Network, find_particles, measure_particles
-from segmentry.skills.microscopy.reading import Micrograph
+from segmentry.skills.microscopy.crystals.library import prototypes
+from segmentry.skills.microscopy.crystals.matching import MIN_CORRELATION, anchors, rank
+from segmentry.skills.microscopy.images.atoms import find_columns, neighbour_distances
+from segmentry.skills.microscopy.images.choices import Target
+from segmentry.skills.microscopy.images.lattice import find_spots
+from segmentry.skills.microscopy.images.network import chances, load_network, shipped_weights
+from segmentry.skills.microscopy.images.particles import Network, find_particles, measure_particles
+from segmentry.skills.microscopy.images.reading import Micrograph
 
 Row = dict[str, object]
 KINDS = {

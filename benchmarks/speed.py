@@ -25,7 +25,7 @@ from sklearn.datasets import make_blobs
 from sklearn.metrics import adjusted_rand_score
 
 from segmentry.deployments.server import NO_TELEMETRY
-from segmentry.skills.simulate import simulate_log
+from segmentry.skills.segmentation.simulate import simulate_log
 
 ENTITIES_PER_BATCH, EVENTS_EACH = 20_000, 100
 EMPTY_FLOW = ["-c", "import prefect; prefect.flow(lambda: None, name='empty')()"]

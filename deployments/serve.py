@@ -7,8 +7,8 @@ from typing import Any
 
 from segmentry.deployments.server import configured_url, is_up, launch
 from segmentry.skills.errors import InputError
-from segmentry.tasks.conversation.settings import AskSettings
 from segmentry.tasks.settings import ScoreSettings, Settings
+from segmentry.tasks.supervision.settings import AskSettings
 
 
 def serve_deployments(

@@ -8,19 +8,19 @@ from prefect import flow
 
 from segmentry.flows.supervise import Outcome, supervise
 from segmentry.flows.team import TEAM
-from segmentry.skills.asking.routes import is_recap
+from segmentry.skills.answers.answer import Answer, open_answer
 from segmentry.skills.errors import InputError, require_extra
-from segmentry.skills.runs.answer import Answer, open_answer
-from segmentry.skills.runs.folder import claimed, new_folder
-from segmentry.tasks.conversation.guardian import recall
-from segmentry.tasks.conversation.publisher import write_answer
-from segmentry.tasks.conversation.scribe import write_report
-from segmentry.tasks.conversation.settings import AskSettings
-from segmentry.tasks.conversation.sources import continuing
-from segmentry.tasks.conversation.supervisor import Roster
-from segmentry.tasks.conversation.thread import Thread, open_thread
-from segmentry.tasks.conversation.work import Run, Slots, Step
+from segmentry.skills.storage.folder import claimed, new_folder
+from segmentry.skills.team.requests.routes import is_recap
 from segmentry.tasks.decide import usage
+from segmentry.tasks.supervision.guardian import recall
+from segmentry.tasks.supervision.publisher import write_answer
+from segmentry.tasks.supervision.scribe import write_report
+from segmentry.tasks.supervision.settings import AskSettings
+from segmentry.tasks.supervision.sources import continuing
+from segmentry.tasks.supervision.supervisor import Roster
+from segmentry.tasks.supervision.thread import Thread, open_thread
+from segmentry.tasks.supervision.work import Run, Slots, Step
 from segmentry.tasks.workspace import Workspace, plain_disk_errors, work_root
 
 _MICROSCOPY_FILE = r"\w\.(tiff?|png|jpe?g|dm[34]|ser|emd|cif)\b"

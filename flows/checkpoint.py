@@ -8,10 +8,10 @@ from prefect.artifacts import create_markdown_artifact
 from segmentry.flows.people import decision_by_form, decision_on_terminal, reviewer_of
 from segmentry.flows.search import find_candidate
 from segmentry.skills.errors import InputError
-from segmentry.skills.report.summary import summary_markdown
-from segmentry.skills.report.terminal import show_result
-from segmentry.skills.runs.folder import point_latest
-from segmentry.skills.runs.result import RunResult, Status
+from segmentry.skills.segmentation.report.summary import summary_markdown
+from segmentry.skills.segmentation.report.terminal import show_result
+from segmentry.skills.segmentation.runs.result import RunResult, Status
+from segmentry.skills.storage.folder import point_latest
 from segmentry.tasks.access import write_back
 from segmentry.tasks.agent import Run, publish
 from segmentry.tasks.message import Message

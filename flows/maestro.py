@@ -3,9 +3,7 @@
 from functools import partial
 
 from segmentry.flows.team import TEAM
-from segmentry.skills.asking.routes import parts_of
-from segmentry.tasks.conversation.supervisor import Roster, Worker
-from segmentry.tasks.conversation.work import Run, Slots, Step, Work
+from segmentry.skills.team.requests.routes import parts_of
 from segmentry.tasks.microscopy import (
     analyzer_hub,
     crystal_forge,
@@ -14,6 +12,8 @@ from segmentry.tasks.microscopy import (
     scholar_seeker,
     segmentor,
 )
+from segmentry.tasks.supervision.supervisor import Roster, Worker
+from segmentry.tasks.supervision.work import Run, Slots, Step, Work
 
 
 def _segmenter(run: Run, step: Step, slots: Slots) -> Work:

@@ -3,10 +3,10 @@
 from prefect import flow
 
 from segmentry.flows.ask import respond
-from segmentry.skills.microscopy.choices import MicroStep
-from segmentry.skills.runs.answer import Answer
-from segmentry.tasks.conversation.settings import AskSettings
-from segmentry.tasks.conversation.work import Step
+from segmentry.skills.answers.answer import Answer
+from segmentry.skills.microscopy.images.choices import MicroStep
+from segmentry.tasks.supervision.settings import AskSettings
+from segmentry.tasks.supervision.work import Step
 
 AGENTS = {"match": "CrystalForge", "properties": "MatProphet"}  # the others are AnalyzerHub's tools
 

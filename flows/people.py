@@ -10,8 +10,8 @@ from prefect.input import RunInput
 from prefect.states import Running
 from pydantic import Field, ValidationError, create_model
 
+from segmentry.skills.display.markdown import escape
 from segmentry.skills.errors import InputError, UnclearInput
-from segmentry.skills.report.markdown import escape
 from segmentry.tasks.agent import in_deployment
 from segmentry.tasks.progress import progress
 from segmentry.tasks.segmentation.interview import ask, on_terminal

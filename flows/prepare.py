@@ -5,9 +5,9 @@ from pathlib import Path
 
 from segmentry.flows.people import ask_for_setting, reviewer_of
 from segmentry.skills.errors import InputError, UnclearInput
-from segmentry.skills.runs.folder import LATEST, find_run
-from segmentry.skills.runs.stored import open_run
-from segmentry.skills.tables import sources
+from segmentry.skills.reading import sources
+from segmentry.skills.segmentation.runs.stored import open_run
+from segmentry.skills.storage.folder import LATEST, find_run
 from segmentry.tasks.access import check_write_back
 from segmentry.tasks.agent import Run, in_deployment, publish
 from segmentry.tasks.message import Message

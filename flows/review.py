@@ -7,9 +7,9 @@ from prefect import flow
 from segmentry.flows.checkpoint import carry_out, checkpoint, leave_pending
 from segmentry.flows.people import reviewer_of
 from segmentry.skills.errors import InputError
-from segmentry.skills.runs.folder import claimed, find_run
-from segmentry.skills.runs.result import RunResult
-from segmentry.skills.runs.stored import open_run
+from segmentry.skills.segmentation.runs.result import RunResult
+from segmentry.skills.segmentation.runs.stored import open_run
+from segmentry.skills.storage.folder import claimed, find_run
 from segmentry.tasks.agent import Run
 from segmentry.tasks.segmentation.publisher import read_journal, restore
 from segmentry.tasks.segmentation.review import Decision

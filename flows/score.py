@@ -7,10 +7,10 @@ from prefect.artifacts import create_markdown_artifact
 from prefect.cache_policies import NO_CACHE
 from prefect.events import emit_event
 
-from segmentry.skills.report.summary import drift_markdown
-from segmentry.skills.runs.folder import new_folder
-from segmentry.skills.runs.scoring import Scored
-from segmentry.tasks.scorer import run_to_score_with, score_data
+from segmentry.skills.segmentation.report.summary import drift_markdown
+from segmentry.skills.segmentation.scoring.score import Scored
+from segmentry.skills.storage.folder import new_folder
+from segmentry.tasks.segmentation.scorer import run_to_score_with, score_data
 from segmentry.tasks.settings import ScoreSettings
 
 DRIFT_EVENT = "segmentry.drift.detected"

@@ -7,8 +7,8 @@ from prefect import flow
 from segmentry.flows.checkpoint import checkpoint
 from segmentry.flows.prepare import continued, fingerprint_of, prepare
 from segmentry.flows.search import find_candidate
-from segmentry.skills.runs.folder import claimed, new_folder
-from segmentry.skills.runs.result import RunResult
+from segmentry.skills.segmentation.runs.result import RunResult
+from segmentry.skills.storage.folder import claimed, new_folder
 from segmentry.tasks.agent import Run, shaping
 from segmentry.tasks.settings import Settings
 from segmentry.tasks.workspace import digest, open_workspace, plain_disk_errors

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass, field
 
+from segmentry.skills.answers.answer import Status
 from segmentry.skills.errors import InputError, NotUnderstood
-from segmentry.skills.runs.answer import Status
-from segmentry.tasks.conversation.supervisor import Roster, supervisor_of
-from segmentry.tasks.conversation.thread import Entry
-from segmentry.tasks.conversation.work import Run, Slots, Step, Work
+from segmentry.tasks.supervision.supervisor import Roster, supervisor_of
+from segmentry.tasks.supervision.thread import Entry
+from segmentry.tasks.supervision.work import Run, Slots, Step, Work
 
 
 @dataclass

@@ -1,8 +1,8 @@
 """The data team. A new worker is one file, and one line here."""
 
-from segmentry.skills.asking.routes import EXAMPLES, parts_of
-from segmentry.tasks.conversation.supervisor import Roster, Worker
-from segmentry.tasks.conversation.work import Run, Slots, Step, Work
+from segmentry.skills.team.requests.routes import EXAMPLES, parts_of
+from segmentry.tasks.supervision.supervisor import Roster, Worker
+from segmentry.tasks.supervision.work import Run, Slots, Step, Work
 from segmentry.tasks.team import (
     charter,
     cleaner,

@@ -10,18 +10,18 @@ from urllib.parse import unquote
 
 from segmentry.deployments import server
 from segmentry.skills.errors import InputError
-from segmentry.skills.runs.folder import require_free
-from segmentry.skills.tables.sources import files_of
-from segmentry.tasks.conversation.settings import AskSettings
+from segmentry.skills.reading.sources import files_of
+from segmentry.skills.storage.folder import require_free
 from segmentry.tasks.options import PASSWORD_VARIABLE, URL_PASSWORD, Places, read_config
 from segmentry.tasks.settings import ScoreSettings, Settings
+from segmentry.tasks.supervision.settings import AskSettings
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from segmentry.skills.runs.answer import Answer
-    from segmentry.skills.runs.result import RunResult
-    from segmentry.skills.runs.scoring import Scored
+    from segmentry.skills.answers.answer import Answer
+    from segmentry.skills.segmentation.runs.result import RunResult
+    from segmentry.skills.segmentation.scoring.score import Scored
 
 Given = TypeVar("Given", bound=Places)
 
@@ -63,7 +63,7 @@ def score(run: str | Path, data: "str | Path | pd.DataFrame", **options: Any) ->
     """
     with settings_for(ScoreSettings, data, {"run": run, **options}) as settings:
         server.switch_telemetry_off()
-        from segmentry.tasks.scorer import run_to_score_with, score_data
+        from segmentry.tasks.segmentation.scorer import run_to_score_with, score_data
 
         folder = Path(settings.out).expanduser() if settings.out else None
         with server.connected() if settings.dask else nullcontext():
@@ -126,7 +126,7 @@ def settings_for(model: type[Given], data: Any, options: dict[str, Any]) -> Iter
 def _saved(frame: Any, folder: Path) -> Path:
     import pandas as pd
 
-    from segmentry.skills.tables.layout import unique_names
+    from segmentry.skills.reading.layout import unique_names
 
     if not isinstance(frame, pd.DataFrame):
         raise InputError(

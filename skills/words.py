@@ -17,6 +17,21 @@ def vocabulary(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
+# Words of a request that say nothing of its subject.
+FILLER = vocabulary(
+    "| , please can could would will you i we me us my our your want need like let lets to of in "
+    "on for from at as is are was were be been being do does did has have had there here it its "
+    "this that these those them their they what which who whose where how show give get tell see "
+    "find list display return print compute calculate work out make look up about into just all "
+    "any some every each overall whole entire quick quickly now also again too and with so data "
+    "dataset table file frame dataframe csv spreadsheet result results column columns field "
+    "fields variable variables value values amount only whether if know curious help thanks "
+    "thank ok okay hi hey first next finally afterwards using use should got pull fetch grab "
+    "down same current pls database db query returns currently among within really actually "
+    "exactly side check take run go ahead way"
+)
+
+
 def singular(noun: str) -> str:
     if noun == "people":
         return "person"

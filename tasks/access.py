@@ -4,10 +4,10 @@ import os
 from pathlib import Path
 
 from segmentry.skills.errors import InputError
-from segmentry.skills.tables import sql
-from segmentry.skills.tables.read import read_table
-from segmentry.skills.tables.roles import Choices
-from segmentry.skills.tables.table import Hints, Table
+from segmentry.skills.reading import sql
+from segmentry.skills.reading.read import read_table
+from segmentry.skills.reading.roles import Choices
+from segmentry.skills.reading.table import Hints, Table
 from segmentry.tasks.options import PASSWORD_VARIABLE, Reading
 from segmentry.tasks.settings import Settings, Source
 
@@ -45,7 +45,7 @@ def read_source(db: sql.Connection, settings: Settings, folder: Path, **hints: o
 
 def check_write_back(source: Source) -> None:
     if source.write_table:
-        from segmentry.skills.tables.database import check_target
+        from segmentry.skills.storage.database import check_target
 
         check_target(str(source.write_db or source.data), password_for(source), source.write_table)
 
@@ -54,7 +54,7 @@ def write_back(source: Source, assignments: Path) -> None:
     if source.write_table:
         import pandas as pd
 
-        from segmentry.skills.tables.database import write_assignments
+        from segmentry.skills.storage.database import write_assignments
 
         url = str(source.write_db or source.data)
         write_assignments(

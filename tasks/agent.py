@@ -18,7 +18,7 @@ from typing_extensions import TypeVar
 
 from segmentry.skills.errors import InputError
 from segmentry.skills.frozen import Frozen
-from segmentry.skills.runs.files import write_json
+from segmentry.skills.storage.files import write_json
 from segmentry.tasks.message import Message, Result
 from segmentry.tasks.options import LanguageModel
 from segmentry.tasks.progress import progress

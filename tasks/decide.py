@@ -2,7 +2,6 @@
 
 import os
 import re
-from base64 import b64encode
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,9 +10,10 @@ from typing import Any, Generic, TypeVar
 from pydantic import BaseModel, ValidationError
 from pydantic_core import to_json
 
+from segmentry.skills.display.pages import data_uri
 from segmentry.skills.errors import InputError
 from segmentry.skills.frozen import Frozen
-from segmentry.skills.runs.files import write_json
+from segmentry.skills.storage.files import write_json
 from segmentry.tasks.agent import Desk, Run
 from segmentry.tasks.workspace import digest
 
@@ -87,7 +87,7 @@ def propose(
 
 
 def _with_pictures(text: str, pictures: Sequence[Path]) -> Any:
-    urls = [f"data:image/png;base64,{b64encode(png.read_bytes()).decode()}" for png in pictures]
+    urls = [data_uri(png.read_bytes()) for png in pictures]
     images = [{"type": "image_url", "image_url": {"url": url}} for url in urls]
     return [{"type": "text", "text": text}, *images] if images else text
 

@@ -2,8 +2,8 @@
 
 from typing import Any, Literal
 
+from segmentry.skills.display.markdown import bullets, escape, table
 from segmentry.skills.frozen import Frozen
-from segmentry.skills.report.markdown import bullets, escape, table
 
 Status = Literal["success", "warning", "blocked"]
 Recommendation = Literal["proceed", "retry", "reselect_features", "recluster", "escalate"]

@@ -13,7 +13,7 @@ from typing import Annotated, Any, Self
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator
 
 from segmentry.skills.errors import InputError, nearest
-from segmentry.skills.tables.choices import DateOrder, DecimalMark
+from segmentry.skills.reading.choices import DateOrder, DecimalMark
 
 PASSWORD_VARIABLE = "SEGMENTRY_DB_PASSWORD"
 URL_PASSWORD = re.compile(r"^([\w+]+://[^:/]*):(.*)(@[^@]*)$|[?&](?:password|pwd)=([^&]*)", re.I)

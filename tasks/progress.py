@@ -9,7 +9,7 @@ from typing import Any
 
 from prefect.artifacts import create_progress_artifact, update_progress_artifact
 
-from segmentry.skills.tables.sql import Connection
+from segmentry.skills.reading.sql import Connection
 
 progress = logging.getLogger("segmentry.progress")  # the terminal listens to this one
 TICK_SECONDS = 3.0  # a stage that is over sooner shows nothing

@@ -10,7 +10,7 @@ from pydantic import (
     model_validator,
 )
 
-from segmentry.skills.clustering.choices import K_RANGE, Algorithm, ClassifierModel
+from segmentry.skills.segmentation.clustering.choices import K_RANGE, Algorithm, ClassifierModel
 from segmentry.tasks.options import (
     LanguageModel,
     Names,

@@ -21,7 +21,7 @@ from pydantic_core import to_json
 
 from segmentry.skills.errors import InputError
 from segmentry.skills.frozen import Frozen
-from segmentry.skills.runs.files import read_json, write_json
+from segmentry.skills.storage.files import read_json, write_json
 
 ABANDONED_AFTER_SECONDS = 14 * 86_400
 Record = TypeVar("Record", bound=BaseModel)

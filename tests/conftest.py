@@ -31,7 +31,7 @@ from hypothesis import HealthCheck, settings  # noqa: E402
 from threadpoolctl import threadpool_limits  # noqa: E402
 
 import segmentry  # noqa: E402
-from segmentry.skills.simulate import Kind, simulate_log  # noqa: E402
+from segmentry.skills.segmentation.simulate import Kind, simulate_log  # noqa: E402
 from tests.scripted import ScriptedModel  # noqa: E402
 from tests.support import PASSWORD, program  # noqa: E402
 

@@ -19,12 +19,12 @@ from sklearn.metrics import adjusted_rand_score
 from typer.testing import CliRunner
 
 from segmentry.cli.commands import app
-from segmentry.skills.features.build import build_features
-from segmentry.skills.features.planner import make_plan, survey, usual_recipes
-from segmentry.skills.tables import sql
-from segmentry.skills.tables.read import read_table
-from segmentry.skills.tables.roles import Choices, find_roles
-from segmentry.skills.tables.table import Hints
+from segmentry.skills.reading import sql
+from segmentry.skills.reading.read import read_table
+from segmentry.skills.reading.roles import Choices, find_roles
+from segmentry.skills.reading.table import Hints
+from segmentry.skills.segmentation.features.build import build_features
+from segmentry.skills.segmentation.features.planner import make_plan, survey, usual_recipes
 
 ROOT = Path(__file__).parent.parent
 PASSWORD = "s3cr3t-p@ss"

@@ -10,7 +10,7 @@ import pytest
 from prefect import flow
 
 from segmentry import Settings
-from segmentry.skills.personas.profiles import Profile
+from segmentry.skills.segmentation.personas.profiles import Profile
 from segmentry.tasks.agent import Run
 from segmentry.tasks.workspace import Workspace
 from tests.support import ROOT, command, load, saved, scratch, segments_in

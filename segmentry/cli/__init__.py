@@ -13,7 +13,7 @@ def main() -> None:
     try:
         app()
     except InputError as error:
-        from segmentry.skills.report.terminal import say
+        from segmentry.skills.display.terminal import say
 
         say(f"Error: {error}", "red", error=True)
         sys.exit(2)

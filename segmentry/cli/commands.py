@@ -10,13 +10,13 @@ import typer
 
 from segmentry.cli.options import with_options
 from segmentry.skills.errors import InputError, require_extra
-from segmentry.skills.microscopy.choices import MicroStep
-from segmentry.tasks.conversation.settings import AskSettings
+from segmentry.skills.microscopy.images.choices import MicroStep
 from segmentry.tasks.options import read_config
 from segmentry.tasks.settings import ScoreSettings, Settings
+from segmentry.tasks.supervision.settings import AskSettings
 
 if TYPE_CHECKING:
-    from segmentry.skills.runs.result import RunResult
+    from segmentry.skills.segmentation.runs.result import RunResult
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 DATA = typer.Argument(help="A file, folder, glob or SQLAlchemy URL.", show_default=False)
@@ -51,7 +51,7 @@ def demo(*, options: dict[str, Any]) -> None:
     from segmentry.deployments.server import warm_up
 
     warm_up()
-    from segmentry.skills.simulate import simulate_log
+    from segmentry.skills.segmentation.simulate import simulate_log
 
     with TemporaryDirectory() as scratch:
         path = Path(scratch) / "demo.parquet"
@@ -85,7 +85,8 @@ def _segment(data: str | None, options: dict[str, Any]) -> None:
 
 
 def _deliver(result: "RunResult") -> None:
-    from segmentry.skills.report.terminal import say, show_result
+    from segmentry.skills.display.terminal import say
+    from segmentry.skills.segmentation.report.terminal import show_result
 
     if result.reviewed_by == "terminal":  # it is on the screen already
         say(f"{result.status.capitalize()}. Report: {result.folder / 'report.html'}", "bold")
@@ -133,7 +134,7 @@ def score(
     """Label new data with a finished run, and report drift."""
     from segmentry.api import settings_for
     from segmentry.deployments import server
-    from segmentry.skills.report.terminal import show_scored
+    from segmentry.skills.segmentation.report.terminal import show_scored
 
     with settings_for(ScoreSettings, data, options | {"run": run}) as settings:
         server.warm_up()
@@ -210,7 +211,7 @@ def ask(
     """Ask a question of your data. A supervisor routes it to the data or microscopy team."""
     from segmentry import api
     from segmentry.cli.progress import showing_progress
-    from segmentry.skills.report.terminal import show_answer
+    from segmentry.skills.answers.showing import show_answer
 
     with showing_progress():
         answer = api.ask(request, **options)
@@ -236,7 +237,7 @@ def micro(
     from segmentry.api import settings_for
     from segmentry.cli.progress import showing_progress
     from segmentry.deployments import server
-    from segmentry.skills.report.terminal import show_answer
+    from segmentry.skills.answers.showing import show_answer
 
     require_extra("microscopy", "Microscopy", "ase", "skimage", "tifffile")
     given = {"cif" if step in ("properties", "cif") else "image": file}
@@ -262,7 +263,7 @@ def serve(
     """Serve the deployments, with these options as defaults. Starts a server if none is set."""
     from segmentry.api import settings_for
     from segmentry.deployments.serve import serve_deployments
-    from segmentry.skills.report.terminal import say
+    from segmentry.skills.display.terminal import say
 
     with settings_for(Settings, data, options) as settings:
         serve_deployments(settings, port, cron, say)

@@ -6,11 +6,11 @@ from typing import Any
 
 from rich.console import Console
 
+from segmentry.skills.display.terminal import grid, plain, say
 from segmentry.skills.errors import InputError
-from segmentry.skills.report.terminal import grid, plain, say
-from segmentry.skills.tables import sql
-from segmentry.skills.tables.roles import Roles, find_roles
-from segmentry.skills.tables.table import Table
+from segmentry.skills.reading import sql
+from segmentry.skills.reading.roles import Roles, find_roles
+from segmentry.skills.reading.table import Table
 from segmentry.skills.words import figure
 from segmentry.tasks.access import choices_of, read_source
 from segmentry.tasks.settings import Settings

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from rich.console import Console
 from rich.text import Text
 
-from segmentry.skills.report.terminal import plain
+from segmentry.skills.display.terminal import plain
 
 MARKS = {"success": ("✓", "green"), "warning": ("!", "yellow"), "blocked": ("✗", "red")}
 

@@ -1,1 +1,1 @@
-"""Electron micrographs: read, segment and measure them."""
+"""The microscopy team's skills."""

@@ -1,1 +1,1 @@
-"""Models of an outcome: encoding, a leaderboard, predictions and tracking."""
+"""A module path that stored models name."""

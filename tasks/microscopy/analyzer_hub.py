@@ -8,23 +8,23 @@ from pathlib import Path
 import numpy as np
 from pydantic import Field
 
-from segmentry.skills.crystals import drawing
+from segmentry.skills.display.markdown import table
 from segmentry.skills.errors import InputError, NotUnderstood
 from segmentry.skills.frozen import Frozen
-from segmentry.skills.microscopy import census, tools
-from segmentry.skills.microscopy.atoms import Columns
-from segmentry.skills.microscopy.choices import Tool
-from segmentry.skills.microscopy.reading import NANOMETRES, Micrograph, save_micrograph
-from segmentry.skills.microscopy.tools import Measured
-from segmentry.skills.report.markdown import table
-from segmentry.skills.runs.files import write_csv, write_json
-from segmentry.skills.sheets.display import SHOWN_ROWS, tabulated
+from segmentry.skills.microscopy.crystals import drawing
+from segmentry.skills.microscopy.images import census, tools
+from segmentry.skills.microscopy.images.atoms import Columns
+from segmentry.skills.microscopy.images.choices import Tool
+from segmentry.skills.microscopy.images.reading import NANOMETRES, Micrograph, save_micrograph
+from segmentry.skills.microscopy.images.tools import Measured
+from segmentry.skills.storage.files import write_csv, write_json
+from segmentry.skills.team.analysis.display import SHOWN_ROWS, tabulated
 from segmentry.tasks.agent import agent
-from segmentry.tasks.conversation.settings import BOX
-from segmentry.tasks.conversation.work import Desk, Slots, Step, Work, finished, operation_for
 from segmentry.tasks.microscopy.inputs import one_of, read_images
 from segmentry.tasks.microscopy.routing import TOOLS, tool_of
 from segmentry.tasks.microscopy.structure import crystal_for
+from segmentry.tasks.supervision.settings import BOX
+from segmentry.tasks.supervision.work import Desk, Slots, Step, Work, finished, operation_for
 from segmentry.tasks.team.rows import sandbox_of
 
 ON_IMAGES = {

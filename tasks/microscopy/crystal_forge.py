@@ -6,18 +6,24 @@ from pathlib import Path
 import ase.io
 import pandas as pd
 
-from segmentry.skills.crystals import drawing
-from segmentry.skills.crystals.library import candidates, elements_of, formulas_in
-from segmentry.skills.crystals.matching import MAX_SIZE_ERROR, MIN_CORRELATION, Match, anchors, rank
 from segmentry.skills.errors import InputError
-from segmentry.skills.microscopy import pictures
-from segmentry.skills.microscopy.lattice import find_spots
-from segmentry.skills.runs.files import write_json
-from segmentry.skills.sheets.display import tabulated
+from segmentry.skills.microscopy.crystals import drawing
+from segmentry.skills.microscopy.crystals.library import candidates, elements_of, formulas_in
+from segmentry.skills.microscopy.crystals.matching import (
+    MAX_SIZE_ERROR,
+    MIN_CORRELATION,
+    Match,
+    anchors,
+    rank,
+)
+from segmentry.skills.microscopy.images import pictures
+from segmentry.skills.microscopy.images.lattice import find_spots
+from segmentry.skills.storage.files import write_json
+from segmentry.skills.team.analysis.display import tabulated
 from segmentry.skills.words import counted, joined
 from segmentry.tasks.agent import agent
-from segmentry.tasks.conversation.work import Desk, Slots, Step, Work, finished
 from segmentry.tasks.microscopy.inputs import image_paths, one_of, read_images
+from segmentry.tasks.supervision.work import Desk, Slots, Step, Work, finished
 
 LISTED = 10
 CLOSE = 0.7  # in cost: the image cannot tell such a rival from the best

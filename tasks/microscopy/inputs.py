@@ -4,16 +4,16 @@ import re
 from pathlib import Path
 
 from segmentry.skills.errors import InputError, listing
-from segmentry.skills.microscopy.reading import (
+from segmentry.skills.microscopy.images.reading import (
     SUFFIXES,
     Box,
     Micrograph,
     image_files,
     read_micrograph,
 )
-from segmentry.skills.tables.sources import fingerprint
-from segmentry.tasks.conversation.settings import BOX, AskSettings
-from segmentry.tasks.conversation.work import Slots, Step, files_named
+from segmentry.skills.reading.sources import fingerprint
+from segmentry.tasks.supervision.settings import BOX, AskSettings
+from segmentry.tasks.supervision.work import Slots, Step, files_named
 from segmentry.tasks.workspace import digest
 
 

@@ -5,15 +5,15 @@ from typing import Any
 
 import ase.io
 
-from segmentry.skills.crystals import drawing, potentials
+from segmentry.skills.display.markdown import table
 from segmentry.skills.errors import InputError
-from segmentry.skills.report.markdown import table
-from segmentry.skills.runs.files import write_json
+from segmentry.skills.microscopy.crystals import drawing, potentials
+from segmentry.skills.storage.files import write_json
 from segmentry.skills.words import joined
 from segmentry.tasks.agent import agent
-from segmentry.tasks.conversation.work import Desk, Slots, Step, Work, finished
 from segmentry.tasks.microscopy.structure import crystal_for
 from segmentry.tasks.progress import progress
+from segmentry.tasks.supervision.work import Desk, Slots, Step, Work, finished
 
 _BEYOND = (
     r"band ?gap|conductiv|magnet|modulus|elastic|phonon|melting|formation|cohesive|surface|defect"

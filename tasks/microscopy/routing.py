@@ -2,12 +2,12 @@
 
 import re
 
-from segmentry.skills.asking.phrase import COLUMN, Phrase
 from segmentry.skills.errors import NotUnderstood
-from segmentry.skills.microscopy.choices import Target, Tool
-from segmentry.tasks.conversation.settings import AskSettings
-from segmentry.tasks.conversation.work import Slots, Step
+from segmentry.skills.microscopy.images.choices import Target, Tool
+from segmentry.skills.team.requests.phrase import COLUMN, Phrase
 from segmentry.tasks.microscopy.inputs import view_of
+from segmentry.tasks.supervision.settings import AskSettings
+from segmentry.tasks.supervision.work import Slots, Step
 from segmentry.tasks.team import routing as team
 
 PARTICLES = r"\w*particles?|precipitates?|nanocrystals?|droplets?|pores?|rods?"

@@ -5,16 +5,16 @@ from pathlib import Path
 
 from pydantic import Field
 
-from segmentry.skills.crystals.library import formulas_in, read_cif
+from segmentry.skills.display.markdown import escape, paragraphs
 from segmentry.skills.errors import InputError
 from segmentry.skills.frozen import Frozen
-from segmentry.skills.papers.core import search_core
-from segmentry.skills.papers.index import VERSION, Quotation, open_index, terms_of
-from segmentry.skills.report.markdown import escape, paragraphs
+from segmentry.skills.microscopy.crystals.library import formulas_in, read_cif
+from segmentry.skills.microscopy.papers.core import search_core
+from segmentry.skills.microscopy.papers.index import VERSION, Quotation, open_index, terms_of
 from segmentry.skills.words import counted
 from segmentry.tasks.agent import agent
-from segmentry.tasks.conversation.work import Desk, Slots, Step, Work, finished
 from segmentry.tasks.decide import propose
+from segmentry.tasks.supervision.work import Desk, Slots, Step, Work, finished
 from segmentry.tasks.workspace import cache_root, digest
 
 _THE_CRYSTAL = r"\b(its?|(this|that|the) (crystal|material|compound|structure|match|phase))\b"

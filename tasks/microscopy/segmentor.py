@@ -6,14 +6,16 @@ from pathlib import Path
 import numpy as np
 
 from segmentry.skills.frozen import Frozen
-from segmentry.skills.microscopy import pictures
-from segmentry.skills.microscopy.atoms import find_columns
-from segmentry.skills.microscopy.choices import Method, Polarity, Target
-from segmentry.skills.microscopy.network import chances, load_network, shipped_weights
-from segmentry.skills.microscopy.particles import find_particles
+from segmentry.skills.microscopy.images import pictures
+from segmentry.skills.microscopy.images.atoms import find_columns
+from segmentry.skills.microscopy.images.choices import Method, Polarity, Target
+from segmentry.skills.microscopy.images.network import chances, load_network, shipped_weights
+from segmentry.skills.microscopy.images.particles import find_particles
 from segmentry.skills.words import counted
 from segmentry.tasks.agent import agent
-from segmentry.tasks.conversation.work import (
+from segmentry.tasks.microscopy.inputs import image_paths, read_images, view_of
+from segmentry.tasks.microscopy.routing import segmenting, target_of
+from segmentry.tasks.supervision.work import (
     Desk,
     Masks,
     Slots,
@@ -22,8 +24,6 @@ from segmentry.tasks.conversation.work import (
     finished,
     operation_for,
 )
-from segmentry.tasks.microscopy.inputs import image_paths, read_images, view_of
-from segmentry.tasks.microscopy.routing import segmenting, target_of
 
 DRAWN = 12  # images that get an overlay
 NOUNS = {"particles": "particle", "atoms": "atomic column"}

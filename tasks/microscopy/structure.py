@@ -1,16 +1,16 @@
 """Which crystal a step is about."""
 
-from segmentry.skills.crystals.library import (
+from segmentry.skills.errors import InputError, listing
+from segmentry.skills.microscopy.crystals.library import (
     Crystal,
     elements_of,
     formulas_in,
     prototypes,
     read_cif,
 )
-from segmentry.skills.errors import InputError, listing
-from segmentry.tasks.conversation.settings import AskSettings
-from segmentry.tasks.conversation.work import Slots, Step
 from segmentry.tasks.microscopy.inputs import named_files
+from segmentry.tasks.supervision.settings import AskSettings
+from segmentry.tasks.supervision.work import Slots, Step
 
 
 def crystal_for(step: Step, slots: Slots, settings: AskSettings) -> tuple[Crystal, list[str]]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any, Literal
 
 from segmentry.skills.frozen import Frozen
-from segmentry.skills.runs.identity import match
+from segmentry.skills.segmentation.runs.identity import match
 from segmentry.tasks.agent import Run
 from segmentry.tasks.message import Result
 from segmentry.tasks.segmentation.classifier import Validation

@@ -4,9 +4,13 @@ from typing import Literal
 
 from pydantic import Field
 
-from segmentry.skills.clustering.choices import ClassifierModel
 from segmentry.skills.frozen import Frozen
-from segmentry.skills.personas.separability import Separability, cross_validate, stratified_sample
+from segmentry.skills.segmentation.clustering.choices import ClassifierModel
+from segmentry.skills.segmentation.personas.separability import (
+    Separability,
+    cross_validate,
+    stratified_sample,
+)
 from segmentry.tasks.agent import Desk, agent
 from segmentry.tasks.decide import Question, decide
 from segmentry.tasks.message import Message, Result

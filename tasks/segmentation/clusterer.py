@@ -2,21 +2,21 @@
 
 import pandas as pd
 
-from segmentry.skills.clustering.algorithms import NOISE
-from segmentry.skills.clustering.assigner import Assigner
-from segmentry.skills.clustering.choices import Algorithm
-from segmentry.skills.clustering.cloud import make_cloud
-from segmentry.skills.clustering.cuts import JUDGED_ROWS, Judge
-from segmentry.skills.clustering.lineage import Part
-from segmentry.skills.clustering.method import SAMPLE, Found, Request, Segmenter
-from segmentry.skills.clustering.recommender import recommend
-from segmentry.skills.clustering.verdict import Verdict, judge
 from segmentry.skills.errors import InputError, listing
-from segmentry.skills.features.taming import fit_space, fit_tamings
 from segmentry.skills.frozen import Frozen
-from segmentry.skills.personas.profiles import Profile, profile_segments
-from segmentry.skills.runs.identity import familiar, number_segments
-from segmentry.skills.tables import names
+from segmentry.skills.reading import names
+from segmentry.skills.segmentation.clustering.algorithms import NOISE
+from segmentry.skills.segmentation.clustering.assigner import Assigner
+from segmentry.skills.segmentation.clustering.choices import Algorithm
+from segmentry.skills.segmentation.clustering.cloud import make_cloud
+from segmentry.skills.segmentation.clustering.cuts import JUDGED_ROWS, Judge
+from segmentry.skills.segmentation.clustering.lineage import Part
+from segmentry.skills.segmentation.clustering.method import SAMPLE, Found, Request, Segmenter
+from segmentry.skills.segmentation.clustering.recommender import recommend
+from segmentry.skills.segmentation.clustering.verdict import Verdict, judge
+from segmentry.skills.segmentation.features.taming import fit_space, fit_tamings
+from segmentry.skills.segmentation.personas.profiles import Profile, profile_segments
+from segmentry.skills.segmentation.runs.identity import familiar, number_segments
 from segmentry.tasks.agent import Desk, Run, agent
 from segmentry.tasks.message import Message, Result
 from segmentry.tasks.segmentation.feature_engineer import Features

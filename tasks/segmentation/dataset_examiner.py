@@ -6,9 +6,9 @@ from pydantic import Field
 
 from segmentry.skills.errors import InputError, listing
 from segmentry.skills.frozen import Frozen
-from segmentry.skills.tables import sources, sql
-from segmentry.skills.tables.summary import distributions, readme_beside
-from segmentry.skills.tables.table import Table
+from segmentry.skills.reading import sources, sql
+from segmentry.skills.reading.summary import distributions, readme_beside
+from segmentry.skills.reading.table import Table
 from segmentry.skills.words import joined
 from segmentry.tasks.access import read_source
 from segmentry.tasks.agent import Desk, agent

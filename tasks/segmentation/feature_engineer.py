@@ -5,22 +5,22 @@ from pathlib import Path
 import pandas as pd
 from pydantic import Field
 
-from segmentry.skills.clustering.assigner import Assigner
 from segmentry.skills.errors import InputError, UnclearInput, listing
-from segmentry.skills.features.build import Built, build_features, build_halves
-from segmentry.skills.features.plan import ENTITY, Plan, Recipe
-from segmentry.skills.features.planner import Survey, make_plan, survey, usual_recipes
-from segmentry.skills.features.select import measure_reliability
 from segmentry.skills.frozen import Frozen
-from segmentry.skills.runs.files import write_whole
-from segmentry.skills.tables import sql
-from segmentry.skills.tables.roles import find_roles
+from segmentry.skills.reading import sql
+from segmentry.skills.reading.roles import find_roles
+from segmentry.skills.segmentation.clustering.assigner import Assigner
+from segmentry.skills.segmentation.features.build import Built, build_features, build_halves
+from segmentry.skills.segmentation.features.plan import ENTITY, Plan, Recipe
+from segmentry.skills.segmentation.features.planner import Survey, make_plan, survey, usual_recipes
+from segmentry.skills.segmentation.features.select import measure_reliability
+from segmentry.skills.storage.files import write_whole
 from segmentry.tasks.access import choices_of
 from segmentry.tasks.agent import Desk, agent
-from segmentry.tasks.dask import runner_for
 from segmentry.tasks.decide import Question, decide
 from segmentry.tasks.message import Message, Result
 from segmentry.tasks.progress import tracking
+from segmentry.tasks.segmentation.dask import runner_for
 from segmentry.tasks.segmentation.dataset_examiner import DatasetProfile, schema_for_model
 from segmentry.tasks.segmentation.precedent import previous_run, unchanged
 from segmentry.tasks.segmentation.user_input import Intent

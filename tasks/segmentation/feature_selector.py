@@ -3,10 +3,10 @@
 from pydantic import Field
 
 from segmentry.skills.errors import InputError, listing
-from segmentry.skills.features import focus
-from segmentry.skills.features.plan import Plan
-from segmentry.skills.features.select import MIN_FEATURES, Screening, screen
 from segmentry.skills.frozen import Frozen
+from segmentry.skills.segmentation.features import focus
+from segmentry.skills.segmentation.features.plan import Plan
+from segmentry.skills.segmentation.features.select import MIN_FEATURES, Screening, screen
 from segmentry.skills.words import joined
 from segmentry.tasks.agent import Desk, agent
 from segmentry.tasks.decide import Question, decide

@@ -6,8 +6,8 @@ from typing import Annotated, get_args
 
 from pydantic import Field
 
-from segmentry.skills.clustering.choices import Algorithm
 from segmentry.skills.frozen import Frozen
+from segmentry.skills.segmentation.clustering.choices import Algorithm
 from segmentry.skills.words import vocabulary, words
 from segmentry.tasks.agent import Desk, agent
 from segmentry.tasks.decide import Question, decide

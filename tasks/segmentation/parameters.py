@@ -2,8 +2,8 @@
 
 from typing import Literal
 
-from segmentry.skills.clustering.choices import Algorithm
 from segmentry.skills.frozen import Frozen
+from segmentry.skills.segmentation.clustering.choices import Algorithm
 from segmentry.tasks.settings import Settings
 
 Stage = Literal["FeatureEngineer", "FeatureSelector", "Clusterer"]

@@ -5,9 +5,9 @@ from typing import Any
 
 from segmentry.skills.errors import listing
 from segmentry.skills.frozen import Frozen
-from segmentry.skills.personas.naming import name_key
-from segmentry.skills.personas.persona import Author, Draft, Persona, Writer
-from segmentry.skills.personas.traits import telling_features, trait_of
+from segmentry.skills.segmentation.personas.naming import name_key
+from segmentry.skills.segmentation.personas.persona import Author, Draft, Persona, Writer
+from segmentry.skills.segmentation.personas.traits import telling_features, trait_of
 from segmentry.tasks.agent import Desk, agent
 from segmentry.tasks.decide import Question, decide
 from segmentry.tasks.message import Message, Result

@@ -3,12 +3,12 @@
 from functools import lru_cache
 from pathlib import Path
 
-from segmentry.skills.clustering.choices import ClassifierModel
 from segmentry.skills.errors import InputError
 from segmentry.skills.frozen import Frozen
-from segmentry.skills.personas.persona import Draft
-from segmentry.skills.runs.folder import RESULT
-from segmentry.skills.runs.stored import StoredRun, open_run
+from segmentry.skills.segmentation.clustering.choices import ClassifierModel
+from segmentry.skills.segmentation.personas.persona import Draft
+from segmentry.skills.segmentation.runs.stored import StoredRun, open_run
+from segmentry.skills.storage.folder import RESULT
 from segmentry.tasks.agent import Run
 from segmentry.tasks.segmentation.parameters import Parameters
 

@@ -7,14 +7,19 @@ from importlib.metadata import version
 from pathlib import Path
 
 from segmentry.skills.frozen import Frozen
-from segmentry.skills.personas.rules import segments_sql
-from segmentry.skills.report.charts import Chart, draw_charts
-from segmentry.skills.report.page import render_report
-from segmentry.skills.runs.files import read_json, write_assignments, write_json
-from segmentry.skills.runs.folder import RESULT, staged
-from segmentry.skills.runs.identity import Changes, compare
-from segmentry.skills.runs.result import FORMAT_VERSION, InputAccount, RunResult, Status
-from segmentry.skills.runs.scoring import assignments_of
+from segmentry.skills.segmentation.personas.rules import segments_sql
+from segmentry.skills.segmentation.report.charts import Chart, draw_charts
+from segmentry.skills.segmentation.report.page import render_report
+from segmentry.skills.segmentation.runs.identity import Changes, compare
+from segmentry.skills.segmentation.runs.result import (
+    FORMAT_VERSION,
+    InputAccount,
+    RunResult,
+    Status,
+)
+from segmentry.skills.segmentation.scoring.score import assignments_of
+from segmentry.skills.storage.files import read_json, write_assignments, write_json
+from segmentry.skills.storage.folder import RESULT, staged
 from segmentry.tasks.agent import Run
 from segmentry.tasks.decide import Call, Ruling, usage
 from segmentry.tasks.message import Message

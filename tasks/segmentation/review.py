@@ -5,7 +5,7 @@ from typing import Literal
 
 from segmentry.skills.errors import InputError
 from segmentry.skills.frozen import Frozen
-from segmentry.skills.personas.naming import name_key
+from segmentry.skills.segmentation.personas.naming import name_key
 from segmentry.tasks.settings import MAX_K
 
 Action = Literal[

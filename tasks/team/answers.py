@@ -1,12 +1,12 @@
 """The answer to a query, whether DuckDB or the user's database ran it."""
 
-from segmentry.skills.asking.queries import Query
-from segmentry.skills.report.markdown import code
-from segmentry.skills.sheets.display import SHOWN_ROWS, preview, size_of
-from segmentry.skills.sheets.querying import is_statistics, summarises
-from segmentry.skills.sheets.sandbox import Sandbox
-from segmentry.skills.sheets.sheet import Sheet
-from segmentry.tasks.conversation.work import Slots, Work, finished
+from segmentry.skills.display.markdown import code
+from segmentry.skills.team.analysis.display import SHOWN_ROWS, preview, size_of
+from segmentry.skills.team.analysis.querying import is_statistics, summarises
+from segmentry.skills.team.analysis.sandbox import Sandbox
+from segmentry.skills.team.analysis.sheet import Sheet
+from segmentry.skills.team.requests.queries import Query
+from segmentry.tasks.supervision.work import Slots, Work, finished
 from segmentry.tasks.team.rows import no_rows
 
 

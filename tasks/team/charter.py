@@ -1,12 +1,12 @@
 """charter: a validated description of a chart, drawn as a page that opens offline."""
 
-from segmentry.skills.asking.charts import chart_for
-from segmentry.skills.asking.phrase import Phrase
-from segmentry.skills.sheets.charting import Chart, draw
-from segmentry.skills.sheets.display import SHOWN_ROWS, tabulated
-from segmentry.skills.sheets.sheet import Sheet
+from segmentry.skills.team.analysis.charting import Chart, draw
+from segmentry.skills.team.analysis.display import SHOWN_ROWS, tabulated
+from segmentry.skills.team.analysis.sheet import Sheet
+from segmentry.skills.team.requests.charts import chart_for
+from segmentry.skills.team.requests.phrase import Phrase
 from segmentry.tasks.agent import agent
-from segmentry.tasks.conversation.work import Desk, Slots, Step, Work, finished
+from segmentry.tasks.supervision.work import Desk, Slots, Step, Work, finished
 from segmentry.tasks.team.rows import Narrowed, sandbox_of, scope_of, take_filter
 
 

@@ -4,13 +4,13 @@ import re
 
 import pandas as pd
 
-from segmentry.skills.asking.cleanups import cleaning_for, take_limits
-from segmentry.skills.asking.phrase import Phrase
-from segmentry.skills.asking.routes import parts_of
-from segmentry.skills.sheets.cleaning import Cleaner, Cleaning, Limits
-from segmentry.skills.sheets.display import size_of, tabulated
+from segmentry.skills.team.analysis.cleaning import Cleaner, Cleaning, Limits
+from segmentry.skills.team.analysis.display import size_of, tabulated
+from segmentry.skills.team.requests.cleanups import cleaning_for, take_limits
+from segmentry.skills.team.requests.phrase import Phrase
+from segmentry.skills.team.requests.routes import parts_of
 from segmentry.tasks.agent import agent
-from segmentry.tasks.conversation.work import Desk, Slots, Step, Work, finished, operation_for
+from segmentry.tasks.supervision.work import Desk, Slots, Step, Work, finished, operation_for
 from segmentry.tasks.team.rows import sandbox_of, sheet_for
 
 ASK = "Which steps, in order, clean the table as the task says? Do only what it asks for."

@@ -2,14 +2,14 @@
 
 from pydantic import Field
 
-from segmentry.skills.asking import cleanups
-from segmentry.skills.asking.phrase import COLUMN, NOUN, Phrase
 from segmentry.skills.errors import NotUnderstood
-from segmentry.skills.sheets.display import tabulated
-from segmentry.skills.sheets.exploring import LOOKS, Look, sweetviz_report
-from segmentry.skills.sheets.sheet import Sheet
+from segmentry.skills.team.analysis.display import tabulated
+from segmentry.skills.team.analysis.exploring import LOOKS, Look, sweetviz_report
+from segmentry.skills.team.analysis.sheet import Sheet
+from segmentry.skills.team.requests import cleanups
+from segmentry.skills.team.requests.phrase import COLUMN, NOUN, Phrase
 from segmentry.tasks.agent import agent
-from segmentry.tasks.conversation.work import Desk, Slots, Step, Work, finished
+from segmentry.tasks.supervision.work import Desk, Slots, Step, Work, finished
 from segmentry.tasks.team.rows import Narrowed, sandbox_of, scope_of, take_filter, unused
 
 SHOWN_ROWS, SHOWN_PAIRS = 60, 12

@@ -3,12 +3,12 @@
 import numpy as np
 import pandas as pd
 
-from segmentry.skills.runs.files import write_json
-from segmentry.skills.sheets.display import tabulated
-from segmentry.skills.tables.layout import unique_names
+from segmentry.skills.reading.layout import unique_names
+from segmentry.skills.storage.files import write_json
+from segmentry.skills.team.analysis.display import tabulated
 from segmentry.skills.words import counted
 from segmentry.tasks.agent import agent
-from segmentry.tasks.conversation.work import Desk, Slots, Step, Work, finished
+from segmentry.tasks.supervision.work import Desk, Slots, Step, Work, finished
 from segmentry.tasks.team.learning import Learning, check_learning, prepare, read_learning
 from segmentry.tasks.team.rows import sandbox_of, scope_of
 

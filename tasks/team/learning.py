@@ -4,13 +4,19 @@ from dataclasses import dataclass
 
 from pydantic import Field
 
-from segmentry.skills.asking.phrase import COLUMN, COLUMNS, NOUN, Phrase
 from segmentry.skills.errors import NotUnderstood
-from segmentry.skills.models.encoding import Encoding, Split, Task, fit_encoding, split_rows
-from segmentry.skills.models.leaks import Inputs, choose_inputs
-from segmentry.skills.sheets.sheet import Sheet
-from segmentry.skills.tables import names
-from segmentry.tasks.conversation.work import Desk
+from segmentry.skills.reading import names
+from segmentry.skills.team.analysis.sheet import Sheet
+from segmentry.skills.team.prediction.encoding import (
+    Encoding,
+    Split,
+    Task,
+    fit_encoding,
+    split_rows,
+)
+from segmentry.skills.team.prediction.leaks import Inputs, choose_inputs
+from segmentry.skills.team.requests.phrase import COLUMN, COLUMNS, NOUN, Phrase
+from segmentry.tasks.supervision.work import Desk
 from segmentry.tasks.team.rows import Narrowed, sandbox_of, take_filter, unused
 
 MAX_CELLS = 10_000_000  # of the rows that a model sees

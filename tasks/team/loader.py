@@ -4,22 +4,28 @@ import re
 from pathlib import Path
 from typing import Literal
 
-from segmentry.skills.asking.lexicon import KEYWORDS
-from segmentry.skills.asking.phrase import PATH, Phrase
 from segmentry.skills.errors import InputError, NotUnderstood, listing
 from segmentry.skills.frozen import Frozen
-from segmentry.skills.runs.stored import open_run
-from segmentry.skills.sheets.display import preview, size_of
-from segmentry.skills.sheets.finding import data_files, home_of, listing_of, origin_of, paths_in
-from segmentry.skills.sheets.labelling import with_segments
-from segmentry.skills.sheets.sheet import Sheet, load_sheet, table_name
-from segmentry.skills.tables import sql
-from segmentry.skills.tables.sources import is_url
-from segmentry.skills.tables.table import Hints
+from segmentry.skills.reading import sql
+from segmentry.skills.reading.sources import is_url
+from segmentry.skills.reading.table import Hints
+from segmentry.skills.segmentation.runs.stored import open_run
+from segmentry.skills.team.analysis.display import preview, size_of
+from segmentry.skills.team.analysis.finding import (
+    data_files,
+    home_of,
+    listing_of,
+    origin_of,
+    paths_in,
+)
+from segmentry.skills.team.analysis.labelling import with_segments
+from segmentry.skills.team.analysis.sheet import Sheet, load_sheet, table_name
+from segmentry.skills.team.requests.lexicon import KEYWORDS
+from segmentry.skills.team.requests.phrase import PATH, Phrase
 from segmentry.skills.words import counted, singular, vocabulary, words
 from segmentry.tasks.access import hints_of, password_for
 from segmentry.tasks.agent import agent
-from segmentry.tasks.conversation.work import Desk, Slots, Step, Work, finished, operation_for
+from segmentry.tasks.supervision.work import Desk, Slots, Step, Work, finished, operation_for
 from segmentry.tasks.team.rows import sandbox_of, unused
 from segmentry.tasks.team.sql import database_of, table_meant
 
@@ -132,7 +138,7 @@ def _read(desk: Desk, order: Load, slots: Slots) -> tuple[Sheet, str, list[str]]
         raise InputError("There is no data to load. Give --data FILE, or name a file.")
     if source is None and run:
         entities = box.describe(run.folder / "features.parquet", "entities")
-        return with_segments(box, entities, run, "entity"), "the run's features", []
+        return with_segments(box, entities, run.folder, "entity"), "the run's features", []
     source = str(source)
     hints = hints_of(settings) if source == settings.data else Hints(table=order.table)
     name = table_name(order.table or (settings.table or "query" if is_url(source) else source))
@@ -140,6 +146,6 @@ def _read(desk: Desk, order: Load, slots: Slots) -> tuple[Sheet, str, list[str]]
         sheet, table = load_sheet(db, source, hints, name, desk.folder, password_for(settings))
     sheet, notes = sheet.model_copy(update={"origin": origin_of(source)}), list(table.warnings)
     if run and not order.aside and (entity := run.plan.roles.entity) in sheet.names:
-        sheet = with_segments(box, sheet, run, entity)
+        sheet = with_segments(box, sheet, run.folder, entity)
         notes.append(f"The run's segments were added, by {entity}.")
     return sheet, f"the table {name}" if is_url(source) else Path(source).name, notes

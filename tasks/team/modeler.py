@@ -6,22 +6,22 @@ from typing import Literal
 
 import pandas as pd
 
-from segmentry.skills.asking.phrase import PATH, Phrase
-from segmentry.skills.asking.routes import APPLYING
 from segmentry.skills.errors import InputError
 from segmentry.skills.frozen import Frozen
-from segmentry.skills.models import automl, leaderboard
-from segmentry.skills.models.predictor import CARD, Card, Predictor, save_model
-from segmentry.skills.models.tracking import open_store
-from segmentry.skills.sheets.display import preview, tabulated
-from segmentry.skills.sheets.sandbox import DATA
-from segmentry.skills.sheets.sheet import Sheet, load_sheet, table_name
-from segmentry.skills.tables import sql
-from segmentry.skills.tables.layout import unique_names
-from segmentry.skills.tables.table import ColumnType, Hints
+from segmentry.skills.reading import sql
+from segmentry.skills.reading.layout import unique_names
+from segmentry.skills.reading.table import ColumnType, Hints
+from segmentry.skills.team.analysis.display import preview, tabulated
+from segmentry.skills.team.analysis.sandbox import DATA
+from segmentry.skills.team.analysis.sheet import Sheet, load_sheet, table_name
+from segmentry.skills.team.prediction import automl, leaderboard
+from segmentry.skills.team.prediction.predictor import CARD, Card, Predictor, save_model
+from segmentry.skills.team.prediction.tracking import open_store
+from segmentry.skills.team.requests.phrase import PATH, Phrase
+from segmentry.skills.team.requests.routes import APPLYING
 from segmentry.skills.words import counted
 from segmentry.tasks.agent import agent
-from segmentry.tasks.conversation.work import Desk, Slots, Step, Work, files_named, finished
+from segmentry.tasks.supervision.work import Desk, Slots, Step, Work, files_named, finished
 from segmentry.tasks.team.learning import (
     Learning,
     check_learning,

@@ -7,17 +7,17 @@ from typing import Any, Literal
 import pandas as pd
 from pydantic import Field
 
-from segmentry.skills.asking.comparisons import OP, sign_of
-from segmentry.skills.asking.routes import parts_of
+from segmentry.skills.display.markdown import code
 from segmentry.skills.errors import InputError, NotUnderstood, listing
 from segmentry.skills.frozen import Frozen
-from segmentry.skills.models.predictor import Predictor
-from segmentry.skills.models.tracking import Store, open_store, ui_is_up
-from segmentry.skills.report.markdown import code
-from segmentry.skills.sheets.display import preview
+from segmentry.skills.team.analysis.display import preview
+from segmentry.skills.team.prediction.predictor import Predictor
+from segmentry.skills.team.prediction.tracking import Store, open_store, ui_is_up
+from segmentry.skills.team.requests.comparisons import OP, sign_of
+from segmentry.skills.team.requests.routes import parts_of
 from segmentry.skills.words import counted
 from segmentry.tasks.agent import agent
-from segmentry.tasks.conversation.work import Desk, Slots, Step, Work, finished, operation_for
+from segmentry.tasks.supervision.work import Desk, Slots, Step, Work, finished, operation_for
 from segmentry.tasks.team.rows import sandbox_of
 
 Action = Literal["ui", "alias", "register", "log", "artifacts", "models", "runs", "experiments"]

@@ -3,20 +3,20 @@
 import re
 from pathlib import Path
 
-from segmentry.skills.asking.clauses import sql_in
-from segmentry.skills.asking.reshapes import JOINING
-from segmentry.skills.asking.routes import (
+from segmentry.skills.errors import InputError
+from segmentry.skills.team.analysis.finding import origin_of, paths_in
+from segmentry.skills.team.analysis.sheet import Sheet, table_name
+from segmentry.skills.team.requests.clauses import sql_in
+from segmentry.skills.team.requests.reshapes import JOINING
+from segmentry.skills.team.requests.routes import (
     APPLYING,
     SEGMENTS,
     asks_for_schema,
     asks_to_segment,
     worker_for,
 )
-from segmentry.skills.errors import InputError
-from segmentry.skills.sheets.finding import origin_of, paths_in
-from segmentry.skills.sheets.sheet import Sheet, table_name
-from segmentry.tasks.conversation.settings import AskSettings
-from segmentry.tasks.conversation.work import Slots, Step, files_named
+from segmentry.tasks.supervision.settings import AskSettings
+from segmentry.tasks.supervision.work import Slots, Step, files_named
 from segmentry.tasks.team.rows import builds_on_result
 
 NEED_A_TABLE = ("wrangler", "cleaner", "explorer", "charter", "features", "modeler", "segmenter")

@@ -7,16 +7,16 @@ from typing import Generic, TypeVar
 
 from pydantic import Field
 
-from segmentry.skills.asking.conditions import Filters
-from segmentry.skills.asking.grouping import name_the_comparison
-from segmentry.skills.asking.phrase import Phrase
 from segmentry.skills.errors import InputError, listing
 from segmentry.skills.frozen import Frozen
-from segmentry.skills.models.encoding import MIN_ROWS
-from segmentry.skills.sheets.display import ranges_in
-from segmentry.skills.sheets.sandbox import DATA, Sandbox
-from segmentry.skills.sheets.sheet import Sheet
-from segmentry.tasks.conversation.work import Desk, Slots, Step, Work, finished, operation_for
+from segmentry.skills.team.analysis.display import ranges_in
+from segmentry.skills.team.analysis.sandbox import DATA, Sandbox
+from segmentry.skills.team.analysis.sheet import Sheet
+from segmentry.skills.team.prediction.encoding import MIN_ROWS
+from segmentry.skills.team.requests.conditions import Filters
+from segmentry.skills.team.requests.grouping import name_the_comparison
+from segmentry.skills.team.requests.phrase import Phrase
+from segmentry.tasks.supervision.work import Desk, Slots, Step, Work, finished, operation_for
 
 _THAT = r"(?:that|it|this|them|those|these)\b(?! (?:data|file|table|whole))"
 _REFERS_BACK = (

@@ -6,23 +6,23 @@ from typing import Literal
 
 from pydantic import Field
 
-from segmentry.skills.asking.lexicon import KEYWORDS
-from segmentry.skills.asking.phrase import COLUMN, COLUMNS, NOUN, Phrase
-from segmentry.skills.asking.routes import SEGMENTING, SEGMENTS, asks_to_segment
+from segmentry.skills.display.markdown import escape
 from segmentry.skills.errors import InputError, NotUnderstood, listing
 from segmentry.skills.frozen import Frozen
-from segmentry.skills.report.markdown import escape
-from segmentry.skills.runs import explain
-from segmentry.skills.runs.stored import StoredRun, open_run
-from segmentry.skills.sheets.display import tabulated
-from segmentry.skills.sheets.labelling import with_segments
-from segmentry.skills.sheets.sheet import Sheet
-from segmentry.skills.tables import names
+from segmentry.skills.reading import names
+from segmentry.skills.segmentation.runs import explain
+from segmentry.skills.segmentation.runs.stored import StoredRun, open_run
+from segmentry.skills.team.analysis.display import tabulated
+from segmentry.skills.team.analysis.labelling import with_segments
+from segmentry.skills.team.analysis.sheet import Sheet
+from segmentry.skills.team.requests.lexicon import KEYWORDS
+from segmentry.skills.team.requests.phrase import COLUMN, COLUMNS, NOUN, Phrase
+from segmentry.skills.team.requests.routes import SEGMENTING, SEGMENTS, asks_to_segment
 from segmentry.skills.words import singular, vocabulary, words
 from segmentry.tasks.agent import agent
-from segmentry.tasks.conversation.work import Desk, Slots, Step, Work, finished, operation_for
 from segmentry.tasks.options import LanguageModel, Places
 from segmentry.tasks.settings import MAX_K, Settings
+from segmentry.tasks.supervision.work import Desk, Slots, Step, Work, finished, operation_for
 from segmentry.tasks.team.rows import Narrowed, sandbox_of, scope_of, take_filter, unused
 
 _OF_THE_RUN = vocabulary(
@@ -115,7 +115,7 @@ def report_segments(desk: Desk, order: Ordered, folder: Path) -> Work:
     labelled = with_segments(
         box,
         slots.table if slots.table and entity in slots.table.names else order.sheet,
-        run,
+        run.folder,
         entity,
     )
     if slots.table is None or labelled.rows == slots.table.rows:

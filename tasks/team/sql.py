@@ -4,19 +4,19 @@ from functools import cache
 
 import pandas as pd
 
-from segmentry.skills.asking.clauses import sql_in
-from segmentry.skills.asking.phrase import Phrase
-from segmentry.skills.asking.queries import Query, query_for
-from segmentry.skills.asking.routes import asks_for_schema, worker_for
+from segmentry.skills.display.markdown import table
 from segmentry.skills.errors import InputError, NotUnderstood, listing, nearest
-from segmentry.skills.report.markdown import table
-from segmentry.skills.sheets.querying import SAMPLED_ROWS, Database
-from segmentry.skills.sheets.sheet import Sheet, Variable
-from segmentry.skills.tables import sql
+from segmentry.skills.reading import sql
+from segmentry.skills.team.analysis.querying import SAMPLED_ROWS, Database
+from segmentry.skills.team.analysis.sheet import Sheet, Variable
+from segmentry.skills.team.requests.clauses import sql_in
+from segmentry.skills.team.requests.phrase import Phrase
+from segmentry.skills.team.requests.queries import Query, query_for
+from segmentry.skills.team.requests.routes import asks_for_schema, worker_for
 from segmentry.skills.words import counted, singular, words
 from segmentry.tasks.access import password_for
 from segmentry.tasks.agent import agent
-from segmentry.tasks.conversation.work import Desk, Slots, Step, Work, finished, operation_for
+from segmentry.tasks.supervision.work import Desk, Slots, Step, Work, finished, operation_for
 from segmentry.tasks.team.answers import query_answer
 from segmentry.tasks.team.rows import sandbox_of
 

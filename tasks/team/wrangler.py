@@ -2,13 +2,13 @@
 
 from functools import cache
 
-from segmentry.skills.asking.clauses import sql_in
-from segmentry.skills.asking.phrase import Phrase
-from segmentry.skills.asking.queries import Query, query_for
-from segmentry.skills.sheets.sandbox import DATA
-from segmentry.skills.sheets.sheet import Sheet
+from segmentry.skills.team.analysis.sandbox import DATA
+from segmentry.skills.team.analysis.sheet import Sheet
+from segmentry.skills.team.requests.clauses import sql_in
+from segmentry.skills.team.requests.phrase import Phrase
+from segmentry.skills.team.requests.queries import Query, query_for
 from segmentry.tasks.agent import agent
-from segmentry.tasks.conversation.work import Desk, Slots, Step, Work, operation_for
+from segmentry.tasks.supervision.work import Desk, Slots, Step, Work, operation_for
 from segmentry.tasks.team.answers import query_answer
 from segmentry.tasks.team.rows import sandbox_of, sheet_for
 

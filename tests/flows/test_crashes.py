@@ -9,7 +9,7 @@ import pytest
 
 import segmentry
 from segmentry import InputError
-from segmentry.skills.runs.folder import claimed
+from segmentry.skills.storage.folder import claimed
 from segmentry.tasks.segmentation import publisher
 from tests.support import SEGMENTRY, load, running, saved, segments_in, until
 

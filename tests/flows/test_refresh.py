@@ -9,8 +9,8 @@ import pytest
 import segmentry
 from segmentry import InputError
 from segmentry.flows.score import DRIFT_EVENT, score
-from segmentry.skills.clustering.choices import Algorithm
-from segmentry.skills.simulate import Kind, simulate_log
+from segmentry.skills.segmentation.clustering.choices import Algorithm
+from segmentry.skills.segmentation.simulate import Kind, simulate_log
 from segmentry.tasks.settings import ScoreSettings
 from tests.conftest import THREE_KINDS
 from tests.support import ROOT, agreement, load, saved, segments_in, until

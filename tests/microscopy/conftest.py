@@ -5,8 +5,8 @@ from matplotlib import rc_context
 from matplotlib.backends.backend_pdf import PdfPages
 from matplotlib.figure import Figure
 
-from segmentry.skills.crystals.library import prototypes
-from segmentry.skills.microscopy.network import chances, load_network, shipped_weights
+from segmentry.skills.microscopy.crystals.library import prototypes
+from segmentry.skills.microscopy.images.network import chances, load_network, shipped_weights
 
 # Written for these tests. They are no real papers.
 PAPERS = {

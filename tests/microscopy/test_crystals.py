@@ -7,16 +7,16 @@ from ase.build import bulk
 
 from benchmarks import micrographs
 from segmentry import InputError
-from segmentry.skills.crystals import drawing, potentials
-from segmentry.skills.crystals.library import (
+from segmentry.skills.microscopy.crystals import drawing, potentials
+from segmentry.skills.microscopy.crystals.library import (
     Crystal,
     candidates,
     elements_of,
     formulas_in,
     read_cif,
 )
-from segmentry.skills.crystals.matching import MIN_CORRELATION, rank
-from segmentry.skills.microscopy.lattice import find_spots
+from segmentry.skills.microscopy.crystals.matching import MIN_CORRELATION, rank
+from segmentry.skills.microscopy.images.lattice import find_spots
 
 
 def matches(pixels, crystals, pixel_nm):

@@ -12,12 +12,12 @@ from scipy import ndimage
 from benchmarks import micrographs
 from benchmarks.microscopy import pair_up
 from segmentry import InputError
-from segmentry.skills.microscopy import census, tools, training
-from segmentry.skills.microscopy.atoms import find_columns
-from segmentry.skills.microscopy.lattice import find_spots
-from segmentry.skills.microscopy.network import chances, load_network
-from segmentry.skills.microscopy.particles import find_particles, measure_particles
-from segmentry.skills.microscopy.reading import Micrograph, read_micrograph
+from segmentry.skills.microscopy.images import census, tools, training
+from segmentry.skills.microscopy.images.atoms import find_columns
+from segmentry.skills.microscopy.images.lattice import find_spots
+from segmentry.skills.microscopy.images.network import chances, load_network
+from segmentry.skills.microscopy.images.particles import find_particles, measure_particles
+from segmentry.skills.microscopy.images.reading import Micrograph, read_micrograph
 
 PIXELS = np.random.default_rng(0).integers(0, 60_000, (40, 50)).astype(np.uint16)
 Y, X = np.mgrid[:200, :200]

@@ -18,9 +18,9 @@ from benchmarks.microscopy import pair_up
 from segmentry import InputError
 from segmentry.cli.commands import app
 from segmentry.flows.maestro import MAESTRO
-from segmentry.skills.microscopy.reading import save_micrograph
-from segmentry.tasks.conversation.settings import AskSettings
-from segmentry.tasks.conversation.work import Slots
+from segmentry.skills.microscopy.images.reading import save_micrograph
+from segmentry.tasks.supervision.settings import AskSettings
+from segmentry.tasks.supervision.work import Slots
 from tests.support import load, run_page, scratch, table_in
 
 

@@ -8,8 +8,8 @@ from urllib.parse import parse_qs, urlparse
 import pytest
 
 from segmentry import InputError
-from segmentry.skills.papers import index as indexing
-from segmentry.skills.papers.index import open_index, terms_of
+from segmentry.skills.microscopy.papers import index as indexing
+from segmentry.skills.microscopy.papers.index import open_index, terms_of
 from tests.microscopy.conftest import write_pdf
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from segmentry import InputError, Settings
 from segmentry.api import settings_for
-from segmentry.tasks.conversation.settings import AskSettings
+from segmentry.tasks.supervision.settings import AskSettings
 from tests.support import ROOT, saved
 
 

@@ -3,7 +3,7 @@ from contextlib import closing
 
 import pytest
 
-from segmentry.skills.sheets.sandbox import Sandbox
+from segmentry.skills.team.analysis.sandbox import Sandbox
 from tests.team import data
 
 

@@ -5,12 +5,12 @@ import pandas as pd
 import pytest
 
 from segmentry import InputError
-from segmentry.skills.asking.charts import chart_for
-from segmentry.skills.asking.cleanups import cleaning_for, take_limits
-from segmentry.skills.asking.phrase import Phrase
-from segmentry.skills.sheets import exploring
-from segmentry.skills.sheets.charting import draw
-from segmentry.skills.sheets.cleaning import Cleaner
+from segmentry.skills.team.analysis import exploring
+from segmentry.skills.team.analysis.charting import draw
+from segmentry.skills.team.analysis.cleaning import Cleaner
+from segmentry.skills.team.requests.charts import chart_for
+from segmentry.skills.team.requests.cleanups import cleaning_for, take_limits
+from segmentry.skills.team.requests.phrase import Phrase
 
 
 @pytest.fixture(scope="module")

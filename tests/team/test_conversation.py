@@ -13,7 +13,7 @@ from sklearn.metrics import roc_auc_score
 from segmentry import InputError
 from segmentry.deployments.server import free_port
 from segmentry.skills import errors
-from segmentry.skills.models.tracking import ui_is_up
+from segmentry.skills.team.prediction.tracking import ui_is_up
 from tests.support import (
     QUIET,
     ROOT,

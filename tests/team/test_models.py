@@ -6,10 +6,10 @@ import pytest
 from sklearn.datasets import load_iris
 
 from segmentry import InputError
-from segmentry.skills.models import leaderboard
-from segmentry.skills.models.encoding import fit_encoding, split_rows
-from segmentry.skills.models.leaks import choose_inputs
-from segmentry.skills.models.predictor import Card, save_model
+from segmentry.skills.team.prediction import leaderboard
+from segmentry.skills.team.prediction.encoding import fit_encoding, split_rows
+from segmentry.skills.team.prediction.leaks import choose_inputs
+from segmentry.skills.team.prediction.predictor import Card, save_model
 from tests.team import data
 
 

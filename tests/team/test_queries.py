@@ -6,8 +6,8 @@ import pandas as pd
 import pytest
 
 from segmentry import InputError
-from segmentry.skills.sheets.querying import Database, is_statistics
-from segmentry.skills.tables.database import connected
+from segmentry.skills.reading.database import connected
+from segmentry.skills.team.analysis.querying import Database, is_statistics
 from tests.support import PASSWORD
 
 

@@ -10,13 +10,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from segmentry import InputError
-from segmentry.skills.asking.clauses import sql_in
-from segmentry.skills.asking.phrase import Phrase
-from segmentry.skills.asking.queries import query_for
-from segmentry.skills.asking.routes import parts_of
 from segmentry.skills.errors import NotUnderstood
-from segmentry.tasks.conversation.settings import AskSettings
-from segmentry.tasks.conversation.work import Slots
+from segmentry.skills.team.requests.clauses import sql_in
+from segmentry.skills.team.requests.phrase import Phrase
+from segmentry.skills.team.requests.queries import query_for
+from segmentry.skills.team.requests.routes import parts_of
+from segmentry.tasks.supervision.settings import AskSettings
+from segmentry.tasks.supervision.work import Slots
 from segmentry.tasks.team.routing import route
 
 

@@ -6,7 +6,7 @@ import json
 import pytest
 
 from segmentry import InputError
-from segmentry.skills.report.prose import masked, untraceable
+from segmentry.skills.answers.prose import masked, untraceable
 from tests.support import table_in
 
 FINISH = {"worker": "finish"}

@@ -1,0 +1,1 @@
+"""What the two smaller teams deliver: an answer, and its page."""

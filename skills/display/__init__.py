@@ -1,0 +1,1 @@
+"""Markdown, pages and the terminal, in which users' text stays text."""

@@ -1,0 +1,1 @@
+"""Electron micrographs: read, segment and measure them."""

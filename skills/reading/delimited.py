@@ -1,0 +1,174 @@
+"""CSV and its relatives.
+
+DuckDB scans a regular UTF-8 file in place. Anything else (another encoding, ragged rows, mixed
+line ends) is first streamed through Python's reader, which is slower and more forgiving.
+"""
+
+import codecs
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+
+from segmentry.skills.errors import InputError
+from segmentry.skills.reading import sql
+from segmentry.skills.reading.layout import HEAD_RECORDS, Layout, Raw, find_layout, stage_records
+from segmentry.skills.reading.table import MAX_CELL_CHARACTERS
+
+SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
+MAX_LINE_CHARACTERS = 4 * MAX_CELL_CHARACTERS
+_MARKS = {
+    codecs.BOM_UTF32_LE: "utf-32",
+    codecs.BOM_UTF32_BE: "utf-32",
+    codecs.BOM_UTF8: "utf-8-sig",
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+}
+
+
+def open_delimited(
+    path: Path, origin: str, encoding: str | None, folder: Path, in_place: bool
+) -> Raw:
+    """With `in_place`, the relation may raise when scanned; call again without it then."""
+    csv.field_size_limit(MAX_CELL_CHARACTERS)
+    declared = encoding is not None
+    encoding = encoding or _encoding(path, origin, whole=not in_place)
+    separator = _separator(list(islice(_lines(path, encoding, origin), HEAD_RECORDS)))
+    head = list(islice(_records(path, encoding, separator, origin), HEAD_RECORDS))
+    layout = find_layout(head, origin)
+    width = len(layout.header)
+    source = f"{encoding.removesuffix('-sig')} text separated by {SEPARATORS[separator]}"
+    raw = Raw("", layout.header, source, separator, warnings=list(layout.warnings))
+    if not declared and not encoding.startswith("utf"):
+        raw.warnings.append(
+            f"The file is not UTF-8. It was read as {encoding}; --encoding sets it."
+        )
+
+    regular = layout.skip == 1 and separator != " " and all(len(cells) == width for cells in head)
+    if in_place and regular and encoding.startswith("utf-8"):
+        columns = ", ".join(f"c{n}: 'VARCHAR'" for n in range(width))
+        relation = (
+            f"read_csv({sql.file(path)}, auto_detect = false, header = true, quote = '\"', "
+            f"escape = '\"', delim = {sql.text(separator)}, columns = {{{columns}}}, "
+            f"compression = 'none', max_line_size = {MAX_CELL_CHARACTERS}, buffer_size = 8000000)"
+        )
+        return replace(raw, relation=relation)
+    rows = _whole_rows(path, encoding, separator, layout, origin)
+    relation, set_aside = stage_records(rows, width, folder / f"{path.name}.parquet", origin)
+    return replace(raw, relation=relation, set_aside=set_aside)
+
+
+def _encoding(path: Path, origin: str, whole: bool) -> str:
+    with path.open("rb") as stream:
+        block = stream.read(2**20)
+        for mark, encoding in _MARKS.items():
+            if block.startswith(mark):
+                return encoding
+        if b"\0" in block or block.startswith(b"%PDF"):
+            for encoding, high_bytes in {"utf-16-le": block[1::2], "utf-16-be": block[::2]}.items():
+                if high_bytes.count(0) > 0.8 * len(high_bytes) > block.count(0) - len(high_bytes):
+                    return encoding
+            raise InputError(
+                f"{origin} is a binary file, not a table. Give CSV, Parquet, Excel or JSON Lines."
+            )
+        decoder = codecs.getincrementaldecoder("utf-8")()
+        while block:
+            try:
+                decoder.decode(block, final=len(block) < 2**20)
+            except UnicodeDecodeError:
+                return _legacy_encoding(block)
+            block = stream.read(2**20) if whole else b""
+    return "utf-8"
+
+
+def _legacy_encoding(block: bytes) -> str:
+    from charset_normalizer import from_bytes
+
+    odd_lines = [line for line in block.splitlines() if not line.isascii()]
+    sample = b"\n".join(odd_lines[:2000]) or block
+    # Western text has its accents among plain letters; other scripts come in runs of high bytes.
+    # On a few lone bytes a detector only guesses, and Windows' Western page is the likeliest.
+    high, in_runs = (len(b"".join(re.findall(rb"[\x80-\xff]{%d,}" % n, sample))) for n in (1, 3))
+    best = from_bytes(sample).best() if in_runs > high / 3 else None
+    if best is not None:
+        return best.encoding
+    return "latin-1" if re.search(rb"[\x81\x8d\x8f\x90\x9d]", block) else "cp1252"
+
+
+def _lines(path: Path, encoding: str, origin: str) -> Iterator[str]:
+    try:
+        with path.open(encoding=encoding, newline="") as stream:
+            while line := stream.readline(MAX_LINE_CHARACTERS):
+                if len(line) == MAX_LINE_CHARACTERS:
+                    raise InputError(
+                        f"{origin} has a line past the limit of {MAX_LINE_CHARACTERS:,} "
+                        "characters. Leave out the column that holds documents."
+                    )
+                if line := line.replace("\0", "").strip("\x1a\ufeff"):
+                    yield line
+    except (UnicodeError, LookupError) as error:
+        raise InputError(
+            f"{origin} cannot be read as {encoding} ({error}). Name its encoding with --encoding."
+        ) from error
+
+
+def _separator(lines: list[str]) -> str:
+    """Choose the separator that cuts the most lines into the same number of cells."""
+
+    def regularity(separator: str) -> float:
+        try:
+            records = list(csv.reader(lines, delimiter=separator, skipinitialspace=True))
+        except csv.Error:
+            return 0
+        widths = Counter(len(record) for record in records if len(record) > 1)
+        # Spaces and commas also occur inside cells, so they must do clearly better to win.
+        return max(widths.values(), default=0) * {" ": 0.5, ",": 0.9}.get(separator, 1)
+
+    best = max(SEPARATORS, key=regularity)
+    return best if regularity(best) >= 0.2 * sum(bool(line.strip()) for line in lines) > 0 else ","
+
+
+def _records(path: Path, encoding: str, separator: str, origin: str) -> Iterator[list[str]]:
+    lines = _lines(path, encoding, origin)
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    started = 1
+    try:
+        for record in reader:
+            yield record
+            started = reader.line_num + 1
+    except csv.Error as error:
+        if "field limit" in str(error):
+            cause = f"a cell is past the limit of {MAX_CELL_CHARACTERS:,} characters, or its quote"
+            cause += " is never closed"
+        elif "end of data" in str(error):
+            cause = "a quote is never closed, so the file may be truncated"
+        else:
+            cause = "a quote inside a quoted cell is not doubled"
+        raise InputError(
+            f"{origin}, line {started:,}: {cause}. Mend or export it again."
+        ) from error
+
+
+def _whole_rows(
+    path: Path, encoding: str, separator: str, layout: Layout, origin: str
+) -> Iterator[list[str]]:
+    """Yield the rows of data; refuse a file that stops in the middle of one."""
+    width, short = len(layout.header), 0
+    before = last = layout.header
+    for record in islice(_records(path, encoding, separator, origin), layout.skip, None):
+        before, last = last, record
+        short += len(record) < width
+        yield record
+    with path.open("rb") as stream:
+        stream.seek(max(0, path.stat().st_size - 4))
+        ends_its_line = stream.read().rstrip(b"\0\x1a").endswith((b"\n", b"\r"))
+    if short == 1 and 1 < len(last) < width and not ends_its_line:
+        like_data = any(map(str.isdigit, last[0])) == any(map(str.isdigit, before[0]))
+        if like_data and not last[0].lower().startswith(("total", "sum")):
+            raise InputError(
+                f"{origin} looks truncated: its last line stops after {len(last)} of {width} "
+                "cells. Copy or export it again, or delete that line."
+            )

@@ -1,0 +1,234 @@
+"""Find a source's files, tell their format from their content, and open them for DuckDB."""
+
+import bz2
+import glob
+import gzip
+import hashlib
+import lzma
+import re
+import zipfile
+import zlib
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from tempfile import mkdtemp
+from typing import Any
+
+import duckdb
+
+from segmentry.skills.errors import InputError, UnclearInput, listing
+from segmentry.skills.reading import sql
+from segmentry.skills.reading.delimited import open_delimited
+from segmentry.skills.reading.layout import Raw, check_width
+from segmentry.skills.reading.table import MAX_PACKING_RATIO, MAX_UNPACKED_BYTES, Hints, Table
+from segmentry.skills.reading.workbook import open_workbook
+
+DATA_SUFFIXES = {".csv", ".tsv", ".parquet", ".pq", ".jsonl", ".ndjson", ".gz", ".xlsx"}
+UNPACKERS: dict[bytes, Callable[[Path], Any]] = {
+    b"\x1f\x8b": gzip.open,
+    b"BZh9": bz2.open,
+    b"\xfd7zXZ": lzma.open,
+}
+
+
+def is_url(source: str) -> bool:
+    return re.match(r"[a-zA-Z][\w+]+://", source) is not None
+
+
+def files_of(source: str) -> list[Path]:
+    """The files of a path, a folder or a glob, in a fixed order."""
+    path = Path(source).expanduser()
+    if path.is_dir():
+        found = [
+            file
+            for file in path.rglob("*")
+            if file.suffix.lower() in DATA_SUFFIXES
+            and not any(part.startswith((".", "_")) for part in file.relative_to(path).parts)
+        ]
+    elif path.exists():
+        found = [path]
+    else:
+        found = [Path(match) for match in glob.glob(str(path), recursive=True)]  # noqa: PTH207
+    if files := sorted(file.absolute() for file in found if file.is_file()):
+        return files
+    cause = "holds no data file" if path.exists() else "was not found"
+    raise UnclearInput(f"{source} {cause}. Give a data file, a folder or a glob.", "data")
+
+
+def fingerprint(files: list[Path]) -> str:
+    """A hash of the files' content, wherever they lie."""
+    whole = hashlib.sha256()
+    for path in files:
+        with path.open("rb") as stream:
+            whole.update(hashlib.file_digest(stream, "sha256").digest())
+        if len(files) > 1:  # folders such as region=west are data too
+            whole.update("/".join(part for part in path.parent.parts if "=" in part).encode())
+    return whole.hexdigest()
+
+
+def fingerprint_rows(db: sql.Connection, table: Table) -> str:
+    """A hash of a table's content, in whatever order a database returned its rows."""
+    cells = ", ".join(map(sql.name, table.names))
+    (total,) = sql.row(db, f"SELECT sum(hash({cells})) FROM {table.relation}")
+    return hashlib.sha256(repr((table.names, table.rows, total)).encode()).hexdigest()
+
+
+def open_files(
+    db: sql.Connection, files: list[Path], hints: Hints, folder: Path, in_place: bool
+) -> Raw:
+    """Open files of one format as one table. `folder` takes what has to be unpacked or staged."""
+    formats = {_format(path) for path in files}
+    if formats == {"parquet"}:
+        return _open_parquet(db, files)
+    parts = [_open_file(db, path, path.name, hints, folder, in_place) for path in files]
+    first = parts[0]
+    selects = []
+    for path, part in zip(files, parts, strict=True):
+        if sorted(part.header) != sorted(first.header):
+            raise InputError(
+                f"{path.name} and {files[0].name} have different columns: "
+                f"{listing(sorted(set(part.header) ^ set(first.header)))}. "
+                "Give one file, or a glob that matches the files of one table."
+            )
+        same_order = part.header == first.header
+        order = (n if same_order else part.header.index(h) for n, h in enumerate(first.header))
+        selects.append(f"SELECT {', '.join(f'c{n}' for n in order)} FROM {part.relation}")
+    return replace(
+        first,
+        relation=f"({' UNION ALL '.join(selects)})",
+        source=first.source + (f", in {len(files)} files" if len(files) > 1 else ""),
+        set_aside=dict(sum((Counter(part.set_aside) for part in parts), Counter[str]())),
+        warnings=list(dict.fromkeys(warning for part in parts for warning in part.warnings)),
+    )
+
+
+def _format(path: Path) -> str:
+    with path.open("rb") as stream:
+        start = stream.read(64)
+    if start.startswith(b"PAR1") and not start[4:5].isalnum():
+        return "parquet"
+    if start.startswith(b"\xd0\xcf\x11\xe0"):
+        return "workbook"
+    if start.startswith(b"SQLite format 3"):
+        raise InputError(f"{path.name} is a SQLite database. Give sqlite:///{path} and --table.")
+    if start.startswith((b"PK\x03\x04", *UNPACKERS)):
+        members = set(zipfile.ZipFile(path).namelist()) if zipfile.is_zipfile(path) else set()
+        return "workbook" if members & {"[Content_Types].xml", "content.xml"} else "packed"
+    return "json" if re.match(rb'(\xef\xbb\xbf)?\s*(\[\s*)?\{\s*"', start) else "text"
+
+
+def _open_file(
+    db: sql.Connection, path: Path, origin: str, hints: Hints, folder: Path, in_place: bool
+) -> Raw:
+    folder = Path(mkdtemp(dir=folder))
+    form = _format(path)
+    if form == "packed":
+        path = _unpack(path, origin, folder)
+        form = _format(path)
+    match form:
+        case "parquet":
+            return _open_parquet(db, [path])
+        case "json":
+            return _open_json(db, path, origin)
+        case "workbook":
+            return open_workbook(path, origin, hints.sheet, folder)
+        case "packed":
+            raise InputError(f"{origin} holds another archive. Unpack it first.")
+    return open_delimited(path, origin, hints.encoding, folder, in_place)
+
+
+def _unpack(path: Path, origin: str, folder: Path) -> Path:
+    target = folder / "unpacked"
+    limit = min(MAX_UNPACKED_BYTES, max(MAX_PACKING_RATIO * path.stat().st_size, 2**27))
+    try:
+        with _packed_stream(path, origin) as packed, target.open("wb") as plain:
+            while block := packed.read(2**22):
+                if plain.tell() + plain.write(block) > limit:
+                    raise InputError(
+                        f"{origin} unpacks past the limit of {MAX_PACKING_RATIO} times its size or "
+                        f"{MAX_UNPACKED_BYTES // 2**30} GB. If it is sound, unpack it yourself."
+                    )
+    except (EOFError, zlib.error, gzip.BadGzipFile, lzma.LZMAError, zipfile.BadZipFile) as error:
+        raise InputError(f"{origin} is truncated or damaged ({error}). Copy it again.") from error
+    return target
+
+
+def _packed_stream(path: Path, origin: str) -> Any:
+    with path.open("rb") as stream:
+        start = stream.read(8)
+    for mark, unpacker in UNPACKERS.items():
+        if start.startswith(mark):
+            return unpacker(path)
+    with zipfile.ZipFile(path) as archive:
+        members = [
+            member
+            for member in archive.infolist()
+            if not member.is_dir() and not re.search(r"(^|/)(\.|__MACOSX)", member.filename)
+        ]
+        tables = [m for m in members if Path(m.filename).suffix.lower() in DATA_SUFFIXES] or members
+        if len(tables) != 1 or tables[0].flag_bits & 1:
+            raise InputError(
+                f"{origin} must hold one table, with no password, but holds "
+                f"{listing(m.filename for m in tables) or 'nothing'}. Unpack it and give one file."
+            )
+        return archive.open(tables[0])
+
+
+def _open_parquet(db: sql.Connection, files: list[Path]) -> Raw:
+    import pyarrow.parquet as pq
+
+    paths = ", ".join(sql.file(path) for path in files)
+    partitioned = str(len(files) > 1 and all("=" in path.parent.name for path in files)).lower()
+    scan = f"read_parquet([{paths}], union_by_name = true, hive_partitioning = {partitioned})"
+    header = _header(db, scan, files[0].name)
+    # Parquet holds instants; the zone that gives their local hours is in Arrow's schema.
+    zones = {field.name: getattr(field.type, "tz", None) for field in pq.read_schema(files[0])}
+    cells = [_local(sql.name(heading), zones.get(heading)) for heading in header]
+    source = "Parquet" + (f", in {len(files)} files" if len(files) > 1 else "")
+    return Raw(_numbered(cells, scan), header, source, typed_by_hand=False)
+
+
+def _local(instant: str, zone: str | None) -> str:
+    if zone is None:
+        return instant
+    if offset := re.fullmatch(r"(?:UTC)?([+-])(\d\d):(\d\d)", zone):
+        minutes = 60 * int(offset[2]) + int(offset[3])
+        return f"{instant}::TIMESTAMP {offset[1]} INTERVAL {minutes} MINUTE"
+    return f"timezone({sql.text(zone)}, {instant})"
+
+
+def _open_json(db: sql.Connection, path: Path, origin: str) -> Raw:
+    """Read every value as text, so that JSON gets the same reading as CSV."""
+    scan = f"read_json_objects({sql.file(path)}, format = 'auto', compression = 'uncompressed')"
+    paths = "SELECT DISTINCT fullkey, key, id FROM json_tree(json) WHERE type != 'OBJECT'"
+    leaves = f"SELECT fullkey FROM (SELECT DISTINCT json_structure(json) AS json FROM {scan}), "
+    leaves += f"({paths}) WHERE fullkey NOT LIKE '%]%' OR fullkey LIKE '%\"' "
+    leaves += "GROUP BY 1 ORDER BY min(id), 1"
+    try:
+        keys = [key for (key,) in db.execute(leaves).fetchall()]
+    except duckdb.InvalidInputException as error:
+        raise unreadable(origin, error) from error
+    check_width(len(keys), origin)
+    header = [key.removeprefix("$.").replace('"', "") for key in keys]
+    values = f"(SELECT json_extract_string(json, [{sql.texts(keys)}]) AS cells FROM {scan})"
+    cells = [f"cells[{n + 1}]" for n in range(len(keys))]
+    return Raw(_numbered(cells, values), header, "JSON records", typed_by_hand=False)
+
+
+def _header(db: sql.Connection, scan: str, origin: str) -> list[str]:
+    try:
+        header = db.sql(f"FROM {scan}").columns
+    except duckdb.Error as error:
+        raise unreadable(origin, error) from error
+    check_width(len(header), origin)
+    return header
+
+
+def _numbered(cells: list[str], scan: str) -> str:
+    return f"(SELECT {', '.join(f'{cell} AS c{n}' for n, cell in enumerate(cells))} FROM {scan})"
+
+
+def unreadable(origin: str, error: duckdb.Error) -> InputError:
+    detail = str(error).splitlines()[0][:200]
+    return InputError(f"{origin} is truncated or damaged ({detail}). Copy or export it again.")

@@ -1,0 +1,1 @@
+"""From a table or a log to named, checked segments."""

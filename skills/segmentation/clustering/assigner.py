@@ -1,0 +1,148 @@
+"""The saved rule that gives any entity its segment, whichever algorithm found the segments.
+
+A fitted run labels its own entities with it too, so scoring the same data repeats the labels.
+"""
+
+import numpy as np
+import pandas as pd
+from scipy.spatial import KDTree
+from scipy.spatial.distance import cdist
+from scipy.special import softmax
+
+from segmentry.skills.frozen import Frozen
+from segmentry.skills.segmentation.clustering.algorithms import NOISE, Proposer
+from segmentry.skills.segmentation.clustering.cloud import Cloud
+from segmentry.skills.segmentation.clustering.discriminant import centres_of, fit_discriminant
+from segmentry.skills.segmentation.features.taming import Space
+
+ROOT = 0  # the part that holds everyone
+FAITHFUL = 0.99  # a simpler form of rule is taken if it repeats this share of the labels
+PROTOTYPES = 300
+CHUNK = 20_000
+DIGITS = 8
+
+Matrix = list[list[float]]
+
+
+class Step(Frozen):
+    """Divides one part of the entities: project them, and the nearest prototype's owner wins."""
+
+    parent: int
+    features: list[str]
+    projection: Matrix
+    prototypes: Matrix
+    owners: list[int]  # the part that each prototype stands for
+    bias: list[float]  # added to the squared distance
+    variance: float  # of entities about their prototype, which turns distance into confidence
+    # For DBSCAN: an entity farther than the radius from every core point is noise.
+    cores: Matrix = []  # noqa: RUF012
+    radius: float = 0
+
+    @property
+    def parts(self) -> list[int]:
+        return sorted(set(self.owners))
+
+    def project(self, points: np.ndarray, names: list[str]) -> np.ndarray:
+        return points[:, [names.index(name) for name in self.features]] @ np.array(self.projection)
+
+    def chances(self, projected: np.ndarray) -> np.ndarray:
+        """Each entity's chance of each of `parts`."""
+        costs = cdist(projected, self.prototypes, "sqeuclidean") + self.bias
+        owners = np.array(self.owners)
+        nearest = np.column_stack([costs[:, owners == part].min(axis=1) for part in self.parts])
+        return softmax(-nearest / (2 * self.variance), axis=1)
+
+
+class Assigner(Frozen):
+    space: Space
+    steps: list[Step]
+    segments: dict[int, int]  # from final part to segment; a merge gives two parts one segment
+
+    def assign(self, features: pd.DataFrame) -> pd.DataFrame:
+        """Return each entity's part, segment, confidence, and whether it is an outlier."""
+        starts = range(0, len(features), CHUNK)
+        return pd.concat(self._assign(features[start : start + CHUNK]) for start in starts)
+
+    def _assign(self, features: pd.DataFrame) -> pd.DataFrame:
+        points = self.space.points(features)
+        part = np.full(len(points), ROOT)
+        chance = {ROOT: np.ones(len(points))}
+        for step in self.steps:
+            projected = step.project(points, self.space.features)
+            chances = step.chances(projected)
+            chosen = np.array(step.parts)[chances.argmax(axis=1)]
+            if step.cores:
+                chosen[KDTree(step.cores).query(projected)[0] > step.radius] = NOISE
+            part = np.where(part == step.parent, chosen, part)
+            whole = chance.pop(step.parent)
+            chance |= {child: whole * chances[:, n] for n, child in enumerate(step.parts)}
+        segment = pd.Series(part).map(self.segments).fillna(NOISE).to_numpy(dtype=int)
+        confidence = sum(chances * (segment == self.segments[n]) for n, chances in chance.items())
+        columns = {
+            "part": part,
+            "segment": segment,
+            "confidence": np.round(confidence, 4),
+            "outlier": self.space.extreme(features) | (part == NOISE),
+        }
+        return pd.DataFrame(columns, features.index)
+
+    def forming(self) -> list[str]:
+        return list(dict.fromkeys(name for step in self.steps for name in step.features))
+
+
+def fit_step(
+    cloud: Cloud,
+    columns: np.ndarray,
+    labels: np.ndarray,
+    parent: int,
+    parts: list[int],
+    seed: int,
+    straight: bool = False,
+) -> Step:
+    """Fit the simplest rule that repeats `labels`; with `straight`, a discriminant regardless."""
+    points = cloud.points[: len(labels), columns]
+    projection, prototypes = np.eye(len(columns)), centres_of(points, labels)
+    owners, bias = np.arange(len(parts)), np.zeros(len(parts))
+    if straight or (cdist(points, prototypes).argmin(axis=1) == labels).mean() < FAITHFUL:
+        fitted = fit_discriminant(points, labels)
+        if straight or (fitted.predict(points) == labels).mean() >= FAITHFUL:
+            projection, prototypes, bias = fitted.projection, fitted.centres, fitted.bias
+        else:
+            prototypes, owners = _prototypes(points, labels, seed)
+            bias = np.zeros(len(owners))
+    # Only spread towards another group's prototype can mislead, so that is what is measured.
+    projected = points @ projection
+    distances = cdist(projected, prototypes)
+    is_own = owners == labels[:, None]
+    own = prototypes[np.where(is_own, distances, np.inf).argmin(axis=1)]
+    towards = prototypes[np.where(is_own, np.inf, distances).argmin(axis=1)] - own
+    squares = (towards**2).sum(axis=1).clip(1e-12)
+    variance = (((projected - own) * towards).sum(axis=1) ** 2 / squares).mean()
+    return Step(
+        parent=parent,
+        features=[cloud.names[column] for column in columns],
+        projection=(cloud.weights[columns, None] * projection).round(DIGITS).tolist(),
+        prototypes=prototypes.round(DIGITS).tolist(),
+        owners=[parts[owner] for owner in owners],
+        bias=bias.round(DIGITS).tolist(),
+        variance=round(float(max(variance, 0.01 * squares.min(), 1e-6)), DIGITS),
+    )
+
+
+def with_density(step: Step, cloud: Cloud) -> Step:
+    """Add DBSCAN's notion of noise, at the radius that makes 95% of the entities core points."""
+    projected = step.project(cloud.points / cloud.weights, cloud.names)
+    reach = Proposer(projected, 0).neighbours[0][:, -1]
+    radius = round(float(np.quantile(reach, 0.95)), DIGITS) + 1e-3
+    cores = np.unique(projected[reach <= radius].round(4), axis=0)
+    return step.model_copy(update={"cores": cores.tolist(), "radius": radius})
+
+
+def _prototypes(points: np.ndarray, labels: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """Tile each group with small clusters, whose centres trace its shape."""
+    tiles = []
+    for label in range(labels.max() + 1):
+        group = points[labels == label]
+        count = max(3, round(PROTOTYPES * len(group) / len(points)))
+        tiles.append(centres_of(group, Proposer(group, seed, 1).propose("kmeans", count)))
+    return np.vstack(tiles), np.repeat(np.arange(len(tiles)), [len(tile) for tile in tiles])

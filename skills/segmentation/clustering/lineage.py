@@ -1,0 +1,97 @@
+"""The tree of divisions that leads from all the entities to the segments."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from segmentry.skills.frozen import Frozen
+from segmentry.skills.segmentation.clustering.algorithms import Method, Proposer, absorb_noise
+from segmentry.skills.segmentation.clustering.assigner import ROOT, Step, fit_step
+from segmentry.skills.segmentation.clustering.cloud import Cloud
+from segmentry.skills.segmentation.clustering.cuts import JUDGED_ROWS, adjusted_rand
+from segmentry.skills.segmentation.clustering.stability import bootstrap_jaccard
+
+FROM_SCRATCH: tuple[Method, ...] = ("kmeans", "gmm", "along_graph", "dbscan")
+
+
+class Part(Frozen):
+    """A node of the lineage. The parts that are divided no further are the segments."""
+
+    parent: int
+    depth: int
+    natural: bool  # valleys part it from all its siblings
+    split_by: str  # the views in which it differs from them
+    reason: str
+    stability: float  # mean bootstrap Jaccard, times its parent's
+
+
+@dataclass(frozen=True)
+class Division:
+    """A proposal to divide some entities. `labels` may cover only the first of them."""
+
+    labels: np.ndarray
+    columns: np.ndarray
+    reason: str
+    split_by: list[str]  # these two hold an entry for each label
+    natural: list[bool]
+    method: Method | None = None  # None where no one call made it, as with natural groups
+    straight: bool = False
+
+
+@dataclass
+class Lineage:
+    cloud: Cloud
+    seed: int
+    steps: list[Step] = field(default_factory=list)
+    parts: dict[int, Part] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.members = {ROOT: np.arange(len(self.cloud.points))}  # of the undivided parts
+
+    @property
+    def labels(self) -> np.ndarray:
+        labels = np.empty(len(self.cloud.points), dtype=int)
+        for label, rows in enumerate(self.members.values()):
+            labels[rows] = label
+        return labels
+
+    def share(self, part: int) -> float:
+        return len(self.members[part]) / len(self.cloud.points)
+
+    def divide(self, parent: int, division: Division) -> None:
+        rows = self.members.pop(parent)
+        cloud, labels = self.cloud.of(rows), division.labels
+        parts = [len(self.parts) + 1 + label for label in range(labels.max() + 1)]
+        step = fit_step(
+            cloud, division.columns, labels, parent, parts, self.seed, division.straight
+        )
+        projected = step.project(cloud.points / cloud.weights, cloud.names)
+        if division.method:
+            points, method = cloud.points[: len(labels), division.columns], division.method
+        else:
+            points, method = projected, self._finds_again(projected, labels)
+        jaccards = bootstrap_jaccard(points, labels, method, self.seed)
+        assigned = step.chances(projected).argmax(axis=1)
+        above = self.parts.get(parent)
+        self.steps.append(step)
+        for label, part in enumerate(parts):
+            self.members[part] = rows[assigned == label]
+            self.parts[part] = Part(
+                parent=parent,
+                depth=above.depth + 1 if above else 0,
+                natural=division.natural[label],
+                split_by=division.split_by[label],
+                reason=division.reason,
+                stability=round(jaccards[label] * (above.stability if above else 1), 3),
+            )
+
+    def _finds_again(self, points: np.ndarray, labels: np.ndarray) -> Method:
+        """The method that comes nearest to these groups from scratch, to rerun on resamples."""
+        points, labels = points[:JUDGED_ROWS], labels[:JUDGED_ROWS]
+        proposer, matches = Proposer(points, self.seed), {}
+        for method in FROM_SCRATCH:
+            found = absorb_noise(points, proposer.propose(method, labels.max() + 1))
+            matches[method] = adjusted_rand(labels, found)
+            if matches[method] > 0.95:
+                break
+        return max(matches, key=matches.__getitem__)

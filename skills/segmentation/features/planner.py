@@ -1,0 +1,282 @@
+"""Choose recipes for a table by rule, and expand recipes into features."""
+
+import re
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+from segmentry.skills.reading import names, sql
+from segmentry.skills.reading.roles import Roles
+from segmentry.skills.reading.table import Table
+from segmentry.skills.segmentation.features.plan import ENTITY, PERIODS, Feature, Plan, Recipe
+from segmentry.skills.segmentation.features.statistics import (
+    DAY_PARTS,
+    DESCRIBES,
+    MEASURES,
+    STATISTICS,
+    VALUE,
+    WEEKDAYS,
+    Builder,
+)
+from segmentry.skills.words import plural, spoken
+
+WINDOWS = (7, 14, 30, 90, 180, 365, 730)
+MIN_LIFE_CYCLE_DAYS = 7  # in a shorter log nobody can be said to have left or grown
+MAX_HORIZON_DAYS = 30 * 365  # older events, usually placeholder dates, are set aside
+SHARED_LEVELS = 100  # of a category get a share each; the rest are too rare to mark a segment
+SHARES_IN_ALL = 400
+DETAILED_LEVELS = 12
+ATTRIBUTE_LEVELS = 30
+HEAVY_TAIL = 10  # times the mean, for a column's largest value
+KNOWN_LEVELS = 5_000  # remembered, so that scoring can name new ones
+
+Spec = tuple[str, str | None, str | None, int | None]  # statistic, column, level, window
+
+
+@dataclass(frozen=True)
+class Survey:
+    """What planning needs to know of the data."""
+
+    table: Table
+    roles: Roles
+    as_of: datetime | None
+    horizon: int
+    levels: dict[str, list[str]]  # commonest first
+    windows: list[int]
+
+    def continuing(self, earlier: Plan) -> "Survey":
+        """Keep an earlier plan's windows, and its levels in front, so that features stay."""
+        used = next((recipe.windows for recipe in earlier.recipes if recipe.windows), [])
+        levels = {}
+        for column, present in self.levels.items():
+            known = earlier.levels.get(column, [])
+            folded = {level.lower() for level in known}
+            levels[column] = known + [level for level in present if level.lower() not in folded]
+        windows = used if used and max(used) <= self.horizon else self.windows
+        return replace(self, levels=levels, windows=windows)
+
+    @property
+    def has_history(self) -> bool:
+        return self.horizon >= MIN_LIFE_CYCLE_DAYS
+
+    def columns_for(self, builder: Builder) -> list[str | None]:
+        """The columns that a builder can take; None where it takes none."""
+        roles = self.roles
+        over_time = roles.categories if self.has_history else ()
+        columns: dict[Builder, tuple[str | None, ...]] = {
+            "frequency_recency": (None,) if roles.kind == "events" else (),
+            "overall_aggregate": (*filter(None, [roles.value_name]), *roles.measures),
+            "group_aggregate": roles.categories,
+            "group_trend": over_time,
+            "group_streak": over_time,
+            "entity_diversity": (*roles.categories, *roles.items),
+            "temporal_patterns": (None,) if roles.time else (),
+            "static_attributes": roles.attributes,
+        }
+        return list(columns[builder])
+
+
+def survey(db: sql.Connection, table: Table, roles: Roles, as_of: datetime | None) -> Survey:
+    as_of = as_of or last_time(table, roles)
+    horizon = 0
+    if roles.time and as_of:
+        ago = f"date_diff('day', {sql.name(roles.time)}, {sql.text(as_of)}::TIMESTAMP)"
+        query = f"SELECT max({ago}) FROM {table.relation} WHERE {ago} <= {MAX_HORIZON_DAYS}"
+        horizon = max(0, sql.row(db, query)[0] or 0)
+    labelled = [*roles.categories, *roles.attributes]
+    levels = {
+        name: levels_of(db, table, name) for name in labelled if table.column(name).min is None
+    }
+    # The two longest usual windows that leave twice as much history before them.
+    windows = [days for days in WINDOWS if days <= 0.35 * (horizon + 1)][-2:]
+    return Survey(table, roles, as_of, horizon, levels, windows)
+
+
+def last_time(table: Table, roles: Roles) -> datetime | None:
+    """The data's last time: that of its events, or else of any date that it holds."""
+    ends = [table.column(name).max for name in ([roles.time] if roles.time else roles.attributes)]
+    return max((end for end in ends if isinstance(end, datetime)), default=None)
+
+
+def levels_of(db: sql.Connection, table: Table, column: str) -> list[str]:
+    """Levels that differ only in case are one, in its commonest spelling."""
+    cell = sql.name(column)
+    query = f"""SELECT first(level ORDER BY n DESC, level)
+        FROM (SELECT {cell} AS level, count(*) AS n FROM {table.relation} WHERE {cell} IS NOT NULL
+            GROUP BY 1)
+        GROUP BY lower(level) ORDER BY sum(n) DESC, lower(level) LIMIT {KNOWN_LEVELS + 1}"""
+    return [level for (level,) in db.execute(query).fetchall()]
+
+
+def usual_recipes(data: Survey, detailed: bool = False) -> list[Recipe]:
+    """Every builder on every column that it can take. Trends and streaks take the first only."""
+    recipes = []
+    for builder in dict.fromkeys(statistic.builder for statistic in STATISTICS.values()):
+        columns = data.columns_for(builder)
+        if builder in ("group_trend", "group_streak") and not detailed:
+            columns = columns[:1]
+        for column in columns:
+            windowed = builder == "frequency_recency" or column == data.roles.value_name is not None
+            windows = data.windows if windowed or detailed else []
+            recipes.append(
+                Recipe(builder=builder, column=column, windows=windows, detailed=detailed)
+            )
+    return recipes
+
+
+def make_plan(data: Survey, recipes: list[Recipe], describe_only: Collection[str] = ()) -> Plan:
+    period = 30 if data.horizon >= 300 else 7 if data.horizon >= 42 else 1
+    specs = dict.fromkeys(spec for recipe in recipes for spec in _expand(data, recipe))
+    taken = {ENTITY}
+    features = [_feature(data, spec, PERIODS[period], describe_only, taken) for spec in specs]
+    roles, table = data.roles, data.table
+    needed = [roles.entity, roles.time, *roles.value, *(feature.column for feature in features)]
+    types = {name: table.column(name).type for name in needed if name in table.names and name}
+    return Plan(
+        roles=roles,
+        recipes=recipes,
+        features=features,
+        describe_only=sorted(set(describe_only)),
+        as_of=data.as_of,
+        horizon=data.horizon,
+        period=period,
+        levels={
+            name: levels
+            for name, levels in data.levels.items()
+            if name in types and len(levels) <= KNOWN_LEVELS
+        },
+        types=types | ({roles.entity: "id"} if roles.entity else {}),
+        dates=table.dates,
+        decimal=table.decimal,
+    )
+
+
+def _expand(data: Survey, recipe: Recipe) -> Iterator[Spec]:
+    column, roles = recipe.column, data.roles
+    windows = [None, *(recipe.windows if data.has_history else [])]
+    levels = data.levels.get(column or "", [])
+    match recipe.builder:
+        case "frequency_recency":
+            counts = ["event_count", *["active_days"] * (data.horizon > 0)]
+            yield from ((name, None, None, window) for window in windows for name in counts)
+            if data.has_history:
+                life = (
+                    "days_since_last days_since_first mean_age irregularity mean_gap active_periods"
+                )
+                yield from ((name, None, None, None) for name in life.split())
+                yield from (("recent_share", None, None, window) for window in windows[1:])
+        case "overall_aggregate":
+            yield from _measure_specs(data, recipe, windows)
+        case "group_aggregate":
+            most = min(SHARED_LEVELS, max(DETAILED_LEVELS, SHARES_IN_ALL // len(roles.categories)))
+            yield from (("pct_count", column, level, None) for level in levels[:most])
+            extras = ["pct_sum"] * bool(roles.value)
+            if recipe.detailed:
+                extras += ["level_count", *["level_freq"] * (data.horizon > 0)]
+                extras += "level_sum level_mean level_std level_max".split() * bool(roles.value)
+            for level in levels[:DETAILED_LEVELS]:
+                yield from ((name, column, level, None) for name in extras)
+                yield from (("pct_count", column, level, window) for window in windows[1:])
+        case "group_trend" | "group_streak":
+            name = recipe.builder.removeprefix("group_")
+            most = DETAILED_LEVELS if recipe.detailed or name == "trend" else 3
+            yield from ((name, column, level, None) for level in levels[:most])
+        case "entity_diversity":
+            yield from (("n_unique", column, None, window) for window in windows)
+            if len(levels) > 2:
+                yield "variety", column, None, None
+        case "temporal_patterns":
+            if data.table.column(roles.time or "").has_clock:
+                yield from (("day_part", None, part, w) for w in windows for part in DAY_PARTS)
+                yield from (("mean_hour", None, None, None), ("peak_hour", None, None, None))
+            if data.horizon >= 6:
+                yield from (("weekday", None, day, None) for day in WEEKDAYS)
+        case "static_attributes":
+            yield from _attribute_specs(data, column or "", levels)
+
+
+def _measure_specs(data: Survey, recipe: Recipe, windows: list[int | None]) -> Iterator[Spec]:
+    column, is_value = recipe.column or "", recipe.column == data.roles.value_name
+    facts = [data.table.column(name) for name in (data.roles.value if is_value else [column])]
+    low, high, mean = (
+        min(figure if isinstance(figure := getattr(fact, key), float) else 0 for fact in facts)
+        for key in ("min", "max", "mean")
+    )
+    mostly_positive = mean > 0 and (is_value or low > -mean or column in data.roles.value)
+    # Under a heavy tail one event sets the mean, so the mean of logarithms forms the segments.
+    heavy = mostly_positive and (is_value or high > HEAVY_TAIL * mean)
+    wanted = ["typical", "raw_mean"] if heavy else ["mean"]
+    if low < 0 and mostly_positive and (is_value or column not in data.roles.value):
+        wanted.append("negative_share")
+    if low == 0 and not is_value and column not in data.roles.value:
+        wanted.append("positive_share")
+    if is_value or recipe.detailed:
+        wanted += ["max", "std", *["per_day"] * (data.horizon > 0)]
+        yield from (("sum", column, None, window) for window in windows)
+    yield from ((name, column, None, None) for name in wanted)
+    if not is_value:
+        yield from ((wanted[0], column, None, window) for window in windows[1:])
+
+
+def _attribute_specs(data: Survey, name: str, levels: list[str]) -> Iterator[Spec]:
+    column = data.table.column(name)
+    if column.type == "time":
+        yield "days_since", name, None, None
+    elif column.type == "number":
+        two_valued = column.distinct == 2
+        yield (
+            ("flag", name, f"{column.max:.15g}", None)
+            if two_valued
+            else ("attribute", name, None, None)
+        )
+    else:
+        # One flag tells two levels apart; "yes" makes the better name.
+        shown = [max(levels, key=str.lower)] if len(levels) == 2 else levels[:ATTRIBUTE_LEVELS]
+        yield from (("is_level", name, level, None) for level in shown)
+
+
+def is_money(roles: Roles) -> bool:
+    return any(names.mentions(name, names.TOTALS | names.PRICES) for name in roles.value)
+
+
+def value_noun(roles: Roles) -> str:
+    return "spend" if is_money(roles) else " times ".join(map(spoken, roles.value))
+
+
+def _feature(
+    data: Survey, spec: Spec, period: str, describe_only: Collection[str], taken: set[str]
+) -> Feature:
+    key, column, level, window = spec
+    statistic, roles = STATISTICS[key], data.roles
+    is_value = column is not None and column == roles.value_name
+    value = value_noun(roles)
+    event = "purchase" if is_money(roles) else "event"
+    label = statistic.label.format(
+        subject=value if is_value else spoken(column or ""),
+        subjects=plural(re.sub(r" id$", "", spoken(column or ""))),
+        level=level,
+        value=value,
+        event=event,
+        events=plural(event),
+        period=period,
+    )
+    stem = "value" if is_value and len(roles.value) > 1 else column
+    base = statistic.name.format(column=stem, level=level, period=period)
+    if window:
+        base, label = f"{base}_{window}d", f"{label} in the last {window} days"
+    name = base
+    while name.casefold() in taken:
+        name += "_"
+    taken.add(name.casefold())
+
+    view = statistic.view.format(column=column)
+    if view == VALUE and column is not None and not is_value:
+        view = MEASURES
+    sources = {column, *(roles.value if is_value or key == "pct_sum" else ())}
+    if statistic.builder == "temporal_patterns" or (column is None and key != "event_count"):
+        sources.add(roles.time)
+    if not sources.isdisjoint(describe_only):
+        view = DESCRIBES
+    return Feature(
+        name=name, label=label, view=view, statistic=key, column=column, level=level, window=window
+    )

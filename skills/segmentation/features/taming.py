@@ -1,0 +1,172 @@
+"""Put features on scales where distance means something.
+
+Shares get a square root, and keep their common unit: z-scores would give a rare, noisy share the
+weight of a common one. Counts and skewed amounts get a logarithm, or the three biggest spenders
+would be one segment and everyone else the other.
+"""
+
+from collections.abc import Iterable
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from segmentry.skills.frozen import Frozen
+from segmentry.skills.segmentation.features.plan import Feature
+from segmentry.skills.segmentation.features.statistics import Kind
+
+SHARE_UNIT = 0.15  # about the spread of a square-rooted share that tells entities apart
+# Attributes are scaled by their range. A z-score would shrink just those that are split in two,
+# and blow up those that hardly vary.
+ATTRIBUTE_RANGE = 4
+FLAG_UNIT = 0.8
+TAIL = 0.01  # a group smaller than this, far beyond the rest, is a few extremes and no segment
+SKEWED = 1.5
+Curve = Literal["none", "sqrt", "log", "asinh"]
+
+
+class Taming(Frozen):
+    """How one feature is bent, clipped and scaled."""
+
+    feature: str
+    curve: Curve = "none"
+    shift: float = 0
+    low: float  # beyond these, after the curve, an entity is extreme
+    high: float
+    centre: float
+    scale: float
+
+    def bent(self, values: np.ndarray) -> np.ndarray:
+        return _bend(values, self.curve, self.shift)
+
+    def apply(self, values: np.ndarray) -> np.ndarray:
+        return (self.bent(values).clip(self.low, self.high) - self.centre) / self.scale
+
+
+def fit_taming(feature: Feature, values: np.ndarray) -> Taming:
+    values = values[~np.isnan(values)]
+    if len(values) == 0:
+        return Taming(feature=feature.name, low=0, high=0, centre=0, scale=1)
+    curve, shift = _curve(feature.kind, values)
+    bent = _bend(values, curve, shift)
+    tail = min(max(TAIL, 3 / len(bent)), 0.1)
+    bottom, top = np.quantile(bent, [tail, 1 - tail])
+    if bottom == top:
+        bottom, top = bent.min(), bent.max()
+    low, high = bottom - (top - bottom) / 2, top + (top - bottom) / 2
+    clipped = bent.clip(low, high)
+    scale = float(clipped.std())
+    if feature.kind in ("share", "flag"):
+        low, high, clipped = 0, 1, bent
+        scale = max(SHARE_UNIT, scale) if feature.kind == "share" else FLAG_UNIT
+    elif feature.kind == "number":
+        scale = float(np.ptp(clipped)) / ATTRIBUTE_RANGE
+    return Taming(
+        feature=feature.name,
+        curve=curve,
+        shift=shift,
+        low=low,
+        high=high,
+        centre=clipped.mean(),
+        scale=scale or 1,
+    )
+
+
+def fit_tamings(features: list[Feature], table: pd.DataFrame) -> list[Taming]:
+    """Attributes of much the same range probably share a unit, and keep their geometry."""
+    tamings = [fit_taming(feature, table[feature.name].to_numpy()) for feature in features]
+    plain = [n for n, feature in enumerate(features) if feature.kind == "number"]
+    scales = [tamings[n].scale for n in plain]
+    if plain and max(scales) <= 2 * min(scales) and all(tamings[n].curve == "none" for n in plain):
+        for n in plain:
+            tamings[n] = tamings[n].model_copy(update={"scale": float(np.mean(scales))})
+    return tamings
+
+
+def _bend(values: np.ndarray, curve: Curve, shift: float) -> np.ndarray:
+    match curve:
+        case "sqrt":
+            return np.sqrt(values.clip(0))
+        case "log":
+            return np.log(values.clip(0) + shift)
+        case "asinh":
+            return np.arcsinh(values / shift)
+    return values
+
+
+def _curve(kind: Kind, values: np.ndarray) -> tuple[Curve, float]:
+    if kind == "share":
+        return "sqrt", 0
+    if kind == "count":
+        return "log", 1
+    positive = values[values > 0]
+    # Bending days since an event would raise a second hump out of the rarely active.
+    if kind in ("flag", "hour", "days", "ratio") or len(positive) == 0:
+        return "none", 0
+    if (values < 0).mean() > 0.05:
+        wide = _skew(np.abs(values)) > 2 * SKEWED
+        return ("asinh", float(np.median(np.abs(values[values != 0])))) if wide else ("none", 0)
+    if kind == "number" and (_skew(values) < SKEWED or (values < 0).mean() > TAIL):
+        return "none", 0
+    # The shift keeps zeros next to the small amounts, where a bare logarithm would open a gulf.
+    zeros = float((values <= 0).mean())
+    return "log", float(np.quantile(positive, min(0.5, zeros))) / (1 if zeros else 10)
+
+
+def _skew(values: np.ndarray) -> float:
+    """Skewness, without the most extreme few."""
+    inner = values.clip(*np.quantile(values, [TAIL / 2, 1 - TAIL / 2]))
+    return float((((inner - inner.mean()) / (inner.std() or 1)) ** 3).mean())
+
+
+class Space(Frozen):
+    """Tamed features, and how to fill their gaps."""
+
+    tamings: list[Taming]
+    # The features' covariance: a gap is filled with what the entity's other features predict.
+    # The median would put the entity between two segments, where a third would seem to be.
+    covariance: list[list[float]]
+
+    @property
+    def features(self) -> list[str]:
+        return [taming.feature for taming in self.tamings]
+
+    def points(self, table: pd.DataFrame, only: Iterable[str] | None = None) -> np.ndarray:
+        points = self.filled(tamed(self.tamings, table))
+        return points if only is None else points[:, [self.features.index(name) for name in only]]
+
+    def filled(self, points: np.ndarray) -> np.ndarray:
+        gaps = np.isnan(points)
+        rows = np.flatnonzero(gaps.any(axis=1))
+        part, open_cells = np.nan_to_num(points[rows]), gaps[rows]
+        precision = np.linalg.inv(np.array(self.covariance))
+        for _ in range(8):  # Gauss-Seidel steps to the conditional mean, alike for every entity
+            for column in np.flatnonzero(open_cells.any(axis=0)):
+                where = open_cells[:, column]
+                part[where, column] -= part[where] @ precision[column] / precision[column, column]
+        points = points.copy()
+        points[rows] = part
+        return points
+
+    def extreme(self, table: pd.DataFrame) -> np.ndarray:
+        """Which entities lie far outside the rest on any feature."""
+        outside = np.zeros(len(table), dtype=bool)
+        for taming in self.tamings:
+            bent = taming.bent(table[taming.feature].to_numpy())
+            outside |= (bent < taming.low - 1e-9) | (bent > taming.high + 1e-9)
+        return outside
+
+
+def tamed(tamings: list[Taming], table: pd.DataFrame) -> np.ndarray:
+    """The tamed features, with their gaps."""
+    return np.column_stack([t.apply(table[t.feature].to_numpy(dtype=float)) for t in tamings])
+
+
+def fit_space(tamings: list[Taming], table: pd.DataFrame) -> Space:
+    points = tamed(tamings, table)
+    present = (~np.isnan(points)).astype(float)
+    points = np.nan_to_num(points)
+    pairwise = points.T @ points / np.maximum(present.T @ present, 1)
+    spreads, axes = np.linalg.eigh(pairwise)
+    covariance = (axes * (spreads.clip(0) + 0.05)) @ axes.T  # pairwise estimates need not be valid
+    return Space(tamings=tamings, covariance=covariance.round(6).tolist())

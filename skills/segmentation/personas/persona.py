@@ -1,0 +1,191 @@
+"""Personas: written by rule, or proposed by a model and checked by rule."""
+
+import re
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+from pydantic import Field
+
+from segmentry.skills.frozen import Frozen
+from segmentry.skills.segmentation.features.plan import Plan
+from segmentry.skills.segmentation.features.planner import value_noun
+from segmentry.skills.segmentation.personas.claims import Reader
+from segmentry.skills.segmentation.personas.naming import name_key, name_segments
+from segmentry.skills.segmentation.personas.profiles import Direction, Profile
+from segmentry.skills.segmentation.personas.rules import Rule, find_rule
+from segmentry.skills.segmentation.personas.traits import (
+    MAX_TRAITS,
+    Trait,
+    confidence_of,
+    in_brief,
+    trait_of,
+    traits_of,
+)
+from segmentry.skills.words import joined, percent, singular, words
+
+Tone = Literal["easy", "professional", "data-driven", "creative"]
+Author = Literal["rule", "model", "reviewer"]
+# How the rule opens a description in each tone.
+OPENINGS: dict[Tone, str] = {
+    "easy": "{share} of your {noun} ({count:,}) are in this group.",
+    "professional": "This segment comprises {count:,} {noun}, {share} of the total.",
+    "data-driven": "{count:,} {noun} ({share}).",
+    "creative": "Picture a room of {count:,} {noun}: {share} of everyone, and a type of their own.",
+}
+_NUMBERED = re.compile(r"(cluster|segment|group|persona) ?#?\d|^\W*$|\d\)?$", re.IGNORECASE)
+
+
+class Persona(Frozen):
+    name: str
+    tagline: str
+    description: str
+    traits: list[str]
+    confidence: int  # 1 to 10, from contrast
+    n_entities: int
+    pct_total: float
+    evidence: list[Trait]  # the traits, as data
+    rule: Rule
+    must_haves: list[str]  # that this segment's profile bears out
+    named_by: Author
+
+
+class ClaimedTrait(Frozen):
+    feature: str
+    direction: Direction
+
+
+class Draft(Frozen):
+    """A model's words for one segment."""
+
+    segment: int
+    name: str = Field(min_length=1, max_length=60)
+    tagline: str = Field(max_length=160)
+    description: str = Field(max_length=600)
+    traits: list[ClaimedTrait] = Field(max_length=MAX_TRAITS)
+
+
+@dataclass
+class Writer:
+    plan: Plan
+    features: pd.DataFrame
+    segments: np.ndarray
+    profiles: dict[int, Profile]
+    forming: Collection[str]
+    tone: Tone
+    must_haves: Sequence[str]
+
+    def __post_init__(self) -> None:
+        self.reader = Reader(self.plan)
+        self.fits = {
+            wanted: self.reader.best_fit(wanted, self.profiles) for wanted in self.must_haves
+        }
+        self.corrections: list[str] = []  # every claim that was repaired or dropped
+
+    def write(
+        self, drafts: Sequence[Draft], kept: Mapping[int, tuple[str, Author]]
+    ) -> dict[int, Persona]:
+        """`kept` names, a reviewer's or an earlier run's, stand whatever the drafts say."""
+        by_segment = {draft.segment: draft for draft in drafts}
+        named = dict(kept)
+        for segment, draft in by_segment.items():
+            name = " ".join(draft.name.split())
+            if segment in named:
+                continue
+            if name_key(name) in {name_key(other) for other, _ in named.values()}:
+                self._correct(segment, f"replaced the name {name!r}: another persona has it")
+            elif _NUMBERED.search(name):
+                self._correct(segment, f"replaced the name {name!r}: it says nothing")
+            elif self._stands(segment, name, "replaced the name"):
+                named[segment] = (name, "model")
+        fixed = {segment: name for segment, (name, _) in named.items()}
+        names = name_segments(self.profiles, self.plan, self.forming, fixed)
+        return {
+            segment: self._persona(
+                segment, name, named.get(segment, ("", "rule"))[1], by_segment.get(segment)
+            )
+            for segment, name in names.items()
+        }
+
+    def _persona(self, segment: int, name: str, author: Author, draft: Draft | None) -> Persona:
+        profile = self.profiles[segment]
+        traits = traits_of(profile, self.plan, self.forming)
+        tagline, description = self._tagline(traits), self._description(profile, traits)
+        if draft:
+            traits = self._checked_traits(draft, traits)
+            if draft.tagline.strip() and self._stands(
+                segment, draft.tagline, "replaced the tagline"
+            ):
+                tagline = draft.tagline.strip()
+            sentences = filter(None, re.split(r"(?<=[.!?])\s+", draft.description.strip()))
+            sound = [text for text in sentences if self._stands(segment, text, "dropped")]
+            description = " ".join(sound) or description
+        must_haves = [wanted for wanted, fit in self.fits.items() if fit == segment]
+        if must_haves:
+            description += f" This is the segment that fits {joined(list(map(repr, must_haves)))}."
+        return Persona(
+            name=name,
+            tagline=tagline,
+            description=description,
+            traits=[trait.text for trait in traits],
+            confidence=confidence_of(profile, self.forming),
+            n_entities=profile.n_entities,
+            pct_total=profile.pct_total,
+            evidence=traits,
+            rule=find_rule(
+                self.features, self.segments == segment, profile, self.plan, self.forming
+            ),
+            must_haves=must_haves,
+            named_by=author,
+        )
+
+    def _checked_traits(self, draft: Draft, by_rule: list[Trait]) -> list[Trait]:
+        contrasts, traits = self.profiles[draft.segment].contrasts, {}
+        for claimed in draft.traits:
+            contrast, claim = (
+                contrasts.get(claimed.feature),
+                f"{claimed.direction} {claimed.feature}",
+            )
+            if contrast is None or contrast.direction is None:
+                self._correct(draft.segment, f"dropped {claim!r}: the profile does not show it")
+                continue
+            if contrast.direction != claimed.direction:
+                self._correct(draft.segment, f"repaired {claim!r}: it is {contrast.direction}")
+            feature = self.plan.by_name[claimed.feature]
+            traits[feature.name] = trait_of(feature, contrast, self.plan.roles.noun)
+        extra = [trait for trait in by_rule if trait.feature not in traits]
+        return [*traits.values(), *extra[: max(0, 3 - len(traits))]]
+
+    def _stands(self, segment: int, text: str, action: str) -> bool:
+        objection = self.reader.objection(text, self.profiles[segment])
+        said = {singular(word) for word in words(text)}
+        for wanted, fit in self.fits.items():
+            if fit != segment and {singular(word) for word in words(wanted)} <= said:
+                objection = objection or f"this segment is not shown to be {wanted!r}"
+        if objection:
+            self._correct(segment, f"{action} {text!r}: {objection}")
+        return objection is None
+
+    def _correct(self, segment: int, what: str) -> None:
+        self.corrections.append(f"Segment {segment}: {what}.")
+
+    def _tagline(self, traits: list[Trait]) -> str:
+        briefs = [in_brief(trait, self.plan) for trait in traits[:2]]
+        return f"They {joined(briefs)}." if briefs else "Nothing measurable sets them apart."
+
+    def _description(self, profile: Profile, traits: list[Trait]) -> str:
+        roles, share = self.plan.roles, percent(profile.pct_total)
+        sentences = [
+            OPENINGS[self.tone].format(share=share, count=profile.n_entities, noun=roles.noun)
+        ]
+        if profile.value_share is not None:
+            sentences.append(
+                f"They account for {percent(profile.value_share)} of all {value_noun(roles)}."
+            )
+        if self.tone == "data-driven":
+            sentences += [f"{trait.text}." for trait in traits[:3]]
+        elif further := [in_brief(trait, self.plan) for trait in traits[2:4]]:
+            sentences.append(f"They also {joined(further)}.")
+        return " ".join(sentences)

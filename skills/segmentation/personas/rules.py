@@ -1,0 +1,153 @@
+"""A short rule that picks out a segment's members, with how well it does."""
+
+from collections.abc import Collection, Mapping
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from segmentry.skills.frozen import Frozen
+from segmentry.skills.reading import sql
+from segmentry.skills.segmentation.features.plan import Feature, Plan
+from segmentry.skills.segmentation.personas.profiles import Profile
+from segmentry.skills.segmentation.personas.traits import shown
+
+MAX_CONDITIONS = 4
+MIN_GAIN = 0.015  # in F1, for a condition to be worth reading
+CANDIDATE_FEATURES = 12
+SEARCHED_ENTITIES = 10_000
+
+
+class Condition(Frozen):
+    feature: str
+    operator: Literal[">=", "<"]
+    threshold: float
+
+    def holds(self, features: pd.DataFrame) -> np.ndarray:
+        """A gap fails either comparison, as NULL does in SQL."""
+        values = features[self.feature].to_numpy()
+        return values >= self.threshold if self.operator == ">=" else values < self.threshold
+
+
+class Rule(Frozen):
+    conditions: list[Condition]
+    text: str
+    precision: float  # of the entities that the rule picks, the share in the segment
+    recall: float  # of the segment, the share that the rule picks
+
+    def picks(self, features: pd.DataFrame) -> np.ndarray:
+        return _picks(self.conditions, features)
+
+    @property
+    def sql(self) -> str:
+        parts = [f"{sql.name(c.feature)} {c.operator} {c.threshold!r}" for c in self.conditions]
+        return " AND ".join(parts) or "TRUE"
+
+
+def find_rule(
+    features: pd.DataFrame,
+    members: np.ndarray,
+    profile: Profile,
+    plan: Plan,
+    forming: Collection[str],
+) -> Rule:
+    """Add the condition that raises F1 most, then reconsider the earlier ones; and repeat."""
+    contrasts, by_name = profile.contrasts, plan.by_name
+    ranked = sorted(
+        (name for name in forming if name in contrasts),
+        key=lambda name: -max(abs(contrasts[name].effect), contrasts[name].exclusivity),
+    )
+    sample, inside = features[:SEARCHED_ENTITIES], members[:SEARCHED_ENTITIES]
+    options = [
+        Condition(feature=name, operator=operator, threshold=threshold)
+        for name in ranked[:CANDIDATE_FEATURES]
+        for threshold in _thresholds(by_name[name], sample[name].to_numpy(), inside)
+        for operator in (">=", "<")
+    ]
+    picks = np.array([option.holds(sample) for option in options], dtype=bool).reshape(
+        -1, len(sample)
+    )
+
+    def best_with(others: list[int]) -> tuple[int, float]:
+        rows = picks[others].all(axis=0)
+        hits = picks[:, rows & inside].sum(axis=1)
+        f1 = 2 * hits / (hits + picks[:, rows & ~inside].sum(axis=1) + inside.sum()).clip(1)
+        return int(f1.argmax()), float(f1.max())
+
+    chosen: list[int] = []
+    score = 0.0
+    while options and len(chosen) < MAX_CONDITIONS:
+        trial = [*chosen, best_with(chosen)[0]]
+        for at in range(len(trial)):
+            trial[at], f1 = best_with(trial[:at] + trial[at + 1 :])
+        if f1 < score + MIN_GAIN:
+            break
+        chosen, score = trial, f1
+
+    conditions = [options[n] for n in dict.fromkeys(chosen)]
+    picked = _picks(conditions, features)
+    hits = int((picked & members).sum())
+    return Rule(
+        conditions=conditions,
+        text=" and ".join(_in_words(c, by_name[c.feature]) for c in conditions) or "everyone",
+        precision=round(hits / max(1, int(picked.sum())), 3),
+        recall=round(hits / int(members.sum()), 3),
+    )
+
+
+def _picks(conditions: list[Condition], features: pd.DataFrame) -> np.ndarray:
+    return np.all(
+        [np.ones(len(features), dtype=bool), *(c.holds(features) for c in conditions)], axis=0
+    )
+
+
+def segments_sql(
+    rules: Mapping[int, tuple[str, Rule]], features: pd.DataFrame, segments: pd.Series
+) -> str:
+    """One query that applies the rules, the most precise first, with its measured agreement."""
+    order = sorted(rules, key=lambda segment: -rules[segment][1].precision)
+    by_rule = np.select([rules[segment][1].picks(features) for segment in order], order, -2)
+    lines = [
+        "-- Each persona's rule, over the table `features` (features.parquet).",
+        f"-- Agreement with assignments.parquet: {(by_rule == segments.to_numpy()).mean():.1%} of "
+        "entities.",
+        f"-- No rule picks {(by_rule == -2).mean():.1%}, who get NULL. `segmentry score` is exact.",
+        "SELECT",
+        "    entity,",
+        "    CASE",
+    ]
+    for segment in order:
+        name, rule = rules[segment]
+        figures = f"precision {rule.precision:.1%}, recall {rule.recall:.1%}"
+        lines += [
+            f"        -- {' '.join(name.split())}: {figures}",
+            f"        WHEN {rule.sql} THEN {segment}",
+        ]
+    return "\n".join([*lines, "    END AS segment", "FROM features;", ""])
+
+
+def _thresholds(feature: Feature, values: np.ndarray, inside: np.ndarray) -> list[float]:
+    """Round numbers near the segment's edges, which read as they are applied."""
+    if feature.kind == "flag":
+        return [1.0]
+    known = ~np.isnan(values)
+    if not (known & inside).any():
+        return []
+    edges = np.array([0, 0.01, 0.03, 0.06, 0.1, 0.15, 0.25])
+    own = np.quantile(values[known & inside], np.r_[edges, 1 - edges])
+    places = np.r_[own, np.quantile(values[known], np.linspace(0.05, 0.95, 19))]
+    if feature.kind == "share":
+        return sorted({*places.round(2).tolist(), 0.01})
+    if feature.kind == "hour":
+        return sorted(set(((4 * places).round() / 4).tolist()))
+    if np.array_equal(values[known], values[known].round()):
+        places = np.r_[places.round(), own.round() + 1]
+    return sorted({float(round(at)) if abs(at) >= 100 else float(f"{at:.3g}") for at in places})
+
+
+def _in_words(condition: Condition, feature: Feature) -> str:
+    at_least = condition.operator == ">="
+    if feature.kind == "flag":
+        return feature.label if at_least else f"not {feature.label}"
+    words = ("from", "before") if feature.kind == "hour" else ("at least", "under")
+    return f"{feature.label} {words[not at_least]} {shown(feature, condition.threshold)}"

@@ -1,0 +1,187 @@
+"""Traits: statements about a segment whose direction and numbers come from its profile."""
+
+from collections.abc import Collection
+from typing import Literal
+
+from segmentry.skills.frozen import Frozen
+from segmentry.skills.segmentation.features.plan import Feature, Plan
+from segmentry.skills.segmentation.features.planner import is_money
+from segmentry.skills.segmentation.personas.profiles import Contrast, Profile
+from segmentry.skills.words import figure, percent, sentence_case, singular, spoken
+
+MAX_TRAITS = 5
+# Statistics that say the same thing to a reader share a topic.
+_TOPICS = {
+    "active_days": "frequency",
+    "active_periods": "frequency",
+    "event_count": "volume",
+    "days_since_last": "recency",
+    "days_since_first": "tenure",
+    "mean_age": "trend",
+    "recent_share": "growth",
+    "mean_hour": "hour",
+    "peak_hour": "hour",
+}
+# Too easily misread: a gap, for one, exists only for those who came twice.
+_UNTOLD = ("mean_gap", "std", "level_std")
+_VALUE_TOPICS = {"sum": "spend", "typical": "ticket", "mean": "ticket", "raw_mean": "ticket"}
+# Topics of which a persona takes one, so that it does not say one thing twice.
+_FAMILIES = {
+    "frequency": ("volume",),
+    "recency": ("trend", "growth"),
+    "spend": ("basket", "ticket"),
+    "hour": ("morning", "afternoon", "evening", "night"),
+    "weekend": tuple("monday tuesday wednesday thursday friday saturday sunday".split()),
+}
+_FAMILY = {topic: family for family, topics in _FAMILIES.items() for topic in topics}
+
+
+class Trait(Frozen):
+    feature: str
+    direction: Literal["high", "low", "middle"]
+    value: float
+    overall: float
+    text: str
+
+
+def topic_of(feature: Feature, plan: Plan) -> str:
+    if feature.statistic in ("day_part", "weekday"):
+        return str(feature.level).lower()
+    if feature.column is None:
+        return _TOPICS.get(feature.statistic, feature.statistic)
+    if feature.statistic in ("negative_share", "n_unique", "variety", "trend"):
+        return f"{feature.statistic.replace('n_unique', 'variety')}:{feature.column}"
+    if feature.column == plan.roles.value_name:
+        return _VALUE_TOPICS.get(feature.statistic, "basket")
+    if feature.level is None or feature.statistic == "flag":
+        return f"column:{feature.column}"
+    return f"level:{feature.column}:{feature.level}"
+
+
+def family_of(feature: Feature, plan: Plan) -> str:
+    topic = topic_of(feature, plan)
+    return _FAMILY.get(topic, topic)
+
+
+def shown(feature: Feature, value: float) -> str:
+    """A feature's value as a reader would write it."""
+    if feature.kind in ("share", "flag"):
+        return percent(value)
+    if feature.kind == "hour":
+        minutes = round(value * 60) % 1440
+        return f"{minutes // 60:02}:{minutes % 60:02}"
+    if feature.statistic == "attribute" and "year" in feature.label and 1900 <= value <= 2100:
+        return f"{value:.0f}"
+    return figure(value)
+
+
+def trait_of(feature: Feature, contrast: Contrast, noun: str) -> Trait:
+    value, overall = shown(feature, contrast.value), shown(feature, contrast.overall)
+    if value == overall and contrast.value != contrast.overall:
+        value, overall = f"{contrast.value:.7g}", f"{contrast.overall:.7g}"
+    everyone = f"the {'typical' if contrast.by_median else 'average'} {singular(noun)}"
+    times = contrast.value / contrast.overall if contrast.overall > 0 else 0
+    label = sentence_case(feature.label)
+    if feature.kind == "flag":
+        text = f"{label}: {value} of them, against {overall} of all {noun}"
+    elif times >= 1.5 and feature.kind not in ("hour", "share", "ratio"):
+        multiple = f"{times:.1f}" if times < 10 else f"{times:,.0f}"
+        text = f"{label}: {multiple} times {everyone} ({value} against {overall})"
+    else:
+        text = f"{label}: {value}, against {overall} for {everyone}"
+    return Trait(
+        feature=feature.name,
+        direction=contrast.direction or "middle",
+        value=contrast.value,
+        overall=contrast.overall,
+        text=text,
+    )
+
+
+def telling_features(
+    profile: Profile, plan: Plan, forming: Collection[str], most: int = MAX_TRAITS
+) -> list[Feature]:
+    """The strongest feature of each topic. Those that formed the segments, and plain ones, lead."""
+    by_name = plan.by_name
+
+    def interest(name: str) -> float:
+        feature, effect = by_name[name], profile.contrasts[name].effect
+        absence = effect < 0 and feature.level is not None  # what they do beats what they do not
+        plain = feature.window is None and feature.statistic not in (
+            "pct_sum",
+            "mean_age",
+            "mean_hour",
+            "peak_hour",
+            "streak",
+        )
+        familiar = feature.statistic in (
+            "sum",
+            "active_days",
+            "days_since_last",
+            "days_since_first",
+        )
+        return abs(effect) + 0.2 * (name in forming) + 0.15 * (plain + familiar) - 0.2 * absence
+
+    chosen: dict[str, Feature] = {}
+    for name in sorted(profile.strongest(), key=lambda name: -interest(name)):
+        feature = by_name[name]
+        if feature.statistic in _UNTOLD:
+            continue
+        # The last weeks' counts, totals and shares all say the same thing.
+        chosen.setdefault("lately" if feature.window else family_of(feature, plan), feature)
+    return list(chosen.values())[:most]
+
+
+def traits_of(profile: Profile, plan: Plan, forming: Collection[str]) -> list[Trait]:
+    """A segment in the middle of everything is described by the ranges that are its own."""
+    features = telling_features(profile, plan, forming)
+    own = [plan.by_name[name] for name in forming if name in profile.contrasts]
+    for feature in sorted(own, key=lambda feature: -profile.contrasts[feature.name].exclusivity):
+        topics = {topic_of(chosen, plan) for chosen in features}
+        if len(features) < 3 and not feature.window and topic_of(feature, plan) not in topics:
+            features.append(feature)
+    return [trait_of(f, profile.contrasts[f.name], plan.roles.noun) for f in features]
+
+
+def confidence_of(profile: Profile, forming: Collection[str]) -> int:
+    """From 1 to 10: how well the best of the features that formed a segment picks it out."""
+    contrasts = [profile.contrasts[name] for name in forming if name in profile.contrasts]
+    best = max((max(abs(c.effect), c.exclusivity) for c in contrasts), default=0)
+    return max(1, round(10 * best))
+
+
+# What a topic's trait means in everyday words, when it is high, low and middling.
+_EVERYDAY = {
+    "spend": ("spend more than most", "spend less than most", "spend a middling amount"),
+    "ticket": ("pay more per purchase", "pay less per purchase", "pay the usual per purchase"),
+    "frequency": ("come often", "seldom come", "come as often as most"),
+    "recency": (
+        "have been away longer than most",
+        "were here recently",
+        "were here as recently as most",
+    ),
+    "tenure": ("have been around for long", "arrived lately", "have been around as long as most"),
+    "trend": ("were more active earlier on", "have been more active of late", "keep an even pace"),
+    "hour": ("come late in the day", "come early in the day", "come at the usual hours"),
+    "weekend": ("favour weekends", "favour weekdays", "show no taste for weekends or weekdays"),
+}
+
+
+def in_brief(trait: Trait, plan: Plan) -> str:
+    """A trait with no figures, to follow 'They'."""
+    feature, grade = plan.by_name[trait.feature], ("high", "low", "middle").index(trait.direction)
+    topic = topic_of(feature, plan)
+    if topic in _EVERYDAY and not feature.window and (is_money(plan.roles) or not feature.column):
+        return _EVERYDAY[topic][grade]
+    if feature.statistic in ("pct_count", "day_part", "weekday") and grade < 2:
+        chosen = (
+            f"{spoken(feature.column)} {feature.level}" if feature.column else f"{feature.level}s"
+        )
+        return f"{('favour', 'tend to skip')[grade]} {chosen}"
+    if feature.kind == "flag":
+        return f"{('more often', 'less often', 'as often as others')[grade]} have {feature.label}"
+    counted = feature.label.startswith(("days", "active", "number of"))
+    grades = (
+        ("more", "fewer", "a middling number of") if counted else ("higher", "lower", "middling")
+    )
+    return f"have {grades[grade]} {feature.label.removeprefix('number of ')}"

@@ -1,0 +1,147 @@
+"""The report's pictures. They hold only numbers; users' words go in the captions, in any script."""
+
+from dataclasses import dataclass
+from io import BytesIO
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+from scipy.spatial.distance import pdist
+
+from segmentry.skills.display.pages import COLOURS
+from segmentry.skills.segmentation.clustering.assigner import Assigner
+from segmentry.skills.segmentation.clustering.discriminant import fit_discriminant, renumbered
+from segmentry.skills.segmentation.features.plan import Plan
+from segmentry.skills.segmentation.runs.result import RunResult
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+INK, FAINT = "#22272e", "#b8bec6"
+MAPPED_ENTITIES = 3_000
+
+
+@dataclass(frozen=True)
+class Chart:
+    png: bytes
+    caption: str
+
+
+def colour(segment: int) -> str:
+    return FAINT if segment < 0 else COLOURS[segment % len(COLOURS)]
+
+
+def draw_charts(
+    result: RunResult, plan: Plan, assigner: Assigner, features: pd.DataFrame, segments: np.ndarray
+) -> dict[str, Chart]:
+    sample, shown = features[:MAPPED_ENTITIES], segments[:MAPPED_ENTITIES]
+    return {"map": _map(result, plan, assigner, sample, shown), "curve": _curve(result)}
+
+
+def _map(
+    result: RunResult, plan: Plan, assigner: Assigner, sample: pd.DataFrame, segments: np.ndarray
+) -> Chart:
+    names, space = assigner.forming(), assigner.space
+    points = space.points(sample, names)
+    flat = _flatten(points, renumbered(segments), result.structure == "natural")
+    centred, directions = points - points.mean(axis=0), []
+    for way, place in zip(("Rightwards", "Upwards"), flat.T, strict=True):
+        pull = centred.T @ (place - place.mean()) / (np.linalg.norm(centred, axis=0) + 1e-9)
+        strongest = int(np.abs(pull).argmax())
+        if abs(pull[strongest]) > 0.4 * np.linalg.norm(place - place.mean()):
+            place *= np.sign(pull[strongest])
+            directions.append(f"{way}, {plan.by_name[names[strongest]].label} rises.")
+
+    axes = _axes(6.4, 4.4)
+    size = float(np.clip(24_000 / len(flat), 7, 30))
+    axes.scatter(
+        flat[:, 0],
+        flat[:, 1],
+        c=[colour(segment) for segment in segments],
+        s=size,
+        alpha=0.55,
+        linewidths=0,
+    )
+    for segment in np.unique(segments[segments >= 0]):
+        own = flat[segments == segment]
+        x, y = own[((own - np.median(own, axis=0)) ** 2).sum(axis=1).argmin()]
+        badge = {
+            "boxstyle": "circle",
+            "facecolor": colour(segment),
+            "edgecolor": "white",
+            "linewidth": 1.5,
+        }
+        axes.text(
+            x, y, str(segment), color="white", weight="bold", ha="center", va="center", bbox=badge
+        )
+    axes.set(xticks=[], yticks=[])
+
+    some = f"{len(sample):,} of the" if len(sample) < result.n_entities else "the"
+    return Chart(
+        _png(axes),
+        " ".join(
+            [f"A dot for each of {some} {result.entities}; alike ones lie close.", *directions]
+        ),
+    )
+
+
+def _flatten(points: np.ndarray, labels: np.ndarray, natural: bool) -> np.ndarray:
+    """Natural groups are shown from the side that parts them. A continuum gets no such flattery."""
+    if points.shape[1] == 1:
+        return np.column_stack([points, np.random.default_rng(0).random(len(points))])
+    if points.shape[1] == 2:
+        return points.copy()
+    centred = points - points.mean(axis=0)
+    flat = np.empty((len(points), 0))
+    if natural and labels.max() > 0:
+        fitted = fit_discriminant(centred, labels)
+        # Of many angles, the one that hides least: the widest would show one far group and a heap.
+        angles = np.linalg.qr(
+            np.random.default_rng(0).normal(size=(300, fitted.centres.shape[1], 2))
+        )[0]
+        angle = min(angles, key=lambda axes: (1 / (1 + pdist(fitted.centres @ axes) ** 2)).sum())
+        flat = centred @ fitted.projection @ angle
+        centred = centred - flat @ np.linalg.lstsq(flat, centred, rcond=None)[0]
+    main = centred @ np.linalg.eigh(centred.T @ centred)[1][:, ::-1][:, :2]
+    return np.column_stack([flat, main])[:, :2]
+
+
+def _curve(result: RunResult) -> Chart:
+    axes = _axes(4.8, 3.3)
+    ks = sorted(result.k_scores)
+    axes.plot(
+        ks, [result.k_scores[k] for k in ks], marker="o", color=COLOURS[0], label="Simple cuts"
+    )
+    axes.plot(
+        result.n_segments,
+        result.silhouette,
+        "*",
+        color=COLOURS[1],
+        markersize=15,
+        label="These segments",
+    )
+    axes.set(
+        xlabel="Number of segments", ylabel="Silhouette", xticks=sorted({*ks, result.n_segments})
+    )
+    axes.set_ylim(
+        min(0, result.silhouette), 1.25 * max(0.1, result.silhouette, *result.k_scores.values())
+    )
+    axes.legend(frameon=False, loc="lower right")
+    caption = "How compact the segments would be at each number. Its peak starts the search."
+    return Chart(_png(axes), caption)
+
+
+def _axes(width: float, height: float) -> "Axes":
+    from matplotlib.figure import Figure
+
+    axes = Figure((width, height), dpi=130, layout="constrained").subplots()
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.spines[["left", "bottom"]].set_color(FAINT)
+    axes.tick_params(colors=INK, color=FAINT)
+    return axes
+
+
+def _png(axes: "Axes") -> bytes:
+    picture = BytesIO()
+    axes.figure.figure.savefig(picture, format="png", metadata={"Software": None})
+    return picture.getvalue()

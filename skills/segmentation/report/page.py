@@ -1,0 +1,65 @@
+"""report.html: one file that opens offline."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from segmentry.skills.display.pages import data_uri, templates
+from segmentry.skills.segmentation.features.plan import Plan
+from segmentry.skills.segmentation.features.planner import value_noun
+from segmentry.skills.segmentation.personas.profiles import Profile
+from segmentry.skills.segmentation.personas.traits import shown
+from segmentry.skills.segmentation.report.charts import Chart, colour
+from segmentry.skills.segmentation.report.summary import change_sentences, standing_of
+from segmentry.skills.segmentation.runs.result import RunResult
+from segmentry.skills.words import percent, sentence_case
+
+COMPARED_FEATURES = 12
+
+
+def render_report(
+    result: RunResult,
+    plan: Plan,
+    profiles: Mapping[int, Profile],
+    charts: Mapping[str, Chart],
+    log: Sequence[Mapping[str, Any]],
+) -> str:
+    pages = templates(Path(__file__).parent)
+    pages.filters |= {"percent": percent, "count": "{:,}".format, "colour": colour, "uri": data_uri}
+    return pages.get_template("report.html.jinja").render(
+        result=result,
+        standing=standing_of(result),
+        charts=charts,
+        profiles=profiles,
+        value=value_noun(plan.roles),
+        comparison=_side_by_side(result, plan, profiles),
+        changes=change_sentences(result),
+        log=log,
+        labels={feature.name: feature.label for feature in plan.features},
+    )
+
+
+def _side_by_side(
+    result: RunResult, plan: Plan, profiles: Mapping[int, Profile]
+) -> list[dict[str, Any]]:
+    """A row for each feature that some persona's traits rest on, their leading ones first."""
+    traits = [
+        (n, trait.feature) for p in result.personas.values() for n, trait in enumerate(p.evidence)
+    ]
+    names = list(dict.fromkeys(name for _, name in sorted(traits, key=lambda pair: pair[0])))
+    rows = []
+    for feature in (f for f in plan.features if f.name in names[:COMPARED_FEATURES]):
+        contrasts = [profiles[segment].contrasts.get(feature.name) for segment in result.personas]
+        averaged = feature.kind in ("share", "flag")
+        cells = [
+            {
+                "text": shown(feature, contrast.value if averaged else contrast.median),
+                "direction": contrast.direction,
+                "strength": abs(contrast.effect),
+            }
+            if contrast
+            else {"text": "–", "direction": None}
+            for contrast in contrasts
+        ]
+        rows.append({"label": sentence_case(feature.label), "cells": cells})
+    return rows

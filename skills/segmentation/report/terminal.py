@@ -1,0 +1,47 @@
+"""A run and a scoring, on the terminal."""
+
+from rich.console import Console
+
+from segmentry.skills.display.terminal import grid, plain, say
+from segmentry.skills.segmentation.report.summary import change_sentences, standing_of
+from segmentry.skills.segmentation.runs.result import RunResult
+from segmentry.skills.segmentation.scoring.score import Scored
+from segmentry.skills.words import percent
+
+
+def show_result(result: RunResult, problem: str = "") -> None:
+    say(f"\n{result.structure.capitalize()}. {result.verdict}", "bold")
+    table = grid("#", "Persona", "Size", "Stability", "What sets it apart")
+    for segment, persona in result.personas.items():
+        evidence = result.segments[segment]
+        table.add_row(
+            str(segment),
+            plain(persona.name, "bold"),
+            f"{persona.n_entities:,} ({percent(persona.pct_total)})",
+            plain(f"{evidence.stability:.2f}", "" if evidence.trusted else "red"),
+            plain(persona.traits[0] if persona.traits else ""),
+        )
+    Console().print(table)
+    for sentence in change_sentences(result):
+        say(sentence)
+    for warning in result.warnings:
+        say(f"Warning: {warning}", "yellow", error=True)
+    say(standing_of(result))
+    say(f"Report: {result.folder / 'report.html'}", "bold")
+    if problem:
+        say(problem, "red")
+
+
+def show_scored(scored: Scored) -> None:
+    table = grid("#", "Persona", "Size")
+    sizes = scored.assignments.groupby(["segment", "persona"], dropna=False).size()
+    for (segment, name), size in sizes.items():
+        name = name if segment >= 0 else "In no segment"
+        table.add_row(
+            str(segment), plain(name, "bold"), f"{size:,} ({percent(size / sizes.sum())})"
+        )
+    Console().print(table)
+    for warning in scored.warnings:
+        say(f"Warning: {warning}", "yellow", error=True)
+    say(scored.drift.summary, "yellow" if scored.drift.drifted else "")
+    say(f"Assignments: {scored.folder}", "bold")

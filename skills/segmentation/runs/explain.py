@@ -1,0 +1,196 @@
+"""Answer questions about a finished run, from its own numbers."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from segmentry.skills.errors import InputError, listing
+from segmentry.skills.reading import names
+from segmentry.skills.segmentation.features.plan import Feature
+from segmentry.skills.segmentation.personas.traits import family_of, shown
+from segmentry.skills.segmentation.runs.stored import StoredRun
+from segmentry.skills.words import percent, sentence_case, singular, words
+
+TOLD_FEATURES = 6
+COMPARED_ENTITIES = 20_000
+
+
+@dataclass(frozen=True)
+class Explanation:
+    sentences: list[str]
+    table: pd.DataFrame
+
+
+def overview(run: StoredRun) -> Explanation:
+    rows = [
+        (
+            n,
+            p.name,
+            p.n_entities,
+            percent(p.pct_total),
+            run.result["segments"][str(n)]["stability"],
+            p.traits[0] if p.traits else "",
+        )
+        for n, p in run.personas.items()
+    ]
+    table = pd.DataFrame(
+        rows, columns=["segment", "persona", "size", "share", "stability", "what sets it apart"]
+    )
+    by_size = sorted(run.personas, key=lambda segment: run.personas[segment].n_entities)
+    sentences = [
+        f"{run.result['structure'].capitalize()}. {run.result['verdict']}",
+        f"The largest is {_called(run, by_size[-1])}, and the smallest {_called(run, by_size[0])}.",
+    ]
+    return Explanation(sentences, table)
+
+
+def describe(run: StoredRun, segment: int) -> Explanation:
+    persona = run.personas[_existing(run, segment)]
+    rule = persona.rule
+    sentences = [
+        f"{sentence_case(_called(run, segment))}. {persona.description}",
+        f"As a rule: {rule.text} (precision {percent(rule.precision)}, recall "
+        f"{percent(rule.recall)}).",
+    ]
+    return Explanation(sentences, pd.DataFrame({"trait": persona.traits}))
+
+
+def compare(run: StoredRun, first: int, second: int) -> Explanation:
+    """The features on which a member of one most reliably outranks a member of the other."""
+    one, other = (_members(run, _existing(run, segment)) for segment in (first, second))
+    ranks = pd.concat([one, other]).rank()[: len(one)]
+    effect = (2 * (ranks.mean() - (one.count() + 1) / 2) / other.count() - 1).abs().fillna(0)
+    told = _one_of_each_family(run, effect)
+    table = pd.DataFrame(
+        [
+            (sentence_case(f.label), _usual(f, one), _usual(f, other), round(effect[f.name], 2))
+            for f in told
+        ],
+        columns=["feature", f"segment {first}", f"segment {second}", "separation"],
+    )
+    sizes = [
+        f"{_called(run, n)}, with {run.personas[n].n_entities:,} members" for n in (first, second)
+    ]
+    return Explanation(
+        [
+            f"{sentence_case(sizes[0])}, and {sizes[1]}, differ most in {told[0].label}.",
+            "Figures are medians, or means for shares. A separation of 1 means no overlap.",
+        ],
+        table,
+    )
+
+
+def by_segment(run: StoredRun, name: str) -> Explanation:
+    feature, inside = run.plan.by_name[name], run.segments[run.segments >= 0]
+    figures = run.features[name].groupby(inside).agg(["mean", "median"]).dropna()
+    figures = figures.sort_values("mean", ascending=False)
+    table = pd.DataFrame(
+        [
+            (int(n), run.personas[n].name, *(shown(feature, v) for v in row))
+            for n, row in figures.iterrows()
+        ],
+        columns=["segment", "persona", "mean", "median"],
+    )
+    highest, lowest = (_called(run, n) for n in table.segment.iloc[[0, -1]])
+    return Explanation(
+        [f"The mean of {feature.label} is highest in {highest}, and lowest in {lowest}."], table
+    )
+
+
+def feature_meant(run: StoredRun, said: list[str]) -> str | None:
+    """The plainest feature whose name or label has all of these words."""
+    total = run.plan.find("sum", run.plan.roles.value_name)
+    stems = {re.sub("(?<=....)(ed|ing|ers?)$", "", singular(word)) for word in said}
+    fitting = [
+        feature
+        for feature in run.plan.features
+        if stems
+        and all(
+            any(word.startswith(stem) for word in words(f"{feature.name} {feature.label}"))
+            for stem in stems
+        )
+    ]
+    if not fitting:
+        return total.name if total and stems and stems <= names.TOTALS | {"valuable"} else None
+    return min(fitting, key=lambda f: (f is not total, f.window is not None, len(f.name))).name
+
+
+def why(run: StoredRun, entity: str) -> Explanation:
+    """The features that put an entity nearer to its own segment than to the next nearest."""
+    noun = singular(run.result["entities"])
+    same = run.features.index[run.features.index.str.casefold() == entity.casefold()]
+    if same.empty:
+        raise InputError(
+            f"The run has no {noun} {entity!r}. Its ids look like "
+            f"{listing(run.segments.index[:3])}."
+        )
+    own = run.features.loc[[entity if entity in same else same[0]]]
+    segment, assigned = int(run.segments[own.index[0]]), run.assigner.assign(own).iloc[0]
+    forming, space = run.assigner.forming(), run.assigner.space
+    point = space.points(own, forming)[0]
+    gaps = {
+        n: (point - np.median(space.points(_members(run, n), forming), axis=0)) ** 2
+        for n in run.personas
+    }
+    rival = min((n for n in gaps if n != segment), key=lambda n: gaps[n].sum(), default=segment)
+    if segment < 0:
+        lead = f"{sentence_case(noun)} {own.index[0]} is in no segment: it lies too far from any."
+        pull, segment = gaps[rival], rival
+    else:
+        lead = (
+            f"{sentence_case(noun)} {own.index[0]} is in {_called(run, segment)}, with confidence "
+            f"{assigned.confidence:.2f}."
+        )
+        pull = gaps[rival] - gaps[segment]
+    told = _one_of_each_family(
+        run, pd.Series(pull, forming)[lambda p: p >= p.max() - 0.95 * abs(p.max())]
+    )
+    peers = {f"segment {n}": _members(run, n) for n in (segment, rival)}
+    table = pd.DataFrame(
+        {"feature": sentence_case(f.label), f"this {noun}": _usual(f, own)}
+        | {name: _usual(f, rows) for name, rows in peers.items()}
+        for f in told
+    )
+    rule = run.personas[segment].rule
+    sentences = [
+        lead,
+        f"It {'meets' if rule.picks(own)[0] else 'does not meet'} the short rule of segment "
+        f"{segment}: {rule.text}.",
+        f"The nearest other segment is {_called(run, rival)}. These features speak most against "
+        "it; the segments' figures are medians, or means for shares.",
+    ]
+    return Explanation(sentences + ["It is flagged as extreme."] * bool(assigned.outlier), table)
+
+
+def _existing(run: StoredRun, segment: int) -> int:
+    if segment not in run.personas:
+        known = ", ".join(f"{n} ({persona.name})" for n, persona in run.personas.items())
+        raise InputError(f"The run has no segment {segment}. It has {known}.")
+    return segment
+
+
+def _called(run: StoredRun, segment: int) -> str:
+    return f"segment {segment} ({run.personas[segment].name})"
+
+
+def _members(run: StoredRun, segment: int) -> pd.DataFrame:
+    """Features are stored in a random order, so the first rows are a fair sample."""
+    return run.features[run.segments[run.features.index] == segment][:COMPARED_ENTITIES]
+
+
+def _usual(feature: Feature, rows: pd.DataFrame) -> str:
+    cells = rows[feature.name]
+    value = cells.mean() if feature.kind in ("share", "flag") else cells.median()
+    return "" if pd.isna(value) else shown(feature, value)
+
+
+def _one_of_each_family(run: StoredRun, weights: pd.Series) -> list[Feature]:
+    chosen: dict[str, Feature] = {}
+    features = [run.plan.by_name[name] for name in weights.index]
+    for feature in sorted(
+        features, key=lambda f: (f.window is not None, -round(weights[f.name], 2))
+    ):
+        chosen.setdefault(family_of(feature, run.plan), feature)
+    return sorted(chosen.values(), key=lambda f: -weights[f.name])[:TOLD_FEATURES]

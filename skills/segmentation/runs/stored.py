@@ -1,0 +1,68 @@
+"""Open a finished run. Every format version ever released opens here."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from pydantic import ValidationError
+
+from segmentry.skills.errors import InputError
+from segmentry.skills.segmentation.clustering.assigner import Assigner
+from segmentry.skills.segmentation.features.plan import ENTITY, Plan
+from segmentry.skills.segmentation.personas.persona import Persona
+from segmentry.skills.segmentation.runs.result import FORMAT_VERSION
+from segmentry.skills.storage.files import read_json
+from segmentry.skills.storage.folder import RESULT
+
+
+@dataclass(frozen=True)
+class StoredRun:
+    folder: Path
+    result: dict[str, Any]
+    plan: Plan
+    assigner: Assigner
+    personas: dict[int, Persona]
+    decisions: dict[str, Any]  # what a refit starts from
+
+    @cached_property
+    def features(self) -> pd.DataFrame:
+        return pd.read_parquet(self.folder / "features.parquet").set_index(ENTITY)
+
+    @cached_property
+    def segments(self) -> pd.Series:
+        return pd.read_parquet(self.folder / "assignments.parquet").set_index(ENTITY).segment
+
+
+def open_run(folder: Path, statuses: tuple[str, ...] = ("approved", "best_effort")) -> StoredRun:
+    if not (folder / RESULT).is_file():
+        raise InputError(
+            f"{folder} is not a finished run: it has no {RESULT}. Give a run's folder."
+        )
+    try:
+        result = read_json(folder / RESULT)
+        if result["format_version"] > FORMAT_VERSION:
+            raise InputError(
+                f"{folder} has format {result['format_version']}, and this Segmentry reads up to "
+                f"{FORMAT_VERSION}. Upgrade Segmentry."
+            )
+        if result["status"] not in statuses:
+            cure = "Give another run."
+            if result["status"] == "pending":
+                cure = f"Finish it first: segmentry review {folder}"
+            raise InputError(f"{folder} is {result['status']}, not {statuses[0]}. {cure}")
+        personas = read_json(folder / "personas.json")
+        return StoredRun(
+            folder=folder,
+            result=result,
+            plan=Plan.model_validate(read_json(folder / "model/plan.json")),
+            assigner=Assigner.model_validate(read_json(folder / "model/assigner.json")),
+            personas={int(key): Persona.model_validate(value) for key, value in personas.items()},
+            decisions=read_json(folder / "model/decisions.json"),
+        )
+    except InputError:
+        raise
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        cause = "a file has the wrong form" if isinstance(error, ValidationError) else repr(error)
+        raise InputError(f"{folder} is damaged ({cause}). Restore it from a copy.") from error

@@ -1,0 +1,1 @@
+"""Labelling new data with a fitted model, and measuring drift."""

@@ -1,0 +1,1 @@
+"""Run folders, the pointer to the latest, and writes to a database."""

@@ -1,0 +1,109 @@
+"""A run's folder appears whole, or is plainly unfinished."""
+
+import os
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import datetime
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from segmentry.skills.errors import InputError
+from segmentry.skills.storage.files import read_json
+
+UNFINISHED = "UNFINISHED"  # present, and locked, while a run writes to the folder
+LATEST = "latest"
+RESULT = "result.json"
+_STAGING = ".staging"
+
+
+def new_folder(outputs: str, prefix: str = "run") -> Path:
+    return Path(outputs) / f"{prefix}-{datetime.now():%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
+
+
+def status_of(folder: Path) -> str | None:
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        return str(read_json(folder / RESULT)["status"])
+    return None
+
+
+def require_free(folder: Path) -> None:
+    """Refuse a folder that holds anything but the remains of an interrupted run."""
+    status = status_of(folder)
+    if (folder / UNFINISHED).exists() and status in (None, "pending"):
+        return
+    if status == "pending":
+        raise InputError(f"{folder} awaits review. Finish it with: segmentry review {folder}")
+    if folder.is_file() or (folder.is_dir() and any(folder.iterdir())):
+        content = "a finished run, which is never overwritten" if status else "other files"
+        raise InputError(f"{folder} holds {content}. Give --out a new folder.")
+
+
+@contextmanager
+def claimed(folder: Path, reopen: bool = False) -> Iterator[None]:
+    """Hold a folder for one run. If that run delivers nothing, leave nothing."""
+    if not reopen:
+        require_free(folder)
+    existed = folder.exists()
+    lock = FileLock(folder / UNFINISHED, timeout=0)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        lock.acquire()
+    except Timeout:
+        raise InputError(
+            f"Another run is using {folder}. If it is paused, answer its form in the Prefect UI; "
+            "or give --out a new folder."
+        ) from None
+    except OSError as error:
+        raise InputError(f"{folder} cannot be written: {error.strerror}. Change --out.") from error
+    try:
+        yield
+    finally:
+        shutil.rmtree(folder / _STAGING, ignore_errors=True)
+        (folder / UNFINISHED).unlink(missing_ok=True)
+        lock.release()
+        if not existed and not any(folder.iterdir()):
+            folder.rmdir()
+
+
+@contextmanager
+def staged(folder: Path, last: str = RESULT) -> Iterator[Path]:
+    """Yield a place to write; then move its files in, ending with the one that marks them whole."""
+    staging = folder / _STAGING
+    shutil.rmtree(staging, ignore_errors=True)
+    staging.mkdir(parents=True)
+    yield staging
+    files = sorted((p for p in staging.rglob("*") if p.is_file()), key=lambda p: p.name == last)
+    for path in files:
+        with path.open("r+b") as stream:
+            os.fsync(stream.fileno())
+    for path in files:
+        target = folder / path.relative_to(staging)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        path.replace(target)
+    shutil.rmtree(staging)
+
+
+def point_latest(folder: Path) -> None:
+    """Point `latest`, beside the folder, at it; unless it names a run that started later."""
+    folder = folder.resolve()
+    pointer = folder.parent / LATEST
+    if pointer.exists() and not pointer.is_symlink():
+        return  # the user's own
+    if (
+        status_of(pointer)
+        and read_json(pointer / RESULT)["started"] > read_json(folder / RESULT)["started"]
+    ):
+        return
+    link = folder.parent / f".{LATEST}-{secrets.token_hex(4)}"
+    link.symlink_to(folder.name, target_is_directory=True)
+    link.replace(pointer)
+
+
+def find_run(name: str, *homes: Path) -> Path | None:
+    """A run's folder, from its path or from its name in one of `homes`."""
+    places = [home / name for home in homes]
+    places.insert(len(places) if name == LATEST else 0, Path(name).expanduser())
+    return next((place.resolve() for place in places if place.is_dir()), None)

@@ -1,0 +1,103 @@
+"""What is measured, and what it is grouped by. Queries and charts share these."""
+
+from datetime import date
+from typing import Literal
+
+from segmentry.skills.errors import InputError
+from segmentry.skills.frozen import Frozen
+from segmentry.skills.reading import names, sql
+from segmentry.skills.team.analysis.sheet import Sheet, Variable
+from segmentry.skills.words import vocabulary
+
+Aggregate = Literal[
+    "count", "distinct", "total", "average", "median", "min", "max", "std", "rate", "as is"
+]
+Period = Literal["year", "quarter", "month", "week", "day", "weekday", "hour"]
+FUNCTIONS = {
+    "total": "sum",
+    "average": "avg",
+    "rate": "avg",
+    "as is": "any_value",
+    "std": "stddev_samp",
+}
+ADDITIVE = names.TOTALS | names.QUANTITIES | vocabulary("profit count")
+
+
+class Measure(Frozen):
+    aggregate: Aggregate
+    column: str | None = None  # None counts rows
+    times: str | None = None  # a second column, to multiply the first by
+
+    @property
+    def label(self) -> str:
+        if self.column is None:
+            return "count"
+        subject = f"{self.column} x {self.times}" if self.times else self.column
+        if self.aggregate in ("rate", "as is"):
+            return subject + " rate" * (self.aggregate == "rate")
+        return f"{'number of' if self.aggregate == 'distinct' else self.aggregate} {subject}"
+
+    def sql(self, sheet: Sheet) -> str:
+        if self.column is None:
+            return "count(*)"
+        column = sheet.column(self.column)
+        cell = sql.name(column.name)
+        if self.aggregate in ("count", "distinct"):
+            return f"count({'DISTINCT ' * (self.aggregate == 'distinct')}{cell})"
+        if column.yes and (column.type != "number" or self.aggregate == "rate"):
+            cell = (
+                f"CASE WHEN {column.equals(column.yes)} THEN 1 WHEN {cell} IS NOT NULL THEN 0 END"
+            )
+        elif self.aggregate == "rate":
+            raise InputError(f"{column.name!r} is not a yes-or-no column, so it has no rate.")
+        elif column.type != "number" and not (
+            column.type == "time" and self.aggregate in ("min", "max")
+        ):
+            raise InputError(
+                f"{column.name!r} holds no numbers, so it has no {self.aggregate}. Count it, or "
+                "name a column of numbers."
+            )
+        if self.times:
+            cell += f" * {sql.name(sheet.column(self.times).name)}"
+        return f"{FUNCTIONS.get(self.aggregate, self.aggregate)}({cell})"
+
+
+class Key(Frozen):
+    column: str
+    period: Period | None = None  # for a column of times
+
+    @property
+    def label(self) -> str:
+        return f"{self.period} of {self.column}" if self.period else self.column
+
+    def sql(self, sheet: Sheet) -> str:
+        column = sheet.column(self.column)
+        cell = sql.name(column.name)
+        if self.period and column.type != "time":
+            raise InputError(f"{column.name!r} holds no dates, so it has no {self.period}.")
+        match self.period:
+            case None:
+                return cell
+            case "year" | "hour":
+                return f"CAST(extract({self.period} FROM {cell}) AS INTEGER)"
+            case "weekday":
+                return f"strftime({cell}, '%u %A')"  # the number keeps the days in order
+        return f"CAST(date_trunc('{self.period}', {cell}) AS DATE)"
+
+
+def usual_measure(column: Variable) -> Measure:
+    """What 'sales by region' or 'age by region' means. The answer's heading always says which."""
+    if column.yes:
+        return Measure(aggregate="rate", column=column.name)
+    if column.type != "number":
+        return Measure(aggregate="distinct", column=column.name)
+    adds_up = names.mentions(column.name, ADDITIVE)
+    return Measure(aggregate="total" if adds_up else "average", column=column.name)
+
+
+def usual_period(column: Variable) -> Period:
+    """The unit that shows a column's whole span in a readable number of points."""
+    days = (
+        date.fromisoformat(str(column.high)[:10]) - date.fromisoformat(str(column.low)[:10])
+    ).days
+    return "day" if days <= 120 else "week" if days <= 300 else "month" if days <= 4000 else "year"

@@ -1,0 +1,1 @@
+"""Models of an outcome: encoding, a leaderboard, predictions and tracking."""

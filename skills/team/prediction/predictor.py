@@ -1,0 +1,131 @@
+"""A trained model on disk. Nothing is pickled, so that it opens under later library versions."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pydantic import ValidationError
+from scipy.special import softmax
+
+from segmentry.skills.errors import InputError, listing
+from segmentry.skills.frozen import Frozen
+from segmentry.skills.storage.files import read_json, write_json
+from segmentry.skills.team.prediction.automl import saved_outputs
+from segmentry.skills.team.prediction.encoding import Encoding, Task
+from segmentry.skills.team.prediction.leaderboard import Family
+
+FORMAT_VERSION = 1
+CARD, ARRAYS, BOOSTER = "model.json", "weights.npz", "booster.ubj"
+CHUNK = 5_000
+
+
+class Card(Frozen):
+    format_version: int = FORMAT_VERSION
+    target: str
+    task: Task
+    classes: list[str]
+    family: Family
+    name: str
+    encoding: Encoding
+    metrics: dict[str, float]  # on held-out rows
+    training_rows: int
+
+
+@dataclass(frozen=True)
+class Predictor:
+    folder: Path
+
+    @cached_property
+    def card(self) -> Card:
+        try:
+            card = Card.model_validate(read_json(self.folder / CARD))
+        except (OSError, ValueError, ValidationError) as error:
+            raise InputError(
+                f"{self.folder} holds no readable {CARD}. Give a model's folder."
+            ) from error
+        if card.format_version > FORMAT_VERSION:
+            raise InputError(f"{self.folder} was saved by a later Segmentry. Upgrade it.")
+        return card
+
+    def predict(self, rows: pd.DataFrame, params: object = None) -> pd.DataFrame:
+        """`prediction`; and the `probability` of the second of two classes, else of that one."""
+        card = self.card
+        if absent := [c.column for c in card.encoding.codings if c.column not in rows]:
+            raise InputError(f"The model needs the column(s) {listing(absent, 20)}. Add them.")
+        outputs = self.outputs(card.encoding.matrix(rows)).astype(float)
+        if card.task == "regression":
+            return pd.DataFrame({"prediction": outputs[:, 0]})
+        chance = outputs[:, 1] if len(card.classes) == 2 else outputs.max(axis=1)
+        labels = np.array(card.classes)[outputs.argmax(axis=1)]
+        return pd.DataFrame({"prediction": labels, "probability": chance.round(4)})
+
+    def outputs(self, x: np.ndarray) -> np.ndarray:
+        """A column for each class's chance, or one for the value."""
+        card = self.card
+        if card.family == "h2o":
+            return saved_outputs(self.folder, x, len(card.classes))
+        if card.family == "xgboost":
+            import xgboost
+
+            booster = xgboost.Booster(model_file=self.folder / BOOSTER)
+            told = booster.inplace_predict(x).reshape(len(x), -1).astype(float)
+            return np.hstack([1 - told, told]) if len(card.classes) == 2 else told
+        with np.load(self.folder / ARRAYS, allow_pickle=False) as stored:
+            arrays = dict(stored)
+        if card.family == "forest":
+            return np.vstack([_forest(arrays, x[n : n + CHUNK]) for n in range(0, len(x), CHUNK)])
+        sums = x @ arrays["slopes"].T + arrays["intercepts"]
+        if len(card.classes) == 2:
+            sums = np.hstack([np.zeros_like(sums), sums])
+        return softmax(sums, axis=1) if card.classes else sums
+
+
+def save_model(folder: Path, card: Card, fitted: Any) -> Predictor:
+    """`fitted` is an estimator; or, for H2O, its file."""
+    write_json(folder / CARD, card)
+    savers: dict[Family, Callable[[], object]] = {
+        "h2o": lambda: fitted.replace(folder / fitted.name),
+        "xgboost": lambda: fitted.get_booster().save_model(folder / BOOSTER),
+        "forest": lambda: np.savez_compressed(folder / ARRAYS, **_nodes(fitted)),
+        "linear": lambda: np.savez(
+            folder / ARRAYS,
+            slopes=np.atleast_2d(fitted.coef_),
+            intercepts=np.atleast_1d(fitted.intercept_),
+        ),
+    }
+    savers[card.family]()
+    return Predictor(folder)
+
+
+def _nodes(forest: Any) -> dict[str, Any]:
+    """Every tree's nodes in one list. A leaf is its own child, so a walk can simply go on."""
+    trees = [estimator.tree_ for estimator in forest.estimators_]
+    roots = np.cumsum([0, *(tree.node_count for tree in trees[:-1])])
+
+    def children(side: str) -> np.ndarray:
+        own = [
+            np.where(t.children_left < 0, np.arange(t.node_count), getattr(t, side)) for t in trees
+        ]
+        return np.concatenate([nodes + root for nodes, root in zip(own, roots, strict=True)])
+
+    return {
+        "roots": roots,
+        "depth": max(tree.max_depth for tree in trees),
+        "left": children("children_left").astype(np.int32),
+        "right": children("children_right").astype(np.int32),
+        "feature": np.concatenate([tree.feature.clip(0) for tree in trees]).astype(np.int32),
+        "threshold": np.concatenate([tree.threshold for tree in trees]),
+        "value": np.concatenate([tree.value[:, 0] for tree in trees]),
+    }
+
+
+def _forest(nodes: dict[str, np.ndarray], x: np.ndarray) -> np.ndarray:
+    at, rows = np.tile(nodes["roots"], (len(x), 1)), np.arange(len(x))[:, None]
+    for _ in range(int(nodes["depth"])):
+        goes_left = x[rows, nodes["feature"][at]] <= nodes["threshold"][at]
+        at = np.where(goes_left, nodes["left"][at], nodes["right"][at])
+    return nodes["value"][at].mean(axis=1)

@@ -1,0 +1,63 @@
+"""Score data with a finished run. It needs no language model."""
+
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from segmentry.skills.errors import InputError
+from segmentry.skills.reading import sql
+from segmentry.skills.segmentation.runs.stored import StoredRun, open_run
+from segmentry.skills.segmentation.scoring.score import Scored, score_source
+from segmentry.skills.storage.files import write_assignments, write_json
+from segmentry.skills.storage.folder import LATEST, claimed, find_run, staged
+from segmentry.tasks.access import check_write_back, hints_of, password_for, write_back
+from segmentry.tasks.segmentation.dask import runner_for
+from segmentry.tasks.settings import ScoreSettings
+from segmentry.tasks.workspace import plain_disk_errors, work_root
+
+DRIFT = "drift.json"
+
+
+def run_to_score_with(settings: ScoreSettings) -> StoredRun:
+    folder = find_run(settings.run, Path(settings.outputs))
+    if folder is None and settings.run == LATEST:
+        raise InputError(
+            f"No run in {settings.outputs} is approved yet. Approve one, or set --outputs."
+        )
+    if folder is None:
+        raise InputError(f"The run {settings.run} was not found. Give its folder, or 'latest'.")
+    return open_run(folder)
+
+
+def score_data(settings: ScoreSettings, fitted: StoredRun, folder: Path | None) -> Scored:
+    """Write the assignments and drift.json to `folder`, unless it is None."""
+    if settings.data is None:
+        raise InputError("No data was given. Set 'data' to a file, a folder or a URL.")
+    check_write_back(settings)
+    with plain_disk_errors(), TemporaryDirectory(dir=work_root(settings.work_dir)) as scratch:
+        work = Path(scratch)
+        with claimed(folder or work / "out"), sql.connect(work, settings.memory_limit) as db:
+            hints, password = hints_of(settings), password_for(settings)
+            scored = score_source(
+                db,
+                fitted,
+                settings.data,
+                hints,
+                settings.as_of_time,
+                work,
+                password,
+                lambda rows: runner_for(settings, rows, work),
+            )
+            if folder is None and not settings.write_table:
+                return scored
+            with staged(folder or work / "out", last=DRIFT) as place:
+                write_assignments(place, scored.assignments)
+                account = {
+                    key: getattr(scored, key)
+                    for key in ("rows_read", "rows_used", "set_aside", "warnings")
+                }
+                write_json(
+                    place / DRIFT, scored.drift.model_dump() | {"run": fitted.folder} | account
+                )
+        write_back(settings, (folder or work / "out") / "assignments.parquet")
+    return replace(scored, folder=folder)

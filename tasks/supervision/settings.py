@@ -1,0 +1,94 @@
+"""What the user asks of a team, and every default."""
+
+import re
+from typing import Literal, Self
+
+from pydantic import field_validator, model_validator
+
+from segmentry.skills.microscopy.images.choices import Method, Polarity
+from segmentry.tasks.options import LanguageModel, Names, Options, Places, Reading, Text, option
+
+BOX = r"(\d+)[, ]+(\d+)[, ]+(\d+)[, ]+(\d+)"
+
+
+class _Request(Places, Reading):
+    request: Text = option(None, "Request", "What you want, in plain words or as one SELECT.")
+    db: Text = option(None, "Data", "A SQLite or PostgreSQL database, as a SQLAlchemy URL.")
+    run: Text = option(None, "Data", "A segmentation to ask about: its folder, or 'latest'.")
+    thread: Text = option(None, "Request", "The name of a conversation to start or continue.")
+    replay: Text = option(
+        None, "Request", "An earlier answer's folder: repeat its steps, with no language model."
+    )
+    max_steps: int = option(10, "Limits", "Workers that one request may call.", ge=1, le=100)
+    max_rows: int = option(100_000, "Limits", "Rows that a database query may return.", ge=1)
+    query_timeout: float = option(120.0, "Limits", "Seconds that a query may take.", gt=0)
+    engine: Literal["sklearn", "h2o"] = option(
+        "sklearn", "Models", "What trains a model, unless the request says."
+    )
+    automl_seconds: int = option(60, "Models", "Seconds for H2O AutoML's search.", ge=1)
+    automl_models: int | None = option(None, "Models", "H2O stops sooner, after this many.", ge=1)
+    mlflow: Text = option(
+        None,
+        "Models",
+        "The MLflow store's URI. Default: MLFLOW_TRACKING_URI, else mlflow.db in --outputs.",
+    )
+    mlflow_ui: str = option("http://127.0.0.1:5000", "Models", "Where MLflow's UI should be.")
+    seed: int = option(0, "Models", "The seed of every random choice.", ge=0, lt=2**31)
+
+    @field_validator("thread")
+    @classmethod
+    def _is_a_name(cls, name: str | None) -> str | None:
+        if name and not re.fullmatch(r"\w[\w .-]{0,79}", name):
+            raise ValueError(f"--thread {name!r} must be a name, of letters, digits and dashes.")
+        return name
+
+    @model_validator(mode="after")
+    def _asks_once(self) -> Self:
+        if self.request and self.replay:
+            raise ValueError("Give a request or --replay, not both.")
+        return self
+
+
+class _Microscopy(Options):
+    image: Names = option([], "Microscopy", "A micrograph, or a folder or glob of them.")
+    pixel_size: float | None = option(
+        None,
+        "Microscopy",
+        "In nm. Default: the file's own, else lengths are in pixels.",
+        gt=0,
+        allow_inf_nan=False,
+    )
+    box: Text = option(None, "Microscopy", "Look only within left,top,right,bottom, in pixels.")
+    polarity: Polarity | None = option(
+        None, "Microscopy", "The tone of the particles or columns. Default: as the image suggests."
+    )
+    method: Method = option("unet", "Microscopy", "What makes the masks.")
+    weights: Text = option(None, "Microscopy", "Your own checkpoint of the U-Net++.")
+    elements: Names = option([], "Microscopy", "What the crystal may hold, as in Sr,Ti,O.")
+    cifs: Text = option(None, "Microscopy", "A folder of CIF files, to match beside the built-in.")
+    cif: Text = option(None, "Microscopy", "The crystal to compute or to sum up.")
+    relax: bool = option(False, "Microscopy", "Also relax the crystal's cell and atoms.")
+    potential: Names = option(
+        ["chgnet", "sevennet"],
+        "Microscopy",
+        "A name or MODULE:CLASS, with =WEIGHTS for your own.",
+        min_length=1,
+    )
+    papers: Text = option(None, "Papers", "A folder of PDFs to answer from.")
+    core: bool = option(False, "Papers", "Also send the question's words to CORE, online.")
+    core_url: str = option("https://api.core.ac.uk/v3", "Papers", "The address of CORE's API.")
+    send_images: bool = option(
+        False, "Language model", "Let the model see the report's pictures, and caption them."
+    )
+
+    @field_validator("box", mode="before")
+    @classmethod
+    def _is_a_box(cls, box: object) -> object:
+        text = ",".join(map(str, box)) if isinstance(box, list | tuple) else box
+        if text and not re.fullmatch(BOX, str(text).strip()):
+            raise ValueError(f"--box {box!r} must be left,top,right,bottom, as in 0,0,256,256.")
+        return text
+
+
+class AskSettings(LanguageModel, _Microscopy, _Request):
+    """The settings of a request to a team."""

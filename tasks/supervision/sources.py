@@ -1,0 +1,70 @@
+"""Settle what a request works on: what it was given, else what its thread or replay remembers."""
+
+from pathlib import Path
+from typing import Any
+
+from segmentry.skills.errors import InputError
+from segmentry.skills.reading import sources
+from segmentry.skills.segmentation.runs.stored import open_run
+from segmentry.skills.storage.folder import find_run
+from segmentry.skills.team.analysis.finding import origin_of
+from segmentry.tasks.options import Reading
+from segmentry.tasks.supervision.settings import AskSettings
+from segmentry.tasks.supervision.thread import Thread
+from segmentry.tasks.workspace import digest
+
+READING = frozenset(Reading.model_fields)
+PATHS = ("data", "image", "weights", "cifs", "cif", "papers")
+OF_THE_IMAGE = frozenset({"pixel_size", "box", "polarity", "elements"})
+REMEMBERED = READING | OF_THE_IMAGE | {*PATHS, "db", "mlflow", "mlflow_ui", "method", "potential"}
+
+
+def remembered(settings: AskSettings) -> dict[str, Any]:
+    """The sources, spelled so that they hold from any directory."""
+    kept = settings.model_dump(include=settings.model_fields_set & REMEMBERED, exclude_none=True)
+    return {name: _anchored(name, value) for name, value in kept.items() if value != []}
+
+
+def _anchored(name: str, value: Any) -> Any:
+    if isinstance(value, list):
+        return [_anchored(name, item) for item in value]
+    if isinstance(value, str) and value.startswith("sqlite:///"):
+        return f"sqlite:///{Path(value.removeprefix('sqlite:///')).absolute()}"
+    is_path = name in PATHS and not sources.is_url(value)
+    return str(Path(value).expanduser().absolute()) if is_path else value
+
+
+def continuing(settings: AskSettings, thread: Thread) -> tuple[AskSettings, Thread]:
+    """Data that is given again, unchanged, keeps the work that was done on it."""
+    given, earlier, slots = remembered(settings), thread.sources, thread.slots
+    if any(name in given and given[name] != earlier.get(name) for name in ("data", "db")):
+        earlier = {name: value for name, value in earlier.items() if name not in READING}
+    if "image" in given and given["image"] != earlier.get("image"):  # another specimen
+        earlier = {name: value for name, value in earlier.items() if name not in OF_THE_IMAGE}
+        slots = slots.having(cif=None)
+    if "image" in given:
+        slots = slots.having(images=[])
+    if "cif" in given:
+        slots = slots.having(cif=Path(given["cif"]))
+    stamp = _stamp(earlier | given) if given.keys() & (READING | {"db"}) else thread.data_stamp
+    origins = {origin_of(given.get("data", "")), slots.table.origin if slots.table else ""} - {""}
+    if stamp != thread.data_stamp or len(origins) > 1:  # or a request has loaded another file since
+        slots = slots.having(table=None, result=None)
+    if settings.run:
+        folder = find_run(settings.run, Path(settings.outputs))
+        if folder is None:
+            raise InputError(f"The run {settings.run} was not found. Give its folder, or 'latest'.")
+        slots = slots.having(run=open_run(folder, ("approved", "best_effort", "pending")).folder)
+    merged = AskSettings.parse(settings.model_dump(exclude_unset=True) | earlier | given)
+    changes = {"sources": remembered(merged), "data_stamp": stamp}
+    return merged, thread.model_copy(
+        update=changes | {"slots": slots.having(result_is_fresh=False)}
+    )
+
+
+def _stamp(given: dict[str, Any]) -> str:
+    data = given.get("data")
+    is_there = data and not sources.is_url(data) and not Path(data).is_dir()
+    files = [path.stat() for path in sources.files_of(data)] if data and is_there else []
+    reading = {name: value for name, value in sorted(given.items()) if name in READING | {"db"}}
+    return digest(reading, [(file.st_size, file.st_mtime_ns) for file in files])

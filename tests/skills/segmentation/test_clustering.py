@@ -1,0 +1,138 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn import metrics
+from sklearn.datasets import make_blobs, make_circles
+
+from benchmarks.cases import LOGS, NOISE
+from benchmarks.direct import find_segments
+from segmentry.skills.segmentation.clustering.algorithms import METHODS, Proposer
+from segmentry.skills.segmentation.clustering.cuts import Judge, adjusted_rand
+from segmentry.skills.segmentation.clustering.valleys import valley_between
+from segmentry.skills.segmentation.runs.identity import number_segments
+from tests.support import agreement
+
+
+def table(points):
+    return pd.DataFrame(points).add_prefix("m")
+
+
+def truth_of(labels):
+    return pd.Series(labels, [str(n + 1) for n in range(len(labels))])
+
+
+@pytest.mark.parametrize("name", ["life cycle", "another measure", "many levels", "one small"])
+def test_planted_segments_are_found_wherever_they_live(name):
+    log, truth = LOGS[name](700, 0)
+    found = find_segments(log)
+    assert agreement(truth, found.segments) > 0.9 and found.verdict.structure == "natural"
+
+
+@pytest.mark.parametrize("name", NOISE)
+def test_noise_is_not_called_natural(name):
+    assert find_segments(NOISE[name](500, 1)).verdict.structure != "natural"
+
+
+def test_a_round_cloud_cut_in_five_is_constructive():
+    verdict = find_segments(table(np.random.default_rng(0).normal(size=(400, 10))), k=5).verdict
+    assert verdict.structure == "constructive" and len(verdict.segments) == 5
+    assert not any(evidence.trusted for evidence in verdict.segments.values())
+
+
+def test_curved_groups():
+    points, labels = make_circles(500, noise=0.04, factor=0.45, random_state=0)
+    assert agreement(truth_of(labels), find_segments(table(points)).segments) > 0.98
+
+
+def test_a_lopsided_pair_of_bells_stays_a_pair_and_says_why():
+    points, labels = make_blobs([520, 80], centers=[[0, 0, 0, 0], [9, 9, 0, 9]], random_state=0)
+    found = find_segments(table(points * [3, 1, 1, 1]))
+    assert agreement(truth_of(labels), found.segments) > 0.98
+    assert "--max-share" in found.fit.notes[0]
+
+
+def test_the_users_size_limit_deepens_with_lineage():
+    points, _ = make_blobs([400, 100], centers=[[0, 0], [15, 15]], random_state=0)
+    found = find_segments(table(points), max_share=0.35)
+    assert found.segments.value_counts(normalize=True).max() <= 0.35
+    assert {(part.depth, part.natural) for part in found.fit.lineage.values()} >= {
+        (0, True),
+        (1, False),
+    }
+
+
+def test_a_few_extremes_are_flagged_and_do_not_become_a_segment():
+    points, labels = make_blobs(600, centers=[[10, 10], [20, 10], [15, 20]], random_state=0)
+    points[:4] *= 400
+    found = find_segments(table(points))
+    assert found.segments.nunique() == 3 and agreement(truth_of(labels)[4:], found.segments) > 0.98
+    assert set(found.assigned.index[found.assigned.outlier]) == {"1", "2", "3", "4"}
+
+
+def test_mixed_columns_with_gaps():
+    rng = np.random.default_rng(0)
+    points, labels = make_blobs(450, centers=[[0, 0, 0], [7, 7, 0], [0, 7, 7]], random_state=0)
+    frame = table(points).mask(rng.random(points.shape) < 0.05)
+    frame["plan"] = np.where(rng.random(450) < 0.8, np.array(["a", "b", "c"])[labels], "d")
+    frame["sex"] = rng.choice(["f", "m"], 450)
+    assert agreement(truth_of(labels), find_segments(frame).segments) > 0.9
+
+
+@pytest.mark.parametrize("k", [2, 3, 5])
+def test_a_requested_k_is_exact(blobs, k):
+    assert find_segments(blobs, k=k).segments.nunique() == k
+
+
+def test_the_literal_rule_takes_the_best_silhouette(cloud):
+    found = find_segments(cloud, k_selection="silhouette")
+    assert found.segments.nunique() == max(found.fit.k_scores, key=found.fit.k_scores.get)
+
+
+def test_row_order_changes_no_label(cloud):
+    order = np.random.default_rng(1).permutation(len(cloud))
+    first, second = (
+        find_segments(rows.reset_index(drop=True)).segments for rows in (cloud, cloud.iloc[order])
+    )
+    assert (
+        second[[str(n + 1) for n in range(len(cloud))]].tolist()
+        == first[[str(n + 1) for n in order]].tolist()
+    )
+
+
+def test_confidence_is_low_on_a_border_and_high_in_the_heart():
+    points, _ = make_blobs(600, centers=[[0, 0], [6, 0]], random_state=0)
+    points[:2] = [[3, 0], [0, 0]]
+    confidence = find_segments(table(points)).assigned.confidence
+    assert confidence["1"] < 0.9 < 0.99 < confidence["2"]
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_every_algorithm_recovers_plain_blobs(method):
+    points, labels = make_blobs(300, centers=[[0, 0], [9, 0], [0, 9]], random_state=0)
+    assert metrics.adjusted_rand_score(labels, Proposer(points, 0).propose(method, 3)) > 0.95
+
+
+@given(st.integers(0, 1000), st.integers(1, 30))
+def test_the_halves_of_one_bell_have_no_valley(seed, width):
+    points = np.random.default_rng(seed).normal(size=(300, width))
+    halves = Proposer(points, seed).propose("kmeans", 2)
+    assert not valley_between(points[halves == 0], points[halves == 1], curved=width <= 3).is_real
+    points[:150, 0] += 8
+    assert valley_between(points[:150], points[150:]).is_real
+
+
+@given(st.integers(0, 1000), st.integers(2, 6))
+def test_quick_measures_equal_scikit_learns(seed, k):
+    rng = np.random.default_rng(seed)
+    points, (a, b) = rng.normal(size=(40, 3)), rng.integers(0, k, (2, 40))
+    assert Judge(points, [], 0).silhouette(a) == pytest.approx(metrics.silhouette_score(points, a))
+    assert adjusted_rand(a, b) == pytest.approx(metrics.adjusted_rand_score(a, b))
+
+
+def test_numbers_persist_merges_are_repeated_and_new_ones_are_never_reused():
+    old_parts = pd.Series(np.repeat([1, 2, 3, 4, 3], [30, 30, 40, 5, 15]))
+    parts = pd.Series(np.repeat([9, 8, 7, 7, 6], [30, 30, 40, 5, 15]))
+    numbers = number_segments(parts, old_parts, {1: 4, 2: 4, 3: 0, 4: 2}, next_number=5)
+    assert numbers == {9: 4, 8: 4, 7: 0, 6: 5}
