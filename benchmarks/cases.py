@@ -63,8 +63,7 @@ NOISE = {
 
 
 def _table(points: np.ndarray, labels: np.ndarray) -> Labelled:
-    rows = [str(n + 1) for n in range(len(labels))]
-    return pd.DataFrame(points).add_prefix("m"), pd.Series(labels, rows)
+    return pd.DataFrame(points).add_prefix("m"), pd.Series(labels)
 
 
 # The real ones are the UCI tables that scikit-learn ships, with their publishers' labels.

@@ -39,14 +39,15 @@ def wide_features(log: pd.DataFrame) -> pd.DataFrame:
 
 
 def z_scores(table: pd.DataFrame) -> np.ndarray:
-    varying = table.loc[:, table.std() > 0]
+    numbers = pd.get_dummies(table).astype(float)
+    varying = numbers.fillna(numbers.median()).loc[:, numbers.std() > 0]
     return ((varying - varying.mean()) / varying.std()).to_numpy()
 
 
 def kmeans_at_best_silhouette(points: np.ndarray) -> np.ndarray:
     fits = (
         KMeans(k, n_init=5, random_state=0).fit_predict(points)
-        for k in (3, 4, 5, 6, 7, 8, 10, 12, 15)
+        for k in (2, 3, 4, 5, 6, 7, 8, 10, 12, 15)
     )
     return max(
         fits, key=lambda fit: silhouette_score(points, fit, sample_size=10_000, random_state=0)
@@ -63,6 +64,16 @@ def gmm_at_best_bic(points: np.ndarray) -> np.ndarray:
 
 def hdbscan(points: np.ndarray) -> np.ndarray:
     return HDBSCAN(min_cluster_size=max(5, len(points) // 50), copy=True).fit_predict(points)
+
+
+def rfm_segments(orders: pd.DataFrame, k: int) -> pd.Series:
+    """K-means on the logarithms of recency, frequency and spend, from entity, time and value."""
+    people = orders.assign(day=orders.time.dt.floor("D")).groupby("entity")
+    recency = (orders.time.max() - people.time.max()).dt.days
+    rfm = pd.concat([recency, people.day.nunique(), people.value.sum().clip(lower=0)], axis=1)
+    return pd.Series(
+        KMeans(k, n_init=5, random_state=0).fit_predict(z_scores(np.log1p(rfm))), rfm.index
+    )
 
 
 PEERS = {"k-means": kmeans_at_best_silhouette, "GMM": gmm_at_best_bic, "HDBSCAN": hdbscan}

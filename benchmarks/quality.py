@@ -4,24 +4,32 @@ python -m benchmarks.quality [--seeds N] [--entities N]
 """
 
 import argparse
+import warnings
+from typing import Any
 
 import pandas as pd
 from sklearn.metrics import adjusted_rand_score
 from threadpoolctl import threadpool_limits
 
 from benchmarks.cases import LOGS, NOISE, TABLES
-from benchmarks.direct import find_segments
 from benchmarks.peers import PEERS, wide_features, z_scores
+from segmentry import Segmenter
 
 
 def compare(data: pd.DataFrame, truth: pd.Series) -> dict[str, float]:
-    found = find_segments(data)
+    found = Segmenter().fit(data)
     points = z_scores(wide_features(data).loc[truth.index] if "customer_id" in data else data)
     return {
-        "Segmentry": adjusted_rand_score(truth, found.segments.loc[truth.index]),
+        "Segmentry": adjusted_rand_score(truth, found.labels_.loc[truth.index]),
         **{peer: adjusted_rand_score(truth, fit(points)) for peer, fit in PEERS.items()},
-        "called natural": found.verdict.structure == "natural",
+        "called natural": found.structure_ == "natural",
     }
+
+
+def show(title: str, rows: dict[str, Any]) -> None:
+    scores = pd.DataFrame(rows).T.astype(float)
+    scores.loc["mean"] = scores.mean()
+    print(f"\n{title}\n{scores.round(3).to_string()}", flush=True)
 
 
 def main() -> None:
@@ -35,18 +43,16 @@ def main() -> None:
             name: pd.DataFrame(compare(*make(n, seed)) for seed in seeds).mean()
             for name, make in cases.items()
         }
-        scores = pd.DataFrame(rows).T
-        scores.loc["mean"] = scores.mean()
-        print(f"\n{title}\n{scores.round(2).to_string()}", flush=True)
+        show(title, rows)
     print("\nNoise")
     for name, draw in NOISE.items():
         print(
             f"{name:12}",
-            *(find_segments(draw(n, seed)).verdict.structure for seed in seeds),
+            *(Segmenter().fit(draw(n, seed)).structure_ for seed in seeds),
             flush=True,
         )
 
 
 if __name__ == "__main__":
-    with threadpool_limits(1):
+    with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
         main()

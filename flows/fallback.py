@@ -21,9 +21,9 @@ def fallback(run: Run, since: int) -> None:
     """Take the best attempt from `since` on through its remaining agents, past their gates."""
     attempts, intent = attempts_of(run), groundwork_of(run).intent
     chosen = best(attempts[since:])
-    features, parameters = chosen.features, chosen.parameters.for_clusterer()
+    features = chosen.features
     clustering = chosen.clustering or cluster_entities(
-        run, features, chosen.selection.choice, parameters
+        run, features, chosen.selection.choice, *chosen.for_clusterer
     )
     kept = reviewers_names(attempts, features, clustering)
     naming = chosen.naming or name_personas(run, intent, features, clustering, kept, None, "")

@@ -1,34 +1,20 @@
 """Everything before the search. Input that is unclear is escalated to a person, if there is one."""
 
 from datetime import UTC, datetime
-from pathlib import Path
 
 from segmentry.flows.people import ask_for_setting, reviewer_of
 from segmentry.skills.errors import InputError, UnclearInput
 from segmentry.skills.reading import sources
-from segmentry.skills.segmentation.runs.stored import open_run
-from segmentry.skills.storage.folder import LATEST, find_run
 from segmentry.tasks.access import check_write_back
-from segmentry.tasks.agent import Run, in_deployment, publish
+from segmentry.tasks.agent import Run, publish
 from segmentry.tasks.message import Message
-from segmentry.tasks.segmentation.attempt import Groundwork
+from segmentry.tasks.segmentation.attempt import Brief, Groundwork
 from segmentry.tasks.segmentation.dataset_examiner import examine_dataset
 from segmentry.tasks.segmentation.feature_engineer import engineer_features
-from segmentry.tasks.segmentation.precedent import previous_run
+from segmentry.tasks.segmentation.precedent import precedent_of
 from segmentry.tasks.segmentation.user_input import collect_intent
 from segmentry.tasks.settings import Settings
 from segmentry.tasks.workspace import digest
-
-
-def continued(settings: Settings, folder: Path) -> tuple[Settings, Path | None]:
-    """Find the run to continue, and start from its settings. A first run has no 'latest'."""
-    name = settings.previous or (LATEST if in_deployment() else "none")
-    previous = None if name == "none" else find_run(name, folder.parent, Path(settings.outputs))
-    if previous is None:
-        if name not in (LATEST, "none"):
-            raise InputError(f"--previous {name} was not found. Give a run's folder, or 'latest'.")
-        return settings, None
-    return settings.continuing(open_run(previous).result["settings"]), previous
 
 
 def fingerprint_of(settings: Settings) -> str:
@@ -41,24 +27,23 @@ def fingerprint_of(settings: Settings) -> str:
         return digest(settings.data)  # the examiner says what is wrong
 
 
-def prepare(run: Run) -> Run:
-    """Return the run, with any setting that a person had to supply."""
+def prepare(run: Run) -> tuple[Run, Brief]:
+    """Return the run, with any setting that a person had to supply, and its first brief."""
     started = datetime.now(UTC).isoformat()
     check_write_back(run.settings)
     while True:
         try:
             intent = collect_intent(run)
             profile = examine_dataset(run, intent)
-            previous = previous_run(run)
-            more = bool(previous and previous.decisions["parameters"]["more_features"])
-            features = engineer_features(run, intent, profile, more)
+            precedent = precedent_of(run)
+            features = engineer_features(run, intent, profile, precedent.parameters.more_features)
             if reviewer_of(run.settings) == "terminal" and features.open_question:
                 raise features.open_question.as_error()
         except UnclearInput as unclear:
             run = _escalate(run, unclear)
         else:
             run.workspace.record(Groundwork(intent=intent, profile=profile, started=started))
-            return run
+            return run, Brief(goal=precedent.goal(features.plan), parameters=precedent.parameters)
 
 
 def _escalate(run: Run, unclear: UnclearInput) -> Run:

@@ -25,7 +25,8 @@ def review(run: str, decisions: list[Decision] | None = None) -> RunResult:
         raise InputError(f"The run {run} was not found. Give its folder.")
     open_run(folder, ("pending",))  # before the folder is touched
     with plain_disk_errors(), claimed(folder, reopen=True):
-        stored, journal = open_run(folder, ("pending",)).result, read_journal(folder)
+        pending = open_run(folder, ("pending",))
+        stored, journal = pending.result, read_journal(pending)
         settings = Settings.parse(stored["settings"] | {"checkpoint": None, "pause": "always"})
         if not decisions and reviewer_of(settings) == "auto":
             raise InputError(

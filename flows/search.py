@@ -8,6 +8,7 @@ from segmentry.skills.errors import InputError
 from segmentry.tasks.agent import Run
 from segmentry.tasks.segmentation.attempt import (
     Attempt,
+    Brief,
     attempts_of,
     groundwork_of,
     record,
@@ -17,60 +18,55 @@ from segmentry.tasks.segmentation.classifier import validate_segments
 from segmentry.tasks.segmentation.clusterer import cluster_entities
 from segmentry.tasks.segmentation.feature_engineer import engineer_features
 from segmentry.tasks.segmentation.feature_selector import select_features
-from segmentry.tasks.segmentation.parameters import Parameters
 from segmentry.tasks.segmentation.persona_namer import name_personas
-from segmentry.tasks.segmentation.precedent import starting_parameters
 from segmentry.tasks.segmentation.review import Decision
 
 
-def find_candidate(run: Run, request: Decision | None = None) -> None:
+def find_candidate(run: Run, start: Brief | Decision) -> None:
     """Leave a whole attempt last in the run's list: one that passed, or else the best there was."""
     since = len(attempts_of(run))
-    parameters = tune(run, since, request) if request else starting_parameters(run)
-    if parameters is None:
+    brief = tune(run, since, start) if isinstance(start, Decision) else start
+    if brief is None:
         raise InputError("Every alternative of that kind has been tried. Give feedback, or a k.")
-    if not search(run, parameters, request.feedback if request else ""):
+    if not search(run, brief, start.feedback if isinstance(start, Decision) else ""):
         fallback(run, since)
 
 
 @flow(name="search", persist_result=False)
-def search(run: Run, parameters: Parameters, feedback: str = "") -> bool:
+def search(run: Run, brief: Brief, feedback: str = "") -> bool:
     """Return whether an attempt passed every gate."""
     since = len(attempts_of(run))
     for left in reversed(range(run.settings.max_attempts)):
-        attempt = _attempt(run, parameters, feedback)
+        attempt = _attempt(run, brief, feedback)
         record(run, attempt)
         if attempt.blocker is None:
             return True
         if not left or (tuned := tune(run, since)) is None:
             break
-        parameters = tuned
+        brief = tuned
     return False
 
 
-def _attempt(run: Run, parameters: Parameters, feedback: str) -> Attempt:
+def _attempt(run: Run, brief: Brief, feedback: str) -> Attempt:
     """Run the agents in order, until one blocks. One with unchanged inputs is not run again."""
-    ground, earlier = groundwork_of(run), attempts_of(run)
+    ground, earlier, parameters = groundwork_of(run), attempts_of(run), brief.parameters
     if earlier and earlier[-1].parameters.more_features == parameters.more_features:
         features = earlier[-1].features  # a run that is reviewed later no longer has its events
     else:
         features = engineer_features(run, ground.intent, ground.profile, parameters.more_features)
-    readme, gate, focus = (
-        ground.profile.dataset_readme,
-        parameters.vif_threshold,
-        parameters.feature_focus,
-    )
-    selection = select_features(run, ground.intent, features, readme, gate, focus)
+    gate, focus = parameters.vif_threshold, parameters.feature_focus
+    readme = ground.profile.dataset_readme
+    selection = select_features(run, ground.intent, features, brief.goal, readme, gate, focus)
     clustering = naming = validation = None
     if not selection.blocked:
-        clustering = cluster_entities(run, features, selection.choice, parameters.for_clusterer())
+        clustering = cluster_entities(run, features, selection.choice, *brief.for_clusterer)
     if clustering and not clustering.blocked:
         kept = reviewers_names(earlier, features, clustering)
         naming = name_personas(run, ground.intent, features, clustering, kept, None, feedback)
     if clustering and naming and not naming.blocked:
         validation = validate_segments(run, features, clustering)
     return Attempt(
-        parameters=parameters,
+        **dict(brief),
         features=features,
         selection=selection,
         clustering=clustering,

@@ -5,11 +5,12 @@ from pathlib import Path
 from prefect import flow
 
 from segmentry.flows.checkpoint import checkpoint
-from segmentry.flows.prepare import continued, fingerprint_of, prepare
+from segmentry.flows.prepare import fingerprint_of, prepare
 from segmentry.flows.search import find_candidate
+from segmentry.skills.segmentation.precedent import continued
 from segmentry.skills.segmentation.runs.result import RunResult
-from segmentry.skills.storage.folder import claimed, new_folder
-from segmentry.tasks.agent import Run, shaping
+from segmentry.skills.storage.folder import LATEST, claimed, new_folder
+from segmentry.tasks.agent import Run, in_deployment, shaping
 from segmentry.tasks.settings import Settings
 from segmentry.tasks.workspace import digest, open_workspace, plain_disk_errors
 
@@ -18,13 +19,14 @@ from segmentry.tasks.workspace import digest, open_workspace, plain_disk_errors
 def segment(settings: Settings) -> RunResult:
     """Turn an event log or a table into named, checked segments."""
     folder = Path(settings.out).expanduser() if settings.out else new_folder(settings.outputs)
-    settings, previous = continued(settings, folder)
+    name = settings.previous or (LATEST if in_deployment() else "none")
+    settings, previous = continued(settings, name, folder.parent, Path(settings.outputs))
     fingerprint = fingerprint_of(settings)
     key = digest(fingerprint, shaping(settings), previous)
     with plain_disk_errors(), claimed(folder), open_workspace(settings.work_dir, key) as workspace:
         run = Run(
             settings=settings, workspace=workspace, fingerprint=fingerprint, previous=previous
         )
-        run = prepare(run)  # UserInput, DatasetExaminer, FeatureEngineer
-        find_candidate(run)  # FeatureSelector, Clusterer, PersonaNamer, Classifier, with retries
+        run, brief = prepare(run)  # UserInput, DatasetExaminer, FeatureEngineer
+        find_candidate(run, brief)  # FeatureSelector, Clusterer, PersonaNamer, Classifier; retries
         return checkpoint(run, folder)  # a person's decision; then the outputs

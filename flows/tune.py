@@ -3,13 +3,12 @@
 from prefect import flow
 
 from segmentry.tasks.agent import Run
-from segmentry.tasks.segmentation.attempt import attempts_of
+from segmentry.tasks.segmentation.attempt import Brief, attempts_of
 from segmentry.tasks.segmentation.orchestrator import propose_parameters
-from segmentry.tasks.segmentation.parameters import Parameters
 from segmentry.tasks.segmentation.review import Decision
 
 
 @flow(name="tune", persist_result=False)
-def tune(run: Run, since: int, request: Decision | None = None) -> Parameters | None:
-    """Return parameters that no attempt has had, or None if there are none worth trying."""
-    return propose_parameters(run, len(attempts_of(run)), since, request).parameters
+def tune(run: Run, since: int, request: Decision | None = None) -> Brief | None:
+    """Return a brief that no attempt has had, or None if there is none worth trying."""
+    return propose_parameters(run, len(attempts_of(run)), since, request).brief

@@ -1,18 +1,13 @@
 """The Python calls."""
 
-import os
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import nullcontext
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Any, TypeVar
-from urllib.parse import unquote
+from typing import TYPE_CHECKING, Any
 
 from segmentry.deployments import server
+from segmentry.given import settings_for
 from segmentry.skills.errors import InputError
 from segmentry.skills.reading.sources import files_of
-from segmentry.skills.storage.folder import require_free
-from segmentry.tasks.options import PASSWORD_VARIABLE, URL_PASSWORD, Places, read_config
 from segmentry.tasks.settings import ScoreSettings, Settings
 from segmentry.tasks.supervision.settings import AskSettings
 
@@ -22,8 +17,6 @@ if TYPE_CHECKING:
     from segmentry.skills.answers.answer import Answer
     from segmentry.skills.segmentation.runs.result import RunResult
     from segmentry.skills.segmentation.scoring.score import Scored
-
-Given = TypeVar("Given", bound=Places)
 
 
 def segment(
@@ -52,7 +45,8 @@ def segment(
             "torch", "matplotlib.figure", "statsmodels.stats.outliers_influence"
         )
         with server.connected():
-            return flow(resolved)
+            result = flow(resolved)
+    return result.for_caller(data)
 
 
 def score(run: str | Path, data: "str | Path | pd.DataFrame", **options: Any) -> "Scored":
@@ -87,62 +81,3 @@ def ask(
 
         with server.connected():
             return flow(settings)
-
-
-@contextmanager
-def settings_for(model: type[Given], data: Any, options: dict[str, Any]) -> Iterator[Given]:
-    """Validate options, over those of any `config` file, into settings that Prefect may store.
-
-    A DataFrame becomes a file, and a password in a URL moves to the environment, for the duration.
-    """
-    config = options.pop("config", None)
-    values = (read_config(config) if config else {}) | options
-    before = os.environ.get(PASSWORD_VARIABLE)
-    with TemporaryDirectory(prefix="segmentry-") as scratch:
-        if data is not None:
-            values["data"] = (
-                data if isinstance(data, str | os.PathLike) else _saved(data, Path(scratch))
-            )
-        try:
-            for name in ("data", "write_db", "db"):
-                if (
-                    isinstance(url := values.get(name), str)
-                    and (found := URL_PASSWORD.search(url))
-                    and found[2]
-                ):
-                    os.environ[PASSWORD_VARIABLE], values[name] = (
-                        unquote(found[2]),
-                        found[1] + found[3],
-                    )
-            settings = model.parse(values)
-            if settings.out:
-                require_free(Path(settings.out).expanduser())
-            yield settings
-        finally:
-            os.environ.pop(PASSWORD_VARIABLE, None)
-            os.environ.update({} if before is None else {PASSWORD_VARIABLE: before})
-
-
-def _saved(frame: Any, folder: Path) -> Path:
-    import pandas as pd
-
-    from segmentry.skills.reading.layout import unique_names
-
-    if not isinstance(frame, pd.DataFrame):
-        raise InputError(
-            f"The data must be a path, a URL or a pandas DataFrame, not {type(frame).__name__}."
-        )
-    named_index = any(frame.index.names) or not pd.api.types.is_integer_dtype(frame.index)
-    frame = frame.reset_index(drop=not named_index, allow_duplicates=True)
-    if frame.empty:
-        raise InputError("The DataFrame is empty: it has no rows or no columns.")
-    frame.columns = unique_names([str(name) for name in frame.columns])[0]
-    loose = [
-        name
-        for name, kind in frame.dtypes.items()
-        if kind == "object" or str(kind).startswith(("period", "interval"))
-    ]
-    frame.astype(dict.fromkeys(loose, "string")).to_parquet(
-        folder / "DataFrame.parquet", index=False
-    )
-    return folder / "DataFrame.parquet"

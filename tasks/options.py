@@ -1,112 +1,17 @@
-"""The parts that every command's settings are made of.
+"""Where a command works, which language model it asks, and its YAML file."""
 
-One model is at once a command's options, its YAML file, its deployment's form and the keyword
-arguments of its Python call.
-"""
-
-import re
-from collections.abc import Mapping
-from datetime import datetime
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Any
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator
-
-from segmentry.skills.errors import InputError, nearest
-from segmentry.skills.reading.choices import DateOrder, DecimalMark
-
-PASSWORD_VARIABLE = "SEGMENTRY_DB_PASSWORD"
-URL_PASSWORD = re.compile(r"^([\w+]+://[^:/]*):(.*)(@[^@]*)$|[?&](?:password|pwd)=([^&]*)", re.I)
+from segmentry.skills.errors import InputError
+from segmentry.skills.options import Memory, Options, Place, Text, option
 
 
-def _as_list(value: Any) -> Any:
-    if isinstance(value, str | int | float | Path):
-        value = [value]
-    return [_as_text(item) for item in value] if isinstance(value, list | tuple) else value or []
-
-
-def _as_text(value: Any) -> Any:
-    return (
-        str(value) if isinstance(value, Path | datetime) or hasattr(value, "isoformat") else value
-    )
-
-
-Names = Annotated[list[str], BeforeValidator(_as_list)]
-Place = Annotated[str, BeforeValidator(_as_text)]
-Text = Annotated[str | None, BeforeValidator(lambda value: _as_text(value) or None)]
-
-
-def option(default: Any, group: str, description: str, **limits: Any) -> Any:
-    return Field(default, description=description, json_schema_extra={"group": group}, **limits)
-
-
-class Options(BaseModel):
-    """Settings that refuse unknown names, and never echo a value that may hold a password."""
-
-    model_config = ConfigDict(
-        frozen=True, extra="forbid", coerce_numbers_to_str=True, hide_input_in_errors=True
-    )
-
-    @classmethod
-    def parse(cls, values: Mapping[str, Any]) -> Self:
-        """Validate, with errors in the user's terms."""
-        try:
-            return cls.model_validate({str(k).replace("-", "_"): v for k, v in values.items()})
-        except ValidationError as error:
-            problems = []
-            for found in error.errors():
-                name = str(found["loc"][0]) if found["loc"] else ""
-                reason = found["msg"].removeprefix("Value error, ")
-                if found["type"] == "extra_forbidden":
-                    problems.append(
-                        f"Unknown setting {name!r}. {nearest(name, list(cls.model_fields))}"
-                    )
-                elif not name or found["type"] == "value_error":
-                    problems.append(reason)
-                else:
-                    given = "" if found["type"] == "missing" else f" {found['input']!r}"
-                    problems.append(f"--{name.replace('_', '-')}{given}: {reason}.")
-            raise InputError(" ".join(problems)) from None
-
-    @field_validator("data", "write_db", "db", "mlflow", check_fields=False)
-    @classmethod
-    def _has_no_password(cls, url: str | None) -> str | None:
-        if url and URL_PASSWORD.search(url):
-            raise ValueError(
-                "A database URL must not hold its password, since Prefect stores and shows every "
-                "parameter. Set SEGMENTRY_DB_PASSWORD, or name a Secret block in password_block."
-            )
-        return url
-
-
-class Reading(Options):
-    """Where the data is, and how to read it."""
-
-    data: Text = option(None, "Data", "A file, folder, glob or SQLAlchemy URL.")
-    sheet: Text = option(None, "Reading", "The sheet of a workbook.")
-    table: Text = option(None, "Reading", "The table or view of a database.")
-    query: Text = option(None, "Reading", "A SELECT to read from a database.")
-    password_block: Text = option(
-        None,
-        "Reading",
-        "The Prefect Secret block with the database's password. Default: SEGMENTRY_DB_PASSWORD.",
-    )
-    encoding: Text = option(None, "Reading", "The encoding of a text file, such as cp1250.")
-    dates: DateOrder | None = option(
-        None, "Reading", "How to read 01/02/2024, where the column does not show it."
-    )
-    decimal: DecimalMark | None = option(
-        None, "Reading", "The decimal mark, where the column does not show it."
-    )
-    missing: Names = option([], "Reading", "A value that stands for a blank, such as -200.")
-
-
-class Places(Options):
+class Places(Memory):
     """Where the work is done, and where the results go."""
 
     out: Text = option(None, "Output", "This run's folder. Default: a new one under --outputs.")
     outputs: Place = option("outputs", "Output", "The folder of runs, with its pointer 'latest'.")
-    memory_limit: str = option("2GB", "Machine", "Past this, DuckDB spills to disk.")
     work_dir: Text = option(
         None, "Machine", "Where unfinished runs keep their stages. Default: under Prefect's home."
     )
@@ -126,11 +31,6 @@ class LanguageModel(Options):
     max_cost: float = option(
         1.0, "Language model", "After this many US dollars, rules decide.", ge=0
     )
-
-
-def group_of(model: type[Options], name: str) -> str:
-    extra = model.model_fields[name].json_schema_extra
-    return str(extra["group"]) if isinstance(extra, dict) else ""
 
 
 def read_config(path: str | Path) -> dict[str, Any]:

@@ -25,6 +25,9 @@ from segmentry.skills.reading.roles import Choices, find_roles
 from segmentry.skills.reading.table import Hints
 from segmentry.skills.segmentation.features.build import build_features
 from segmentry.skills.segmentation.features.planner import make_plan, survey, usual_recipes
+from segmentry.skills.segmentation.fit.whole import fit_source
+from segmentry.skills.segmentation.precedent import Precedent
+from segmentry.skills.segmentation.settings import FitSettings
 
 ROOT = Path(__file__).parent.parent
 PASSWORD = "s3cr3t-p@ss"
@@ -70,6 +73,12 @@ def features_of(source, as_of=None, detailed=False, **choices):
     data = survey(db, table, find_roles(db, table, chosen), as_of)
     plan = make_plan(data, usual_recipes(data, detailed))
     return plan, build_features(db, plan, table, plan.as_of)
+
+
+def find_segments(data, previous=None, **options):
+    """The whole fit, with no Prefect."""
+    settings = FitSettings.parse({"data": saved(data), **options})
+    return fit_source(Precedent(settings, previous), scratch())
 
 
 def load(folder, name):

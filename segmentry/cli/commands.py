@@ -110,8 +110,8 @@ def inspect(
     options: dict[str, Any],
 ) -> None:
     """Show how the data is read, and which column plays which role."""
-    from segmentry.api import settings_for
     from segmentry.cli.inspection import inspect_source, show_reading
+    from segmentry.given import settings_for
 
     with settings_for(Settings, data, options | {"out": None}) as settings:
         reading, obstacle = inspect_source(settings)
@@ -132,8 +132,8 @@ def score(
     options: dict[str, Any],
 ) -> None:
     """Label new data with a finished run, and report drift."""
-    from segmentry.api import settings_for
     from segmentry.deployments import server
+    from segmentry.given import settings_for
     from segmentry.skills.segmentation.report.terminal import show_scored
 
     with settings_for(ScoreSettings, data, options | {"run": run}) as settings:
@@ -234,9 +234,9 @@ def micro(
     options: dict[str, Any],
 ) -> None:
     """Run one microscopy step."""
-    from segmentry.api import settings_for
     from segmentry.cli.progress import showing_progress
     from segmentry.deployments import server
+    from segmentry.given import settings_for
     from segmentry.skills.answers.showing import show_answer
 
     require_extra("microscopy", "Microscopy", "ase", "skimage", "tifffile")
@@ -261,8 +261,8 @@ def serve(
     options: dict[str, Any],
 ) -> None:
     """Serve the deployments, with these options as defaults. Starts a server if none is set."""
-    from segmentry.api import settings_for
     from segmentry.deployments.serve import serve_deployments
+    from segmentry.given import settings_for
     from segmentry.skills.display.terminal import say
 
     with settings_for(Settings, data, options) as settings:

@@ -11,8 +11,10 @@ from segmentry.skills.errors import InputError
 from segmentry.skills.reading import sql
 from segmentry.skills.reading.roles import Roles, find_roles
 from segmentry.skills.reading.table import Table
+from segmentry.skills.segmentation.fit.features import choices_of, read_source
+from segmentry.skills.segmentation.precedent import Precedent
 from segmentry.skills.words import figure
-from segmentry.tasks.access import choices_of, read_source
+from segmentry.tasks.access import password_for
 from segmentry.tasks.settings import Settings
 from segmentry.tasks.workspace import plain_disk_errors, work_root
 
@@ -24,7 +26,7 @@ def inspect_source(settings: Settings) -> tuple[dict[str, Any], InputError | Non
         TemporaryDirectory(dir=work_root(settings.work_dir)) as scratch,
         sql.connect(Path(scratch), settings.memory_limit) as db,
     ):
-        table = read_source(db, settings, Path(scratch))
+        table = read_source(db, Precedent(settings, None), Path(scratch), password_for(settings))
         try:
             roles = find_roles(db, table, choices_of(settings))
         except InputError as error:

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
 import typer
 
-from segmentry.tasks.options import Options, group_of
+from segmentry.skills.options import Options, group_of
 
 Command = Callable[..., None]
 

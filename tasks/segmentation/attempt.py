@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from typing import Any, Literal
 
 from segmentry.skills.frozen import Frozen
+from segmentry.skills.segmentation.goal import Goal, Wish
 from segmentry.skills.segmentation.runs.identity import match
+from segmentry.skills.segmentation.settings import Parameters
 from segmentry.tasks.agent import Run
 from segmentry.tasks.message import Result
 from segmentry.tasks.segmentation.classifier import Validation
@@ -12,7 +14,6 @@ from segmentry.tasks.segmentation.clusterer import Clustering
 from segmentry.tasks.segmentation.dataset_examiner import DatasetProfile
 from segmentry.tasks.segmentation.feature_engineer import Features
 from segmentry.tasks.segmentation.feature_selector import Selection
-from segmentry.tasks.segmentation.parameters import Parameters
 from segmentry.tasks.segmentation.persona_namer import Kept, Naming
 from segmentry.tasks.segmentation.user_input import Intent
 
@@ -27,16 +28,38 @@ class Groundwork(Frozen):
     started: str  # ISO 8601, in UTC
 
 
-class Attempt(Frozen):
+class Brief(Frozen):
+    """What an attempt is told."""
+
+    goal: Goal
+    parameters: Parameters
+
+    def tuned(self, **changes: object) -> "Brief":
+        return Brief(goal=self.goal, parameters=self.parameters.but(**changes))
+
+    def wishing(self, *wishes: Wish) -> "Brief":
+        return Brief(goal=self.goal.amended(wishes), parameters=self.parameters)
+
+    @property
+    def for_clusterer(self) -> tuple[Goal, Parameters]:
+        """Less what acts on earlier stages: only the features that they gave matter."""
+        own = self.parameters.model_dump(include={"algorithm", "k_range", "min_silhouette"})
+        return self.goal, Parameters(**own)
+
+
+class Attempt(Brief):
     """An attempt stops at the first agent that blocks, so its later stages may be missing."""
 
     origin: Literal["search", "fallback", "review"] = "search"
-    parameters: Parameters
     features: Features
     selection: Selection
     clustering: Clustering | None = None
     naming: Naming | None = None
     validation: Validation | None = None
+
+    @property
+    def brief(self) -> Brief:
+        return Brief(goal=self.goal, parameters=self.parameters)
 
     @property
     def results(self) -> list[Result]:
@@ -51,7 +74,7 @@ class Attempt(Frozen):
         clustering = self.clustering
         return {
             "origin": self.origin,
-            "parameters": self.parameters.model_dump(),
+            "parameters": self.parameters.model_dump() | {"k": self.goal.k},
             "blocked_by": self.blocker.message.agent if self.blocker else None,
             "issues": self.blocker.message.issues if self.blocker else [],
             "n_segments": len(clustering.profiles) if clustering else None,

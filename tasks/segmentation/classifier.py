@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from segmentry.skills.frozen import Frozen
-from segmentry.skills.segmentation.clustering.choices import ClassifierModel
+from segmentry.skills.segmentation.choices import ClassifierModel
 from segmentry.skills.segmentation.personas.separability import (
     Separability,
     cross_validate,
@@ -16,7 +16,7 @@ from segmentry.tasks.decide import Question, decide
 from segmentry.tasks.message import Message, Result
 from segmentry.tasks.segmentation.clusterer import Clustering
 from segmentry.tasks.segmentation.feature_engineer import Features
-from segmentry.tasks.segmentation.precedent import previous_decisions
+from segmentry.tasks.segmentation.precedent import precedent_of
 
 SMALL, LARGE = 500, 50_000  # entities
 
@@ -87,8 +87,8 @@ def _choose_model(desk: Desk, clustering: Clustering, entities: int) -> ModelCho
     elif entities > LARGE:
         rule = ModelChoice(model="xgboost", reasoning="It suits many entities.")
     evidence = {"entities": entities, "shares": [p.pct_total for p in clustering.profiles.values()]}
-    before = previous_decisions(desk.run)
-    precedent = ModelChoice(model=before.classifier, reasoning="As last time.") if before else None
+    before = precedent_of(desk.run).classifier
+    precedent = ModelChoice(model=before, reasoning="As last time.") if before else None
     return decide(
         desk,
         Question("Which classifier should validate these segments?", evidence, rule),

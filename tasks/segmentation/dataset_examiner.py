@@ -4,18 +4,19 @@ from typing import Any
 
 from pydantic import Field
 
-from segmentry.skills.errors import InputError, listing
+from segmentry.skills.errors import listing
 from segmentry.skills.frozen import Frozen
 from segmentry.skills.reading import sources, sql
 from segmentry.skills.reading.summary import distributions, readme_beside
 from segmentry.skills.reading.table import Table
+from segmentry.skills.segmentation.fit.features import read_source, require_usable
 from segmentry.skills.words import joined
-from segmentry.tasks.access import read_source
+from segmentry.tasks.access import password_for
 from segmentry.tasks.agent import Desk, agent
 from segmentry.tasks.decide import Question, decide
 from segmentry.tasks.message import Message, Result
 from segmentry.tasks.progress import tracking
-from segmentry.tasks.segmentation.precedent import previous_run
+from segmentry.tasks.segmentation.precedent import precedent_of
 from segmentry.tasks.segmentation.user_input import Intent
 
 MANY_MISSING = 0.3
@@ -49,19 +50,14 @@ def schema_for_model(table: Table, summary: dict[str, dict[str, Any]]) -> list[d
     reusable=lambda run: not sources.is_url(str(run.settings.data)),
 )
 def examine_dataset(desk: Desk, intent: Intent) -> DatasetProfile:
-    settings, previous = desk.settings, previous_run(desk.run)
-    usual = (
-        {"usual_dates": previous.plan.dates, "usual_decimal": previous.plan.decimal}
-        if previous
-        else {}
-    )
+    settings, precedent = desk.settings, precedent_of(desk.run)
     with sql.connect(desk.folder, settings.memory_limit) as db:
         with tracking("Reading the data", db):
-            table = read_source(db, settings, desk.folder, **usual)
+            table = read_source(db, precedent, desk.folder, password_for(settings))
         summary = distributions(db, table)
         is_database = sources.is_url(str(settings.data))
         fingerprint = sources.fingerprint_rows(db, table) if is_database else desk.run.fingerprint
-    _require_usable(table)
+    require_usable(table)
     readme = readme_beside(str(settings.data))
     evidence = {
         "intent": intent.model_dump(exclude={"message"}),
@@ -71,7 +67,7 @@ def examine_dataset(desk: Desk, intent: Intent) -> DatasetProfile:
     }
     by_rule = _groups_by_rule(table)
     ask = "Which groups of features would serve the purpose? Name each in a few words."
-    groups = decide(desk, Question(ask, evidence, by_rule), by_rule if previous else None).groups
+    groups = decide(desk, Question(ask, evidence, by_rule), by_rule if precedent else None).groups
 
     missing = {column.name: round(column.missing / table.rows, 4) for column in table.columns}
     measured = [c.name for c in table.columns if c.type in ("number", "time", "category")]
@@ -106,18 +102,6 @@ def examine_dataset(desk: Desk, intent: Intent) -> DatasetProfile:
             },
         ),
     )
-
-
-def _require_usable(table: Table) -> None:
-    if all(column.distinct <= 1 for column in table.columns):
-        raise InputError(
-            "Every column is constant: nothing varies, so there is nothing to segment by."
-        )
-    if not any(column.type in ("number", "time", "category") for column in table.columns):
-        raise InputError(
-            f"No column holds numbers, dates or categories ({listing(table.names)} hold ids or "
-            "free text). 'segmentry inspect' shows how the file was read."
-        )
 
 
 def _groups_by_rule(table: Table) -> FeatureGroups:

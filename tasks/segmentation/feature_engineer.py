@@ -5,30 +5,25 @@ from pathlib import Path
 import pandas as pd
 from pydantic import Field
 
-from segmentry.skills.errors import InputError, UnclearInput, listing
+from segmentry.skills.errors import UnclearInput, listing
 from segmentry.skills.frozen import Frozen
 from segmentry.skills.reading import sql
-from segmentry.skills.reading.roles import find_roles
 from segmentry.skills.segmentation.clustering.assigner import Assigner
-from segmentry.skills.segmentation.features.build import Built, build_features, build_halves
 from segmentry.skills.segmentation.features.plan import ENTITY, Plan, Recipe
-from segmentry.skills.segmentation.features.planner import Survey, make_plan, survey, usual_recipes
-from segmentry.skills.segmentation.features.select import measure_reliability
+from segmentry.skills.segmentation.features.planner import Survey, make_plan, usual_recipes
+from segmentry.skills.segmentation.fit.features import build, has_more, plan_features, survey_table
 from segmentry.skills.storage.files import write_whole
-from segmentry.tasks.access import choices_of
 from segmentry.tasks.agent import Desk, agent
 from segmentry.tasks.decide import Question, decide
 from segmentry.tasks.message import Message, Result
 from segmentry.tasks.progress import tracking
 from segmentry.tasks.segmentation.dask import runner_for
 from segmentry.tasks.segmentation.dataset_examiner import DatasetProfile, schema_for_model
-from segmentry.tasks.segmentation.precedent import previous_run, unchanged
+from segmentry.tasks.segmentation.precedent import precedent_of
 from segmentry.tasks.segmentation.user_input import Intent
 from segmentry.tasks.settings import Settings
 from segmentry.tasks.workspace import digest
 
-MIN_ENTITIES = 10
-ENOUGH_FEATURES = 20
 ASK = (
     "The planned recipes will be built in any case. Add any that serve the purpose: a builder, one "
     "of its columns (null if it lists null), windows in days, and whether to build its every "
@@ -78,50 +73,35 @@ class Features(Result):
 
 @agent("FeatureEngineer", "Building features")
 def engineer_features(desk: Desk, intent: Intent, profile: DatasetProfile, more: bool) -> Features:
-    settings, table, previous = desk.settings, profile.table, previous_run(desk.run)
-    described = [table.column(name, "--describe-only").name for name in settings.describe_only]
+    settings, table, precedent = desk.settings, profile.table, precedent_of(desk.run)
     with sql.connect(desk.folder, settings.memory_limit) as db:
-        roles = find_roles(
-            db, table, choices_of(settings), previous.plan.roles if previous else None
-        )
-        data = survey(db, table, roles, settings.as_of_time)
-        if previous:
-            data = data.continuing(previous.plan)
-        usual = usual_recipes(data, detailed=more)
-        additions = decide(desk, _question(intent, profile, data, usual), _precedent(desk, usual))
-        plan = make_plan(data, [*usual, *additions.recipes], [*described, *additions.describe_only])
-        if previous:
-            plan = plan.including(previous.plan.only(previous.assigner.space.features), table.names)
-        _require_features(plan)
+        data = survey_table(db, table, precedent)
+        usual, roles = usual_recipes(data, detailed=more), data.roles
+        question, before = _question(intent, profile, data, usual), precedent.additions(usual)
+        additions = decide(desk, question, _as_reply(*before) if before else None)
+        plan = plan_features(data, precedent, usual + additions.recipes, additions.describe_only)
         runner = runner_for(settings, table.rows, desk.folder)
         with tracking("Building features") as advance:
-            built = build_features(db, plan, table, plan.as_of, runner, advance)
-        _require_entities(built, plan, settings.k)
-        halves = (
-            build_halves(db, plan, table, built.features.index) if roles.kind == "events" else None
-        )
+            built, reliability = build(db, table, plan, settings.k, runner, advance)
     path = desk.folder / "features.parquet"
     built.features.reset_index().to_parquet(path, index=False)
 
-    can_build_more = not more and len(make_plan(data, usual_recipes(data, True)).features) > len(
-        plan.features
-    )
     builders = list(dict.fromkeys(feature.builder for feature in plan.features))
     return Features(
         path=path,
         plan=plan,
         n_entities=len(built.features),
-        reliability=measure_reliability(plan, built.features, halves),
+        reliability=reliability,
         rows_used=built.rows_used,
         set_aside=table.set_aside | built.set_aside,
-        can_build_more=can_build_more,
+        can_build_more=not more and has_more(data, plan),
         open_question=_open_question(data, settings),
         reasoning=additions.reasoning,
         message=Message(
             what_was_done=f"Built {len(plan.features)} features for {len(built.features):,} "
             f"{roles.noun}. {roles.in_words()}",
             what_was_not_done=_not_built(data),
-            issues=[f"{n:,} row(s) were set aside: {why}." for why, n in built.set_aside.items()],
+            issues=built.warnings,
             metrics={
                 "n_features": len(plan.features),
                 "n_entities": len(built.features),
@@ -167,44 +147,9 @@ def _question(
     return Question(ASK, evidence, rule, check)
 
 
-def _precedent(desk: Desk, usual: list[Recipe]) -> Additions | None:
-    previous = previous_run(desk.run)
-    if previous is None or not unchanged(desk.run, "purpose", "constraints", "describe_only"):
-        return None
-    added = [recipe for recipe in previous.plan.recipes if recipe not in usual][:12]
-    return Additions(
-        recipes=added,
-        describe_only=previous.plan.describe_only[:50],
-        reasoning="The previous run's plan.",
-    )
-
-
-def _require_features(plan: Plan) -> None:
-    if not plan.forming:
-        raise InputError(
-            "Nothing that varies is left to form segments: every other column is constant, an id, "
-            "free text, excluded or describe-only. 'segmentry inspect' shows the columns' roles."
-        )
-
-
-def _require_entities(built: Built, plan: Plan, k: int | None) -> None:
-    count = len(built.features)
-    if count < MIN_ENTITIES:
-        aside = f" Rows set aside: {listing(built.set_aside)}." if built.set_aside else ""
-        raise InputError(
-            f"There are only {count} entities, too few to segment: it takes {MIN_ENTITIES}.{aside} "
-            "Give more data, or check --entity-column."
-        )
-    distinct = len(built.features[[f.name for f in plan.forming]][:10_000].drop_duplicates())
-    if distinct < 2:
-        raise InputError(
-            "The entities are all alike: no feature varies, so there is nothing to segment by."
-        )
-    if k and k > min(distinct, count // 2):
-        raise InputError(
-            f"--k {k} is impossible with {count:,} entities, {distinct:,} of them distinct. "
-            f"Ask for {min(distinct, count // 2)} at most."
-        )
+def _as_reply(recipes: list[Recipe], describe_only: list[str]) -> Additions:
+    why = "The previous run's plan."
+    return Additions(recipes=recipes[:12], describe_only=describe_only[:50], reasoning=why)
 
 
 def _open_question(data: Survey, settings: Settings) -> OpenQuestion | None:

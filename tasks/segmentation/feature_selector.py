@@ -2,17 +2,18 @@
 
 from pydantic import Field
 
-from segmentry.skills.errors import InputError, listing
+from segmentry.skills.errors import listing
 from segmentry.skills.frozen import Frozen
-from segmentry.skills.segmentation.features import focus
 from segmentry.skills.segmentation.features.plan import Plan
-from segmentry.skills.segmentation.features.select import MIN_FEATURES, Screening, screen
+from segmentry.skills.segmentation.features.select import Choice, Screening
+from segmentry.skills.segmentation.fit.selection import Selector
+from segmentry.skills.segmentation.goal import Goal
 from segmentry.skills.words import joined
 from segmentry.tasks.agent import Desk, agent
 from segmentry.tasks.decide import Question, decide
 from segmentry.tasks.message import Message, Result
-from segmentry.tasks.segmentation.feature_engineer import ENOUGH_FEATURES, Features
-from segmentry.tasks.segmentation.precedent import Choice, previous_decisions, unchanged
+from segmentry.tasks.segmentation.feature_engineer import Features
+from segmentry.tasks.segmentation.precedent import precedent_of
 from segmentry.tasks.segmentation.user_input import Intent
 
 ASK = (
@@ -39,51 +40,31 @@ def select_features(
     desk: Desk,
     intent: Intent,
     features: Features,
+    goal: Goal,
     readme: str,
     vif_threshold: float,
     feature_focus: str,
 ) -> Selection:
-    ruled_out = focus.ruled_out(f"{intent.constraints}. {feature_focus}", features.plan)
-    plan = features.plan.describing(ruled_out)
-    table = features.load()
-    if not any(table[feature.name].nunique() > 1 for feature in plan.forming):
-        raise InputError(
-            f"Without {listing(ruled_out)}, nothing is left to form segments. Leave out less."
-        )
-    screening = screen(plan, table, features.reliability, vif_threshold, desk.settings.seed)
-
-    wish = f"{intent.business_purpose}. {intent.constraints}"
-    asked = focus.focus_of(feature_focus, plan, screening.kept) or focus.focus_of(
-        wish, plan, screening.kept
+    table, precedent = features.load(), precedent_of(desk.run)
+    selector = Selector(
+        features.plan, table, features.reliability, goal, vif_threshold, feature_focus, precedent
     )
+    plan, screening, ruled_out = selector.plan, selector.screening, selector.left_out
     question = _question(intent, plan, screening, readme, feature_focus)
-    before = _previous_choice(desk, plan, feature_focus)
-    preference = decide(desk, question, question.rule if before else None)
-    dropped = before.dropped if before else preference.drop
-    kept = [name for name in screening.kept if name not in dropped]
-    asked = focus.features_of_views(preference.views, plan, kept) or asked
-    cut_on = (
-        before.focus
-        if before
-        else asked or focus.default_focus(plan, kept, intent.must_have_clusters)
-    )
-    choice = Choice(
-        searched=kept,
-        focus=[name for name in cut_on if name not in dropped and table[name].nunique() > 1]
-        or kept,
-        has_purpose=before.has_purpose if before else bool(asked),
-        dropped=dropped,
-    )
+    preference = decide(desk, question, question.rule if selector.before else None)
+    choice = selector.choice(preference.views, preference.drop)
 
     views = list(dict.fromkeys(plan.by_name[name].view for name in choice.focus))
-    few = len(plan.features) < ENOUGH_FEATURES or len(screening.kept) < MIN_FEATURES
+    few = selector.too_few
     blocked = few and features.can_build_more
     doubts = [f"Only {len(choice.searched)} features carry information." * few]
     if intent.business_purpose and not choice.has_purpose:
         doubts.append(
             "The purpose names nothing that the rules know, so a continuum is cut by default."
         )
-    unread = intent.constraints and not (ruled_out or asked or "model" in desk.decided_by)
+    unread = intent.constraints and not (
+        ruled_out or choice.has_purpose or "model" in desk.decided_by
+    )
     return Selection(
         choice=choice,
         screening=screening,
@@ -140,13 +121,3 @@ def _question(
     }
     rule = Preference(views=[], drop=[], reasoning="Reliable features that pass the gates.")
     return Question(ASK, evidence, rule, check)
-
-
-def _previous_choice(desk: Desk, plan: Plan, feature_focus: str) -> Choice | None:
-    """Last time's focus stands, so that borders move with the data and not with a close call."""
-    decisions = previous_decisions(desk.run)
-    if decisions is None or decisions.parameters.feature_focus != feature_focus:
-        return None
-    same = unchanged(desk.run, "purpose", "constraints", "must_have", "describe_only", "exclude")
-    still_built = {feature.name for feature in plan.forming} >= set(decisions.choice.focus)
-    return decisions.choice if same and still_built else None

@@ -6,7 +6,7 @@ from typing import Any
 from rich.prompt import Prompt
 
 from segmentry.skills.errors import InputError
-from segmentry.tasks.settings import MAX_K
+from segmentry.skills.segmentation.choices import MAX_K
 
 VAGUE_BELOW = 20  # characters of a purpose
 

@@ -2,28 +2,29 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from typing import Annotated, get_args
+from typing import Annotated, Literal, get_args
 
 from pydantic import Field
 
 from segmentry.skills.frozen import Frozen
-from segmentry.skills.segmentation.clustering.choices import Algorithm
+from segmentry.skills.segmentation.choices import MAX_K, Algorithm
+from segmentry.skills.segmentation.wishes import exactly, read_words
 from segmentry.skills.words import vocabulary, words
 from segmentry.tasks.agent import Desk, agent
 from segmentry.tasks.decide import Question, decide
 from segmentry.tasks.message import Message, Result
-from segmentry.tasks.segmentation.attempt import Attempt, attempts_of, best, groundwork_of
-from segmentry.tasks.segmentation.parameters import Parameters, Stage
+from segmentry.tasks.segmentation.attempt import Attempt, Brief, attempts_of, best, groundwork_of
 from segmentry.tasks.segmentation.review import Decision
-from segmentry.tasks.settings import MAX_K, Settings
+from segmentry.tasks.settings import Settings
 
+Stage = Literal["FeatureEngineer", "FeatureSelector", "Clusterer"]
 # The routing table: what an agent recommends when it blocks, and where the next attempt starts.
 ROUTES: dict[str, Stage] = {
     "retry": "FeatureEngineer",  # FeatureSelector: too few features
     "reselect_features": "FeatureSelector",  # Clusterer, Classifier or a reviewer
     "recluster": "Clusterer",  # PersonaNamer, Classifier or a reviewer
 }
-RELAXED_VIF, STRICT_VIF = 15.0, 5.0
+STRICT_VIF = 5.0
 COARSE, FINE = [2, 3, 4], [7, 8, 10, 12]
 MORE, FEWER = (
     vocabulary("more finer smaller split"),
@@ -47,14 +48,14 @@ class Proposal(Frozen):
 
 
 class Tuning(Result):
-    parameters: Parameters | None  # None when nothing is left to try
+    brief: Brief | None  # None when nothing is left to try
 
 
 @agent("Orchestrator", "Choosing what to try next")
 def propose_parameters(desk: Desk, made: int, since: int, request: Decision | None) -> Tuning:
     """Look at the first `made` attempts; those from `since` on belong to the present search."""
     attempts = attempts_of(desk.run)[:made]
-    last, tried = attempts[-1], [attempt.parameters for attempt in attempts]
+    last, tried = attempts[-1], [attempt.brief for attempt in attempts]
     if request:
         cause, stage = (
             f"The reviewer asked to {request.action.replace('_', ' ')}",
@@ -66,22 +67,20 @@ def propose_parameters(desk: Desk, made: int, since: int, request: Decision | No
         cause, stage = f"{blocker.agent} blocked attempt {made}", ROUTES[blocker.recommendation]
         moves = _moves(best(attempts[since:]) if stage == "Clusterer" else last, last, stage)
     allowed = (move for move in moves if _respects(move, desk.settings))
-    parameters = next((move for move in allowed if move not in tried), None)
+    brief = next((move for move in allowed if move not in tried), None)
     exact = stage == "FeatureEngineer" or (request and request.action == "change_k")
-    if parameters and not exact:
-        question = _question(desk, attempts, stage, parameters, request)
-        parameters = _applied(decide(desk, question), parameters)
-    if parameters is None:
+    if brief and not exact:
+        brief = _applied(decide(desk, _question(desk, attempts, stage, brief, request)), brief)
+    if brief is None:
         done = f"{cause}, and no untried parameters are left."
-        return Tuning(parameters=None, message=Message(status="warning", what_was_done=done))
-    before = last.parameters.model_dump()
-    changes = {
-        name: value for name, value in parameters.model_dump().items() if value != before[name]
-    }
-    stage = parameters.first_stage_after(last.parameters)
-    changed = ", ".join(f"{name} {value!r}" for name, value in changes.items())
+        return Tuning(brief=None, message=Message(status="warning", what_was_done=done))
+    before, now = ({**each.parameters.model_dump(), "k": each.goal.k} for each in (last, brief))
+    changes = {name: value for name, value in now.items() if value != before[name]}
+    changed = ", ".join(f"{name} {value!r}" for name, value in changes.items()) or "the feedback"
+    if stage == "Clusterer" and changes.keys() & {"vif_threshold", "feature_focus"}:
+        stage = "FeatureSelector"
     return Tuning(
-        parameters=parameters,
+        brief=brief,
         message=Message(
             what_was_done=f"{cause}. The next attempt starts at {stage}, with {changed}.",
             metrics={"route": stage, "changes": changes},
@@ -90,80 +89,77 @@ def propose_parameters(desk: Desk, made: int, since: int, request: Decision | No
     )
 
 
-def _moves(base: Attempt, last: Attempt, stage: Stage) -> Iterator[Parameters]:
+def _moves(base: Attempt, last: Attempt, stage: Stage) -> Iterator[Brief]:
     """What to try, likeliest first."""
-    now = base.parameters
+    now = base.brief
     if stage == "FeatureEngineer":
-        yield now.but(more_features=True, vif_threshold=max(RELAXED_VIF, now.vif_threshold))
+        yield now.but(parameters=now.parameters.with_more_features())
     elif stage == "FeatureSelector":
-        plan = last.features.plan
-        views = list(
-            dict.fromkeys(plan.by_name[name].view for name in last.selection.choice.searched)
-        )
+        by_name = last.features.plan.by_name
+        views = list(dict.fromkeys(by_name[name].view for name in last.selection.choice.searched))
         if len(views) > 1:
-            yield from (now.but(feature_focus=view) for view in views)
-        yield now.but(vif_threshold=STRICT_VIF)
-        yield now.but(vif_threshold=STRICT_VIF, k_range=COARSE)
+            yield from (now.tuned(feature_focus=view) for view in views)
+        yield now.tuned(vif_threshold=STRICT_VIF)
+        yield now.tuned(vif_threshold=STRICT_VIF, k_range=COARSE)
     else:
         natural = base.clustering and base.clustering.verdict.structure == "natural"
-        wants_more = (
-            last.naming and last.naming.not_found
-        )  # a small kind may hide in a large segment
-        if now.k is None:
-            yield now.but(k_range=FINE if wants_more else COARSE)
-        if not natural and not (wants_more and now.k is None):
-            yield from (now.but(algorithm=name) for name in ("gmm", "hierarchical"))
+        wants_more = last.naming and last.naming.not_found  # a small kind may hide in a large one
+        if now.goal.k is None:
+            yield now.tuned(k_range=FINE if wants_more else COARSE)
+        if not natural and not (wants_more and now.goal.k is None):
+            yield from (now.tuned(algorithm=name) for name in ("gmm", "hierarchical"))
 
 
-def _requested(last: Attempt, request: Decision) -> Iterator[Parameters]:
+def _requested(last: Attempt, request: Decision) -> Iterator[Brief]:
     """Read a reviewer's feedback by rule; without any that it can read, just try something else."""
-    now, said = last.parameters, set(words(request.feedback))
+    now, said = last.brief, set(words(request.feedback))
     count = len(last.clustering.profiles) if last.clustering else 0
     if request.action == "change_k":
-        yield now.but(k=request.k)
+        yield now.wishing(exactly("feedback", request.k or count))
         return
     if request.action == "reselect_features":
-        if request.feedback.strip():
-            yield now.but(feature_focus=request.feedback.strip())
+        if wishes := read_words("feedback", request.feedback, last.features.plan):
+            yield now.wishing(*wishes).tuned(feature_focus="")
         yield from _moves(last, last, "FeatureSelector")
         return
     if number := re.search(r"\b(\d+) (?:segment|cluster|group|persona)", request.feedback.lower()):
-        yield now.but(k=min(max(int(number[1]), 2), MAX_K))
+        yield now.wishing(exactly("feedback", min(max(int(number[1]), 2), MAX_K)))
     for name in get_args(Algorithm):
         if name.split("_")[0] in request.feedback.lower().replace("-", ""):
-            yield now.but(algorithm=name, k=None if name == "dbscan" else now.k)
+            yield now.tuned(algorithm=name)
     if said & FEWER and count > 2:
-        yield now.but(k=count - 1)
+        yield now.wishing(exactly("feedback", count - 1))
     if not said & (MORE | FEWER):
-        yield from (now.but(algorithm=name) for name in ("gmm", "hierarchical"))
-    yield from (now.but(k=k) for k in range(count + 1, min(count + 4, MAX_K + 1)))
+        yield from (now.tuned(algorithm=name) for name in ("gmm", "hierarchical"))
+    finer = range(count + 1, min(count + 4, MAX_K + 1))
+    yield from (now.wishing(exactly("feedback", k)) for k in finer)
 
 
-def _respects(parameters: Parameters, settings: Settings) -> bool:
+def _respects(brief: Brief, settings: Settings) -> bool:
     """Tuning never overrules the user's algorithm."""
-    fits_k = not (parameters.k and parameters.algorithm == "dbscan")
-    return fits_k and settings.algorithm in (None, parameters.algorithm)
+    algorithm = brief.parameters.algorithm
+    return not (brief.goal.k and algorithm == "dbscan") and settings.algorithm in (None, algorithm)
 
 
-def _applied(proposal: Proposal, base: Parameters) -> Parameters:
-    return base.but(
-        **proposal.model_dump(exclude={"reasoning", "k_range"}),
-        k_range=sorted(set(proposal.k_range)),
-    )
+def _applied(proposal: Proposal, base: Brief) -> Brief:
+    changes = proposal.model_dump(exclude={"reasoning"})
+    return base.tuned(**changes | {"k_range": sorted(set(proposal.k_range))})
 
 
 def _question(
     desk: Desk,
     attempts: Sequence[Attempt],
     stage: Stage,
-    rule: Parameters,
+    brief: Brief,
     request: Decision | None,
 ) -> Question[Proposal]:
+    rule = brief.parameters
+
     def check(reply: Proposal) -> None:
-        parameters = _applied(reply, rule)
-        if any(parameters == attempt.parameters for attempt in attempts):
+        proposed = _applied(reply, brief)
+        if any(proposed == attempt.brief for attempt in attempts):
             raise ValueError("an earlier attempt had exactly these parameters")
-        if not _respects(parameters, desk.settings):
+        if not _respects(proposed, desk.settings):
             raise ValueError(f"algorithm must be {desk.settings.algorithm or 'one that takes a k'}")
         is_tunable = desk.settings.min_silhouette == Settings().min_silhouette
         if reply.min_silhouette != rule.min_silhouette and not (
@@ -180,7 +176,7 @@ def _question(
         "reviewer_feedback": request.feedback if request else "",
     }
     proposal = Proposal(
-        **rule.model_dump(exclude={"k", "more_features", "feature_focus"}),
+        **rule.model_dump(exclude={"more_features", "feature_focus"}),
         feature_focus=rule.feature_focus[:300],
         reasoning="The next move in the table.",
     )

@@ -13,7 +13,7 @@ from segmentry.tasks.decide import Question, decide
 from segmentry.tasks.message import Message, Result
 from segmentry.tasks.segmentation.clusterer import Clustering
 from segmentry.tasks.segmentation.feature_engineer import Features
-from segmentry.tasks.segmentation.precedent import previous_decisions, previous_run, unchanged
+from segmentry.tasks.segmentation.precedent import precedent_of
 from segmentry.tasks.segmentation.user_input import Intent
 
 MIN_CONFIDENCE = 6
@@ -64,34 +64,27 @@ def name_personas(
         tone=desk.settings.tone,
         must_haves=intent.must_have_clusters,
     )
-    previous, decisions = previous_run(desk.run), previous_decisions(desk.run)
+    precedent = precedent_of(desk.run)
     taken = {name_key(name) for name, _ in kept.values()}
     inherited: Kept = {
-        segment: (persona.name, persona.named_by)
-        for segment, persona in (previous.personas if previous else {}).items()
-        if segment in profiles and segment not in kept and name_key(persona.name) not in taken
+        segment: (name, author)
+        for segment, (name, author) in precedent.names.items()
+        if segment in profiles and segment not in kept and name_key(name) not in taken
     }
     if drafts is None:
-        nothing_new = (
-            decisions and {*inherited, *kept} == set(profiles) and unchanged(desk.run, "tone")
-        )
-        precedent = Drafts(personas=decisions.drafts) if decisions and nothing_new else None
+        before = precedent.drafts if {*inherited, *kept} == set(profiles) else None
+        question = _question(desk, intent, writer, inherited | kept, feedback)
         drafts = decide(
-            desk, _question(desk, intent, writer, inherited | kept, feedback), precedent
+            desk, question, None if before is None else Drafts(personas=before)
         ).personas
     drafts = [draft for draft in drafts if draft.segment in profiles]
     personas = writer.write(drafts, inherited | kept)
 
     confidence = round(mean(persona.confidence for persona in personas.values()), 1)
-    not_found = [wanted for wanted, segment in writer.fits.items() if segment is None]
-    failures = []
+    failures = writer.warnings
     if confidence < MIN_CONFIDENCE:
         failures.append(
             f"The segments differ too little to name well: confidence {confidence} of 10."
-        )
-    if not_found:
-        failures.append(
-            f"Must-have not found: no segment's profile bears out {listing(not_found)}."
         )
     outgrown = [
         f"Segment {segment} keeps the name {name!r}, but {objection}."
@@ -107,7 +100,7 @@ def name_personas(
         personas=personas,
         drafts=drafts,
         avg_confidence=confidence,
-        not_found=not_found,
+        not_found=writer.not_found,
         corrections=writer.corrections,
         message=Message(
             status="blocked" if failures else "success",

@@ -8,15 +8,17 @@ from pathlib import Path
 
 from segmentry.skills.frozen import Frozen
 from segmentry.skills.segmentation.personas.rules import segments_sql
+from segmentry.skills.segmentation.precedent import Decisions, with_goal
 from segmentry.skills.segmentation.report.charts import Chart, draw_charts
 from segmentry.skills.segmentation.report.page import render_report
-from segmentry.skills.segmentation.runs.identity import Changes, compare
+from segmentry.skills.segmentation.runs.identity import Changes
 from segmentry.skills.segmentation.runs.result import (
     FORMAT_VERSION,
     InputAccount,
     RunResult,
     Status,
 )
+from segmentry.skills.segmentation.runs.stored import StoredRun
 from segmentry.skills.segmentation.scoring.score import assignments_of
 from segmentry.skills.storage.files import read_json, write_assignments, write_json
 from segmentry.skills.storage.folder import RESULT, staged
@@ -31,8 +33,7 @@ from segmentry.tasks.segmentation.attempt import (
     candidate_of,
     groundwork_of,
 )
-from segmentry.tasks.segmentation.clusterer import by_previous_model
-from segmentry.tasks.segmentation.precedent import Decisions, previous_run
+from segmentry.tasks.segmentation.precedent import precedent_of
 from segmentry.tasks.segmentation.review import Reviewer
 
 REVIEW = "review.json"
@@ -108,19 +109,11 @@ def summarise(run: Run, folder: Path, status: Status, reviewer: Reviewer | None)
 
 
 def changes_of(run: Run, candidate: Candidate) -> Changes | None:
-    previous = previous_run(run)
-    if previous is None:
+    features, precedent = candidate.features, precedent_of(run)
+    if not precedent:
         return None
-    now = candidate.features.assigned(candidate.clustering.fit.assigner).segment
-    old = by_previous_model(run, candidate.features)
-    before = previous.segments
-    if previous.plan.roles.entity is None:  # row 7 then is not row 7 now
-        before = before.add_prefix("then ")
-    old_names = {segment: persona.name for segment, persona in previous.personas.items()}
-    by_old_model = now if old is None else old.segment
-    return compare(
-        now, before, by_old_model, candidate.naming.names, old_names, str(previous.folder)
-    )
+    now = features.assigned(candidate.clustering.fit.assigner).segment
+    return precedent.changes(features.load(), now, candidate.naming.names)
 
 
 def write_run(run: Run, result: RunResult) -> dict[str, Chart]:
@@ -135,6 +128,7 @@ def write_run(run: Run, result: RunResult) -> dict[str, Chart]:
     charts = draw_charts(result, plan, assigner, table, assigned.segment.to_numpy())
     log = [message.model_dump() for message in run.messages]
     decisions = Decisions(
+        goal=candidate.goal,
         parameters=candidate.parameters,
         choice=candidate.selection.choice,
         classifier=candidate.validation.scores.model,
@@ -179,8 +173,10 @@ def _journal(run: Run) -> Journal:
     )
 
 
-def read_journal(folder: Path) -> Journal:
-    return Journal.model_validate(read_json(folder / REVIEW))
+def read_journal(pending: StoredRun) -> Journal:
+    stored, settings = read_json(pending.folder / REVIEW), pending.result["settings"]
+    attempts = [with_goal(attempt, settings, pending.plan) for attempt in stored["attempts"]]
+    return Journal.model_validate(stored | {"attempts": attempts})
 
 
 def restore(run: Run, journal: Journal, folder: Path) -> None:

@@ -5,8 +5,8 @@ from typing import Literal
 
 from segmentry.skills.errors import InputError
 from segmentry.skills.frozen import Frozen
+from segmentry.skills.segmentation.choices import MAX_K
 from segmentry.skills.segmentation.personas.naming import name_key
-from segmentry.tasks.settings import MAX_K
 
 Action = Literal[
     "approve", "rename", "merge", "change_k", "recluster", "reselect_features", "reject"

@@ -1,6 +1,7 @@
 """Score data with a finished run. It needs no language model."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -10,7 +11,7 @@ from segmentry.skills.segmentation.runs.stored import StoredRun, open_run
 from segmentry.skills.segmentation.scoring.score import Scored, score_source
 from segmentry.skills.storage.files import write_assignments, write_json
 from segmentry.skills.storage.folder import LATEST, claimed, find_run, staged
-from segmentry.tasks.access import check_write_back, hints_of, password_for, write_back
+from segmentry.tasks.access import check_write_back, password_for, write_back
 from segmentry.tasks.segmentation.dask import runner_for
 from segmentry.tasks.settings import ScoreSettings
 from segmentry.tasks.workspace import plain_disk_errors, work_root
@@ -37,17 +38,8 @@ def score_data(settings: ScoreSettings, fitted: StoredRun, folder: Path | None) 
     with plain_disk_errors(), TemporaryDirectory(dir=work_root(settings.work_dir)) as scratch:
         work = Path(scratch)
         with claimed(folder or work / "out"), sql.connect(work, settings.memory_limit) as db:
-            hints, password = hints_of(settings), password_for(settings)
-            scored = score_source(
-                db,
-                fitted,
-                settings.data,
-                hints,
-                settings.as_of_time,
-                work,
-                password,
-                lambda rows: runner_for(settings, rows, work),
-            )
+            runner = partial(runner_for, settings, folder=work)
+            scored = score_source(db, fitted, settings, work, password_for(settings), runner)
             if folder is None and not settings.write_table:
                 return scored
             with staged(folder or work / "out", last=DRIFT) as place:

@@ -6,7 +6,8 @@ from typing import Literal, Self
 from pydantic import field_validator, model_validator
 
 from segmentry.skills.microscopy.images.choices import Method, Polarity
-from segmentry.tasks.options import LanguageModel, Names, Options, Places, Reading, Text, option
+from segmentry.skills.options import Names, Options, Reading, Text, option
+from segmentry.tasks.options import LanguageModel, Places
 
 BOX = r"(\d+)[, ]+(\d+)[, ]+(\d+)[, ]+(\d+)"
 

@@ -4,11 +4,11 @@ from pathlib import Path
 from typing import Any
 
 from segmentry.skills.errors import InputError
+from segmentry.skills.options import Reading
 from segmentry.skills.reading import sources
 from segmentry.skills.segmentation.runs.stored import open_run
 from segmentry.skills.storage.folder import find_run
 from segmentry.skills.team.analysis.finding import origin_of
-from segmentry.tasks.options import Reading
 from segmentry.tasks.supervision.settings import AskSettings
 from segmentry.tasks.supervision.thread import Thread
 from segmentry.tasks.workspace import digest

@@ -23,7 +23,7 @@ from segmentry.skills.team.analysis.sheet import Sheet, load_sheet, table_name
 from segmentry.skills.team.requests.lexicon import KEYWORDS
 from segmentry.skills.team.requests.phrase import PATH, Phrase
 from segmentry.skills.words import counted, singular, vocabulary, words
-from segmentry.tasks.access import hints_of, password_for
+from segmentry.tasks.access import password_for
 from segmentry.tasks.agent import agent
 from segmentry.tasks.supervision.work import Desk, Slots, Step, Work, finished, operation_for
 from segmentry.tasks.team.rows import sandbox_of, unused
@@ -140,7 +140,7 @@ def _read(desk: Desk, order: Load, slots: Slots) -> tuple[Sheet, str, list[str]]
         entities = box.describe(run.folder / "features.parquet", "entities")
         return with_segments(box, entities, run.folder, "entity"), "the run's features", []
     source = str(source)
-    hints = hints_of(settings) if source == settings.data else Hints(table=order.table)
+    hints = settings.hints() if source == settings.data else Hints(table=order.table)
     name = table_name(order.table or (settings.table or "query" if is_url(source) else source))
     with sql.connect(desk.folder, settings.memory_limit) as db:
         sheet, table = load_sheet(db, source, hints, name, desk.folder, password_for(settings))

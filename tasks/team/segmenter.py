@@ -10,6 +10,7 @@ from segmentry.skills.display.markdown import escape
 from segmentry.skills.errors import InputError, NotUnderstood, listing
 from segmentry.skills.frozen import Frozen
 from segmentry.skills.reading import names
+from segmentry.skills.segmentation.choices import MAX_K
 from segmentry.skills.segmentation.runs import explain
 from segmentry.skills.segmentation.runs.stored import StoredRun, open_run
 from segmentry.skills.team.analysis.display import tabulated
@@ -21,7 +22,7 @@ from segmentry.skills.team.requests.routes import SEGMENTING, SEGMENTS, asks_to_
 from segmentry.skills.words import singular, vocabulary, words
 from segmentry.tasks.agent import agent
 from segmentry.tasks.options import LanguageModel, Places
-from segmentry.tasks.settings import MAX_K, Settings
+from segmentry.tasks.settings import Settings
 from segmentry.tasks.supervision.work import Desk, Slots, Step, Work, finished, operation_for
 from segmentry.tasks.team.rows import Narrowed, sandbox_of, scope_of, take_filter, unused
 

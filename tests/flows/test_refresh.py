@@ -9,7 +9,7 @@ import pytest
 import segmentry
 from segmentry import InputError
 from segmentry.flows.score import DRIFT_EVENT, score
-from segmentry.skills.segmentation.clustering.choices import Algorithm
+from segmentry.skills.segmentation.choices import Algorithm
 from segmentry.skills.segmentation.simulate import Kind, simulate_log
 from segmentry.tasks.settings import ScoreSettings
 from tests.conftest import THREE_KINDS

@@ -3,6 +3,7 @@
 import os
 import pty
 import select
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -12,7 +13,7 @@ import segmentry
 from segmentry import InputError
 from segmentry.flows.review import review
 from segmentry.tasks.segmentation.review import Decision
-from tests.support import SEGMENTRY, command, load, running, saved, segments_in, until
+from tests.support import ROOT, SEGMENTRY, command, load, running, saved, segments_in, until
 
 
 @pytest.fixture
@@ -182,3 +183,14 @@ def test_the_six_questions_and_a_rejection_on_a_terminal(prefect_url, blobs, tmp
         2,
         ["high savings"],
     )
+
+
+def test_a_run_left_pending_in_format_1_keeps_its_reviewers_wishes(prefect_url, tmp_path):
+    """Its reviewer had asked to ignore age, and then for four segments."""
+    stored = shutil.copytree(ROOT / "tests/formats/1-pending", tmp_path / "stored")
+    shown = segments_in(stored / "run")
+    done = review(str(stored / "run"), [Decision(action="approve", by="command")])
+    assert done.status == "approved" and segments_in(done.folder).equals(shown)
+    again = segmentry.segment(stored / "members.csv", previous=done.folder, out=tmp_path / "next")
+    assert list(again.personas) == list(done.personas) and again.n_segments == 4
+    assert "age" not in again.classifier.feature_importances

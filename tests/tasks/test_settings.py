@@ -3,7 +3,7 @@ from datetime import date, datetime
 import pytest
 
 from segmentry import InputError, Settings
-from segmentry.api import settings_for
+from segmentry.given import settings_for
 from segmentry.tasks.supervision.settings import AskSettings
 from tests.support import ROOT, saved
 

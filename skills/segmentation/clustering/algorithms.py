@@ -14,7 +14,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.mixture import GaussianMixture
 from sklearn.neighbors import NearestNeighbors
 
-from segmentry.skills.segmentation.clustering.choices import Algorithm
+from segmentry.skills.segmentation.choices import Algorithm
 from segmentry.skills.segmentation.clustering.discriminant import centres_of
 
 Method = Algorithm | Literal["graded", "along_graph"]  # two algorithms have a second form

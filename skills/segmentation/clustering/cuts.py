@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.metrics import pairwise_distances
 from sklearn.mixture import GaussianMixture
 
+from segmentry.skills.segmentation.choices import Algorithm
 from segmentry.skills.segmentation.clustering.algorithms import (
     MAX_K,
     METHODS,
@@ -15,7 +16,6 @@ from segmentry.skills.segmentation.clustering.algorithms import (
     Proposer,
     absorb_noise,
 )
-from segmentry.skills.segmentation.clustering.choices import Algorithm
 from segmentry.skills.segmentation.clustering.discriminant import centres_of
 from segmentry.skills.segmentation.clustering.stability import STABLE, bootstrap_jaccard
 

@@ -37,6 +37,10 @@ class Division:
     method: Method | None = None  # None where no one call made it, as with natural groups
     straight: bool = False
 
+    @property
+    def k(self) -> int:
+        return int(self.labels.max()) + 1
+
 
 @dataclass
 class Lineage:
@@ -47,13 +51,6 @@ class Lineage:
 
     def __post_init__(self) -> None:
         self.members = {ROOT: np.arange(len(self.cloud.points))}  # of the undivided parts
-
-    @property
-    def labels(self) -> np.ndarray:
-        labels = np.empty(len(self.cloud.points), dtype=int)
-        for label, rows in enumerate(self.members.values()):
-            labels[rows] = label
-        return labels
 
     def share(self, part: int) -> float:
         return len(self.members[part]) / len(self.cloud.points)

@@ -6,8 +6,8 @@ from itertools import combinations
 
 import numpy as np
 
+from segmentry.skills.segmentation.choices import Algorithm
 from segmentry.skills.segmentation.clustering.algorithms import Proposer, absorb_noise
-from segmentry.skills.segmentation.clustering.choices import Algorithm
 from segmentry.skills.segmentation.clustering.cloud import Cloud
 from segmentry.skills.segmentation.clustering.discriminant import (
     fit_discriminant,

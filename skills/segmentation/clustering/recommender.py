@@ -3,7 +3,7 @@
 import numpy as np
 from sklearn.neighbors import NearestNeighbors
 
-from segmentry.skills.segmentation.clustering.choices import Algorithm
+from segmentry.skills.segmentation.choices import Algorithm
 
 SAMPLE = 1_000
 

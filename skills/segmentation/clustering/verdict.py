@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from segmentry.skills.frozen import Frozen
-from segmentry.skills.segmentation.clustering.choices import Structure
+from segmentry.skills.segmentation.choices import Structure
 from segmentry.skills.segmentation.clustering.lineage import Part
 from segmentry.skills.segmentation.clustering.stability import DOUBTFUL, STABLE
 

@@ -42,6 +42,10 @@ class Built:
     rows_used: int
     set_aside: dict[str, int]
 
+    @property
+    def warnings(self) -> list[str]:
+        return [f"{n:,} row(s) were set aside: {why}." for why, n in self.set_aside.items()]
+
 
 def build_features(
     db: sql.Connection,

@@ -1,8 +1,11 @@
-"""Compile a feature plan to SQL over a relation of rows."""
+"""Compile a feature plan to SQL over a relation of rows, through sqlglot trees."""
 
 from collections import defaultdict
 from datetime import datetime
-from string import Formatter
+from functools import cache
+
+import sqlglot
+from sqlglot import exp
 
 from segmentry.skills.reading import sql
 from segmentry.skills.reading.table import Table
@@ -10,11 +13,10 @@ from segmentry.skills.segmentation.features.plan import ENTITY, Feature, Plan
 from segmentry.skills.segmentation.features.statistics import (
     AGGREGATES,
     DAY_PARTS,
-    STATISTICS,
     WEEKDAYS,
 )
 
-EVENTS = "events"
+EVENTS, DIALECT = "events", "duckdb"
 HOUR = "\thour"  # the levels of `peak_hour`; no user's column has a tab in its name
 OTHER = "\tother"  # stands for the levels that have no feature of their own
 
@@ -50,74 +52,91 @@ def feature_queries(plan: Plan, as_of: datetime | None) -> list[str]:
     """Queries that each give some of the features, for every entity in the view `EVENTS`."""
     groups: dict[tuple[str | None, bool], list[Feature]] = defaultdict(list)
     for feature in plan.features:
-        by = (feature.column or HOUR) if STATISTICS[feature.statistic].per_level else None
+        by = (feature.column or HOUR) if feature.row.per_level else None
         # Of thousands of levels, only the counts of variety need each one apart.
-        pooled = bool(by) and feature.level is not None and by not in plan.levels
+        pooled = bool(by) and feature.level is not None and by not in plan.main.levels
         groups[by, pooled].append(feature)
-    return [_Query(plan, as_of).sql(features, *key) for key, features in groups.items()]
+    trees = (_Query(plan, as_of).select(features, *key) for key, features in groups.items())
+    return [tree.sql(DIALECT, copy=False) for tree in trees]
 
 
 def absent_value(plan: Plan, feature: Feature) -> float | None:
     """A feature's value for an entity with no event that counts towards it."""
-    value = STATISTICS[feature.statistic].when_absent.format(horizon=plan.horizon)
+    value = feature.row.when_absent.format(horizon=plan.horizon)
     return None if value == "NULL" else float(value)
 
 
 def _aliases(plan: Plan) -> dict[str, str]:
     used = {feature.column for feature in plan.features}
-    return {name: f"x{n}" for n, name in enumerate(plan.types) if name in used}
+    return {name: f"x{n}" for n, name in enumerate(plan.main.types) if name in used}
+
+
+@cache
+def _parsed(template: str) -> exp.Expr:
+    return sqlglot.parse_one(template, read=DIALECT)
 
 
 class _Query:
     def __init__(self, plan: Plan, as_of: datetime | None) -> None:
         self.plan, self.as_of, self.aliases = plan, as_of, _aliases(plan)
-        self.aggregates: dict[str, str] = {}  # SQL to alias, so that features share them
+        self.aggregates: dict[exp.Expr, str] = {}  # to their aliases, so that features share them
 
-    def sql(self, features: list[Feature], by: str | None, pooled: bool) -> str:
-        outer = ", ".join(f"({self._feature(f)})::DOUBLE AS {sql.name(f.name)}" for f in features)
-        inner = ", ".join(f"{aggregate} AS {alias}" for aggregate, alias in self.aggregates.items())
-        if by is None:
-            grouped = f"SELECT {ENTITY}, {inner} FROM {EVENTS} GROUP BY 1"
-            return f"SELECT {ENTITY}, {outer} FROM ({grouped})"
-        level = "minute_of_day // 60" if by == HOUR else self.aliases[by]
-        if self.plan.types.get(by) == "category":
-            level = f"lower({level})"
-        if pooled:
-            own = ", ".join(sorted({f"lower({sql.text(f.level)})" for f in features}))
-            level = (
-                f"CASE WHEN {level} IN ({own}) THEN {level} "
-                f"WHEN {level} IS NOT NULL THEN {sql.text(OTHER)} END"
+    def select(self, features: list[Feature], by: str | None, pooled: bool) -> exp.Select:
+        outer = [
+            exp.Cast(this=self._tree(f.row.sql, f), to=exp.DataType.build("DOUBLE")).as_(
+                f.name, quoted=True, copy=False
             )
-        grouped = f"SELECT {ENTITY}, {level} AS level, {inner} FROM {EVENTS} GROUP BY 1, 2"
-        return f"SELECT {ENTITY}, {outer} FROM ({grouped}) WHERE level IS NOT NULL GROUP BY 1"
+            for f in features
+        ]
+        keys = [
+            exp.column(ENTITY),
+            *([self._level(features, by, pooled).as_("level")] if by else []),
+        ]
+        inner = exp.select(*keys, *(tree.as_(alias) for tree, alias in self.aggregates.items()))
+        inner = inner.from_(EVENTS, copy=False).group_by(*"12"[: len(keys)], copy=False)
+        query = exp.select(ENTITY, *outer).from_(inner.subquery(copy=False), copy=False)
+        return query.where("level IS NOT NULL", copy=False).group_by("1") if by else query
 
-    def _feature(self, feature: Feature) -> str:
-        template = STATISTICS[feature.statistic].sql
-        level = sql.text(feature.level)
+    def _level(self, features: list[Feature], by: str, pooled: bool) -> exp.Expr:
+        level = _parsed("minute_of_day // 60") if by == HOUR else exp.column(self.aliases[by])
+        if self.plan.main.types.get(by) == "category":
+            level = exp.Lower(this=level)
+        if not pooled:
+            return level
+        own = [
+            exp.Lower(this=exp.convert(name)) for name in sorted({f.level or "" for f in features})
+        ]
+        known = exp.case().when(level.isin(*own), level.copy())
+        return known.when(level.is_(exp.null()).not_(), exp.convert(OTHER))
+
+    def _tree(self, template: str, feature: Feature) -> exp.Expr:
+        """The template, with the feature's own values and the aliases of its aggregates."""
+        opens, closes = DAY_PARTS.get(feature.level or "", (0, 0))
+        first_day, last_day = WEEKDAYS.get(feature.level or "", (0, 0))
         values = {
-            "here": f"FILTER (level = lower({level}))",
-            "level": level,
-            "window": str(feature.window or self.plan.horizon + 1),
-            "level_number": f"{level}::DOUBLE",
-            "as_of": f"{sql.text(self.as_of)}::TIMESTAMP",
+            "x": exp.column(self.aliases.get(feature.column or "", "v")),
+            "level": feature.level,
+            "window": feature.window or self.plan.horizon + 1,
+            "as_of": str(self.as_of),
+            "horizon": self.plan.horizon,
+            "period": self.plan.period,
+            "opens": 60 * opens,
+            "minutes": 60 * ((closes - opens) % 24),
+            "first_day": first_day,
+            "last_day": last_day,
         }
-        for _, field, _, _ in Formatter().parse(template):
-            if field and field not in values:
-                window = None if field.startswith("all_") else feature.window
-                values[field] = self._aggregate(field.removeprefix("all_"), feature, window)
-        return template.format(**values)
 
-    def _aggregate(self, key: str, feature: Feature, window: int | None) -> str:
-        start, end = (60 * hour for hour in DAY_PARTS.get(feature.level or "", (0, 0)))
-        function, argument = AGGREGATES[key]
-        if window:  # quicker than FILTER
-            argument = f"CASE WHEN ago < {window} THEN {argument} END"
-        aggregate = function.replace("{}", argument).format(
-            x=self.aliases.get(feature.column or "", "v"),
-            horizon=self.plan.horizon,
-            period=self.plan.period,
-            hours=f"minute_of_day >= {start} {'AND' if start < end else 'OR'} minute_of_day < "
-            f"{end}",
-            weekdays=f"weekday IN ({', '.join(map(str, WEEKDAYS.get(feature.level or '', ())))})",
-        )
-        return self.aggregates.setdefault(aggregate, f"a{len(self.aggregates)}")
+        def filled(node: exp.Expr) -> exp.Expr:
+            if not isinstance(node, exp.Placeholder):
+                return node
+            key = node.name
+            return exp.convert(values[key], True) if key in values else self._alias(key, feature)
+
+        return _parsed(template).transform(filled)
+
+    def _alias(self, key: str, feature: Feature) -> exp.Column:
+        tree = self._tree(AGGREGATES[key.removeprefix("all_")], feature)
+        if feature.window and not key.startswith("all_"):  # quicker than FILTER
+            argument = tree.expressions[0] if isinstance(tree, exp.Anonymous) else tree.this
+            argument.replace(exp.case().when(exp.column("ago") < feature.window, argument.copy()))
+        return exp.column(self.aggregates.setdefault(tree, f"a{len(self.aggregates)}"))

@@ -3,14 +3,24 @@
 from collections.abc import Collection
 from datetime import datetime
 from functools import cached_property
+from typing import Any
+
+from pydantic import model_validator
 
 from segmentry.skills.frozen import Frozen
 from segmentry.skills.reading.choices import DateOrder, DecimalMark
 from segmentry.skills.reading.roles import Roles
 from segmentry.skills.reading.table import ColumnType
-from segmentry.skills.segmentation.features.statistics import DESCRIBES, STATISTICS, Builder, Kind
+from segmentry.skills.segmentation.features.statistics import (
+    DESCRIBES,
+    STATISTICS,
+    Builder,
+    Kind,
+    Statistic,
+)
 
 ENTITY = "entity"  # the key of the feature table
+MAIN = "data"  # the name of the source that holds the entity
 PERIODS = {1: "day", 7: "week", 30: "month"}
 
 
@@ -22,14 +32,19 @@ class Feature(Frozen):
     column: str | None = None
     level: str | None = None
     window: int | None = None  # days, ending on the as-of date
+    source: str = MAIN
+
+    @property
+    def row(self) -> Statistic:
+        return STATISTICS[self.statistic]
 
     @property
     def builder(self) -> Builder:
-        return STATISTICS[self.statistic].builder
+        return self.row.builder
 
     @property
     def kind(self) -> Kind:
-        return STATISTICS[self.statistic].kind
+        return self.row.kind
 
 
 class Recipe(Frozen):
@@ -41,7 +56,17 @@ class Recipe(Frozen):
     detailed: bool = False  # every statistic of the builder, not only the usual ones
 
 
+class Source(Frozen):
+    """A table that features are built from, and how it was read."""
+
+    types: dict[str, ColumnType]  # of the columns that the features need
+    levels: dict[str, list[str]]  # every level that was seen, for categories with few enough
+    dates: DateOrder | None = None
+    decimal: DecimalMark | None = None
+
+
 class Plan(Frozen):
+    sources: dict[str, Source]
     roles: Roles
     recipes: list[Recipe]
     features: list[Feature]
@@ -49,10 +74,16 @@ class Plan(Frozen):
     as_of: datetime | None
     horizon: int  # days of history before as_of; older events do not count when scoring
     period: int  # days in the unit of streaks
-    levels: dict[str, list[str]]  # every level that was seen, for categories with few enough
-    types: dict[str, ColumnType]  # of the columns that the features need
-    dates: DateOrder | None = None
-    decimal: DecimalMark | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_format_1(cls, stored: dict[str, Any]) -> dict[str, Any]:
+        """It had one source, whose fields stood among the plan's."""
+        return {"sources": {MAIN: stored}} | stored
+
+    @property
+    def main(self) -> Source:
+        return self.sources[MAIN]
 
     @property
     def forming(self) -> list[Feature]:
@@ -71,34 +102,34 @@ class Plan(Frozen):
         features = [feature for feature in self.features if feature.name in names]
         roles = self.roles
         needed = {roles.entity, roles.time, *roles.value, *(feature.column for feature in features)}
-        kept = {
-            "types": {name: kind for name, kind in self.types.items() if name in needed},
-            "levels": {name: levels for name, levels in self.levels.items() if name in needed},
-            "roles": roles.model_copy(
-                update={"attributes": tuple(name for name in roles.attributes if name in needed)}
-            ),
-        }
-        return self._with(features=features, **kept)
+        main = self.main.but(
+            types={name: kind for name, kind in self.main.types.items() if name in needed},
+            levels={name: seen for name, seen in self.main.levels.items() if name in needed},
+        )
+        roles = roles.but(attributes=tuple(name for name in roles.attributes if name in needed))
+        return self.but(features=features, sources={MAIN: main}, roles=roles)
 
     def describing(self, names: Collection[str]) -> "Plan":
         """The plan in which these features only describe."""
-        quiet = {"view": DESCRIBES}
-        return self._with(
-            features=[f.model_copy(update=quiet) if f.name in names else f for f in self.features]
+        return self.but(
+            features=[f.but(view=DESCRIBES) if f.name in names else f for f in self.features]
         )
 
     def including(self, earlier: "Plan", columns: Collection[str]) -> "Plan":
         """Also build an earlier plan's features, so that its model can label today's entities."""
-        if not set(earlier.types) <= set(columns) or earlier.roles.kind != self.roles.kind:
+        if not set(earlier.main.types) <= set(columns) or earlier.roles.kind != self.roles.kind:
             return self
-        quiet = {"view": DESCRIBES}
-        extra = [f.model_copy(update=quiet) for f in earlier.features if f.name not in self.by_name]
-        return self._with(features=self.features + extra, types=earlier.types | self.types)
+        extra = [f.but(view=DESCRIBES) for f in earlier.features if f.name not in self.by_name]
+        main = self.main.but(types=earlier.main.types | self.main.types)
+        return self.but(features=self.features + extra, sources={MAIN: main})
 
-    def _with(self, **changes: object) -> "Plan":
-        return Plan.model_validate(
-            {name: getattr(self, name) for name in Plan.model_fields} | changes
-        )
+    def topic(self, feature: Feature) -> str:
+        """Features that say the same thing to a reader share a topic."""
+        row = feature.row
+        if row.of_value and feature.column == self.roles.value_name:
+            return row.of_value
+        topic = row.topic.format(column=feature.column, level=feature.level)
+        return topic if feature.column else topic.lower()
 
     def find(self, statistic: str, column: str | None = None) -> Feature | None:
         """The feature with this statistic over the whole history, if the plan has it."""

@@ -8,7 +8,15 @@ from datetime import datetime
 from segmentry.skills.reading import names, sql
 from segmentry.skills.reading.roles import Roles
 from segmentry.skills.reading.table import Table
-from segmentry.skills.segmentation.features.plan import ENTITY, PERIODS, Feature, Plan, Recipe
+from segmentry.skills.segmentation.features.plan import (
+    ENTITY,
+    MAIN,
+    PERIODS,
+    Feature,
+    Plan,
+    Recipe,
+    Source,
+)
 from segmentry.skills.segmentation.features.statistics import (
     DAY_PARTS,
     DESCRIBES,
@@ -49,7 +57,7 @@ class Survey:
         used = next((recipe.windows for recipe in earlier.recipes if recipe.windows), [])
         levels = {}
         for column, present in self.levels.items():
-            known = earlier.levels.get(column, [])
+            known = earlier.main.levels.get(column, [])
             folded = {level.lower() for level in known}
             levels[column] = known + [level for level in present if level.lower() not in folded]
         windows = used if used and max(used) <= self.horizon else self.windows
@@ -132,7 +140,18 @@ def make_plan(data: Survey, recipes: list[Recipe], describe_only: Collection[str
     roles, table = data.roles, data.table
     needed = [roles.entity, roles.time, *roles.value, *(feature.column for feature in features)]
     types = {name: table.column(name).type for name in needed if name in table.names and name}
+    main = Source(
+        types=types | ({roles.entity: "id"} if roles.entity else {}),
+        levels={
+            name: levels
+            for name, levels in data.levels.items()
+            if name in types and len(levels) <= KNOWN_LEVELS
+        },
+        dates=table.dates,
+        decimal=table.decimal,
+    )
     return Plan(
+        sources={MAIN: main},
         roles=roles,
         recipes=recipes,
         features=features,
@@ -140,14 +159,6 @@ def make_plan(data: Survey, recipes: list[Recipe], describe_only: Collection[str
         as_of=data.as_of,
         horizon=data.horizon,
         period=period,
-        levels={
-            name: levels
-            for name, levels in data.levels.items()
-            if name in types and len(levels) <= KNOWN_LEVELS
-        },
-        types=types | ({roles.entity: "id"} if roles.entity else {}),
-        dates=table.dates,
-        decimal=table.decimal,
     )
 
 

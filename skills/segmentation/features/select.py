@@ -30,6 +30,15 @@ class Screening(Frozen):
     removed_as_surplus: list[str]
 
 
+class Choice(Frozen):
+    """The selector's outcome: all that the clusterer needs of it."""
+
+    searched: list[str]  # the features in which natural groups are looked for
+    focus: list[str]  # the features on which a continuum is cut
+    has_purpose: bool  # someone asked for this focus
+    dropped: list[str]  # by the model
+
+
 def measure_reliability(
     plan: Plan, features: pd.DataFrame, halves: tuple[pd.DataFrame, pd.DataFrame] | None
 ) -> dict[str, float]:

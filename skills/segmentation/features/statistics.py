@@ -1,10 +1,12 @@
-"""The eight builders, as a table of statistics. A new kind of feature is a new row.
+"""The eight builders, as a table of statistics. A row says all that a kind of feature means: its
+name, label and wording, its view, its taming and its SQL. A new kind of feature is a new row.
 
 A statistic's SQL combines the aggregates in `AGGREGATES`, which are computed once for each entity,
 or once for each entity and level of a category.
 """
 
 from dataclasses import dataclass
+from enum import IntEnum
 from typing import Literal
 
 Builder = Literal[
@@ -20,49 +22,39 @@ Builder = Literal[
 # How a feature is tamed, tested and put into words.
 Kind = Literal["share", "count", "amount", "ratio", "days", "hour", "number", "flag"]
 
-# A function and its argument. {x} is the column, `v` the event's value, and `ago` the days before the as-of date.
+# $x is the column, `v` the event's value, and `ago` the days before the as-of date. A window
+# applies to the first argument.
 AGGREGATES = {
-    "count": ("count({})", "1"),
-    "filled": ("count({})", "{x}"),
-    "sum": ("fsum({})", "{x}"),
-    "mean": ("favg({})", "{x}"),
-    "std": ("stddev_samp({})", "{x}"),
-    "max": ("max({})", "{x}"),
-    "label": ("lower(max({}))", "{x}"),
-    "mean_log": ("favg({})", "CASE WHEN {x} > 0 THEN ln({x}) END"),
-    "positive": ("sum({})", "({x} > 0)::INTEGER"),
-    "negative": ("sum({})", "({x} < 0)::INTEGER"),
-    "value": ("fsum({})", "v"),
-    "gross_value": ("fsum({})", "greatest(v, 0)"),
-    "mean_value": ("favg({})", "v"),
-    "std_value": ("stddev_samp({})", "v"),
-    "max_value": ("max({})", "v"),
-    "recent": ("sum({})", "(2 * ago < {horizon})::INTEGER"),
-    "mean_ago": ("avg({})", "ago"),
-    "first": ("max({})", "ago"),
-    "last": ("min({})", "ago"),
+    "count": "count(1)",
+    "filled": "count($x)",
+    "sum": "fsum($x)",
+    "mean": "favg($x)",
+    "std": "stddev_samp($x)",
+    "max": "max($x)",
+    "mean_log": "favg(CASE WHEN $x > 0 THEN ln($x) END)",
+    "positive": "sum(($x > 0)::INTEGER)",
+    "negative": "sum(($x < 0)::INTEGER)",
+    "value": "fsum(v)",
+    "gross_value": "fsum(greatest(v, 0))",
+    "mean_value": "favg(v)",
+    "std_value": "stddev_samp(v)",
+    "max_value": "max(v)",
+    "recent": "sum((2 * ago < $horizon)::INTEGER)",
+    "mean_ago": "avg(ago)",
+    "first": "max(ago)",
+    "last": "min(ago)",
     # A character a day, 1 where something happened: gaps and streaks with no sort.
-    "days": ("bitstring_agg({}, 0, {horizon})", "ago"),
+    "days": "bitstring_agg(ago, 0, $horizon)",
     # The same for the last 62 periods, five years of months: far quicker in an integer.
-    "periods": (
-        "bit_or({})::BIT",
-        "CASE WHEN ago < 62 * {period} THEN 1::BIGINT << ago // {period} END",
-    ),
-    "in_hours": ("sum({})", "({hours})::INTEGER"),
-    "on_days": ("sum({})", "({weekdays})::INTEGER"),
+    "periods": "bit_or(CASE WHEN ago < 62 * $period THEN 1::BIGINT << (ago // $period) END)",
+    "in_hours": "sum(((minute_of_day + 1440 - $opens) % 1440 < $minutes)::INTEGER)",
+    "on_days": "sum((weekday BETWEEN $first_day AND $last_day)::INTEGER)",
     # The day turns at 04:00, when little happens.
-    "mean_hour": ("avg({})", "(minute_of_day + 1200) % 1440"),
+    "mean_hour": "avg((minute_of_day + 1200) % 1440)",
 }
 DAY_PARTS = {"morning": (5, 12), "afternoon": (12, 17), "evening": (17, 22), "night": (22, 5)}
-WEEKDAYS = {
-    "weekend": (6, 7),
-    **{
-        day: (number,)
-        for number, day in enumerate(
-            "Monday Tuesday Wednesday Thursday Friday Saturday Sunday".split(), start=1
-        )
-    },
-}
+_DAYS = "Monday Tuesday Wednesday Thursday Friday Saturday Sunday".split()
+WEEKDAYS = {"weekend": (6, 7), **{day: (n, n) for n, day in enumerate(_DAYS, start=1)}}
 
 VALUE, LIFE_CYCLE, TIMING, MEASURES, VARIETY = (
     "value",
@@ -76,6 +68,15 @@ MIX, MIX_BY_VALUE, MIX_TREND = "{column} mix", "{column} mix by value", "{column
 DESCRIBES = ""  # the view of a feature that describes segments and does not form them
 
 
+class Told(IntEnum):
+    """How readily a persona speaks of a feature."""
+
+    NEVER = -1  # too easily misread: a gap, for one, exists only for those who came twice
+    LAST = 0
+    PLAINLY = 1
+    FIRST = 2
+
+
 @dataclass(frozen=True)
 class Statistic:
     builder: Builder
@@ -83,59 +84,66 @@ class Statistic:
     label: str
     kind: Kind
     view: str
+    topic: str  # features that say the same thing to a reader share one
     sql: str
-    per_level: bool = False  # the SQL runs over an entity's levels; {here} keeps the feature's own
+    per_level: bool = False  # the SQL runs over an entity's levels
     when_absent: str = "NULL"  # for an entity with no such event
+    told: Told = Told.PLAINLY
+    of_value: str = ""  # the topic, where the column is the log's value
 
 
-_GAPS = "list_transform(string_split(trim({days}::VARCHAR, '0'), '1')[2:-2], lambda z: len(z) + 1)"
-_LONGEST_RUN = "list_max(list_transform(string_split({periods}::VARCHAR, '0'), lambda z: len(z)))"
-_OWN_COUNT = "coalesce(sum({count}) {here}, 0)"
+COLUMN, LEVEL = "column:{column}", "level:{column}:{level}"
+_HERE = "FILTER (WHERE level = lower($level))"
+_GAPS = "list_transform(string_split(trim($days::VARCHAR, '0'), '1')[2:-2], lambda z: len(z) + 1)"
+_LONGEST_RUN = (
+    "list_max(list_transform(string_split($periods::BIT::VARCHAR, '0'), lambda z: len(z)))"
+)
+_OWN_COUNT = f"coalesce(sum($count) {_HERE}, 0)"
 
 # fmt: off
 STATISTICS: dict[str, Statistic] = {
-    "event_count": Statistic("frequency_recency", "event_count", "number of {events}", "count", VALUE, "{count}", when_absent="0"),
-    "active_days": Statistic("frequency_recency", "active_days", "active days", "count", VALUE, "len(replace(left({all_days}::VARCHAR, {window}), '0', ''))", when_absent="0"),
-    "active_periods": Statistic("frequency_recency", "active_{period}s", "active {period}s", "count", DESCRIBES, "bit_count({periods})", when_absent="0"),
-    "days_since_last": Statistic("frequency_recency", "days_since_last", "days since last seen", "days", LIFE_CYCLE, "{last}", when_absent="{horizon}"),
-    "days_since_first": Statistic("frequency_recency", "days_since_first", "days since first seen", "days", LIFE_CYCLE, "{first}", when_absent="{horizon}"),
-    "mean_gap": Statistic("frequency_recency", "mean_gap_days", "days between active days", "days", DESCRIBES, "({first} - {last}) / nullif(bit_count({days}) - 1, 0)"),
-    "irregularity": Statistic("frequency_recency", "gap_irregularity", "irregularity of visits", "amount", LIFE_CYCLE, f"list_stddev_samp({_GAPS}) / list_avg({_GAPS})"),
-    "mean_age": Statistic("frequency_recency", "mean_days_ago", "average age of activity in days", "days", LIFE_CYCLE, "{mean_ago}", when_absent="{horizon}"),
-    "recent_share": Statistic("frequency_recency", "pct_events", "share of {events}", "share", LIFE_CYCLE, "{count} / {all_count}", when_absent="0"),
+    "event_count": Statistic("frequency_recency", "event_count", "number of {events}", "count", VALUE, "volume", "$count", when_absent="0"),
+    "active_days": Statistic("frequency_recency", "active_days", "active days", "count", VALUE, "frequency", "len(replace(left($all_days::VARCHAR, $window), '0', ''))", when_absent="0", told=Told.FIRST),
+    "active_periods": Statistic("frequency_recency", "active_{period}s", "active {period}s", "count", DESCRIBES, "frequency", "bit_count($periods)", when_absent="0"),
+    "days_since_last": Statistic("frequency_recency", "days_since_last", "days since last seen", "days", LIFE_CYCLE, "recency", "$last", when_absent="{horizon}", told=Told.FIRST),
+    "days_since_first": Statistic("frequency_recency", "days_since_first", "days since first seen", "days", LIFE_CYCLE, "tenure", "$first", when_absent="{horizon}", told=Told.FIRST),
+    "mean_gap": Statistic("frequency_recency", "mean_gap_days", "days between active days", "days", DESCRIBES, "mean_gap", "($first - $last) / nullif(bit_count($days) - 1, 0)", told=Told.NEVER),
+    "irregularity": Statistic("frequency_recency", "gap_irregularity", "irregularity of visits", "amount", LIFE_CYCLE, "irregularity", f"list_stddev_samp({_GAPS}) / list_avg({_GAPS})"),
+    "mean_age": Statistic("frequency_recency", "mean_days_ago", "average age of activity in days", "days", LIFE_CYCLE, "trend", "$mean_ago", when_absent="{horizon}", told=Told.LAST),
+    "recent_share": Statistic("frequency_recency", "pct_events", "share of {events}", "share", LIFE_CYCLE, "growth", "$count / $all_count", when_absent="0"),
 
-    "sum": Statistic("overall_aggregate", "sum_{column}", "total {subject}", "amount", VALUE, "round({sum}, 9)", when_absent="0"),
-    "mean": Statistic("overall_aggregate", "mean_{column}", "average {subject} per {event}", "amount", VALUE, "round({mean}, 12)"),
-    "raw_mean": Statistic("overall_aggregate", "mean_{column}", "average {subject} per {event}", "amount", DESCRIBES, "round({mean}, 12)"),
-    "typical": Statistic("overall_aggregate", "typical_{column}", "typical {subject} per {event}", "amount", VALUE, "exp({mean_log})"),
-    "per_day": Statistic("overall_aggregate", "daily_{column}", "{subject} per active day", "amount", VALUE, "round({sum}, 9) / bit_count({days})"),
-    "max": Statistic("overall_aggregate", "max_{column}", "largest single {subject}", "amount", DESCRIBES, "{max}"),
-    "std": Statistic("overall_aggregate", "std_{column}", "spread of {subject}", "amount", DESCRIBES, "round({std}, 9)"),
-    "positive_share": Statistic("overall_aggregate", "pct_with_{column}", "share of {events} with any {subject}", "share", MEASURES, "{positive} / nullif({filled}, 0)"),
-    "negative_share": Statistic("overall_aggregate", "pct_negative_{column}", "share of {events} with negative {subject}", "share", MEASURES, "{negative} / nullif({filled}, 0)"),
+    "sum": Statistic("overall_aggregate", "sum_{column}", "total {subject}", "amount", VALUE, COLUMN, "round($sum, 9)", when_absent="0", told=Told.FIRST, of_value="spend"),
+    "mean": Statistic("overall_aggregate", "mean_{column}", "average {subject} per {event}", "amount", VALUE, COLUMN, "round($mean, 12)", of_value="ticket"),
+    "raw_mean": Statistic("overall_aggregate", "mean_{column}", "average {subject} per {event}", "amount", DESCRIBES, COLUMN, "round($mean, 12)", of_value="ticket"),
+    "typical": Statistic("overall_aggregate", "typical_{column}", "typical {subject} per {event}", "amount", VALUE, COLUMN, "exp($mean_log)", of_value="ticket"),
+    "per_day": Statistic("overall_aggregate", "daily_{column}", "{subject} per active day", "amount", VALUE, COLUMN, "round($sum, 9) / bit_count($days)", of_value="basket"),
+    "max": Statistic("overall_aggregate", "max_{column}", "largest single {subject}", "amount", DESCRIBES, COLUMN, "$max", of_value="basket"),
+    "std": Statistic("overall_aggregate", "std_{column}", "spread of {subject}", "amount", DESCRIBES, COLUMN, "round($std, 9)", told=Told.NEVER, of_value="basket"),
+    "positive_share": Statistic("overall_aggregate", "pct_with_{column}", "share of {events} with any {subject}", "share", MEASURES, COLUMN, "$positive / nullif($filled, 0)"),
+    "negative_share": Statistic("overall_aggregate", "pct_negative_{column}", "share of {events} with negative {subject}", "share", MEASURES, "negative_share:{column}", "$negative / nullif($filled, 0)"),
 
-    "pct_count": Statistic("group_aggregate", "pct_count_{column}_{level}", "share of {events} with {subject} {level}", "share", MIX, _OWN_COUNT + " / nullif(sum({count}), 0)", True),
-    "pct_sum": Statistic("group_aggregate", "pct_sum_{column}_{level}", "share of {value} with {subject} {level}", "share", MIX_BY_VALUE, "coalesce(fsum({gross_value}) {here}, 0) / nullif(fsum({gross_value}), 0)", True),
-    "level_count": Statistic("group_aggregate", "count_{column}_{level}", "number of {events} with {subject} {level}", "count", DESCRIBES, _OWN_COUNT, True, "0"),
-    "level_freq": Statistic("group_aggregate", "freq_{column}_{level}", "active days with {subject} {level}", "count", DESCRIBES, "max(bit_count({days})) {here}", True, "0"),
-    "level_sum": Statistic("group_aggregate", "sum_{column}_{level}", "total {value} with {subject} {level}", "amount", DESCRIBES, "round(max({value}) {here}, 9)", True, "0"),
-    "level_mean": Statistic("group_aggregate", "mean_{column}_{level}", "average {value} with {subject} {level}", "amount", DESCRIBES, "round(max({mean_value}) {here}, 12)", True),
-    "level_std": Statistic("group_aggregate", "std_{column}_{level}", "spread of {value} with {subject} {level}", "amount", DESCRIBES, "round(max({std_value}) {here}, 9)", True),
-    "level_max": Statistic("group_aggregate", "max_{column}_{level}", "largest {value} with {subject} {level}", "amount", DESCRIBES, "max({max_value}) {here}", True),
-    "trend": Statistic("group_trend", "trend_count_{column}_{level}", "growth of {subject} {level}", "ratio", MIX_TREND, "coalesce(sum(2 * {recent} - {count}) {here}, 0) / nullif(sum({count}), 0)", True, "0"),
-    "streak": Statistic("group_streak", "streak_{column}_{level}", "longest run of {period}s with {subject} {level}", "count", DESCRIBES, f"max({_LONGEST_RUN}) {{here}}", True, "0"),
-    "n_unique": Statistic("entity_diversity", "n_unique_{column}", "number of different {subjects}", "count", DESCRIBES, "count(level) FILTER ({count} > 0)", True, "0"),
+    "pct_count": Statistic("group_aggregate", "pct_count_{column}_{level}", "share of {events} with {subject} {level}", "share", MIX, LEVEL, f"{_OWN_COUNT} / nullif(sum($count), 0)", True),
+    "pct_sum": Statistic("group_aggregate", "pct_sum_{column}_{level}", "share of {value} with {subject} {level}", "share", MIX_BY_VALUE, LEVEL, f"coalesce(fsum($gross_value) {_HERE}, 0) / nullif(fsum($gross_value), 0)", True, told=Told.LAST),
+    "level_count": Statistic("group_aggregate", "count_{column}_{level}", "number of {events} with {subject} {level}", "count", DESCRIBES, LEVEL, _OWN_COUNT, True, "0"),
+    "level_freq": Statistic("group_aggregate", "freq_{column}_{level}", "active days with {subject} {level}", "count", DESCRIBES, LEVEL, f"max(bit_count($days)) {_HERE}", True, "0"),
+    "level_sum": Statistic("group_aggregate", "sum_{column}_{level}", "total {value} with {subject} {level}", "amount", DESCRIBES, LEVEL, f"round(max($value) {_HERE}, 9)", True, "0"),
+    "level_mean": Statistic("group_aggregate", "mean_{column}_{level}", "average {value} with {subject} {level}", "amount", DESCRIBES, LEVEL, f"round(max($mean_value) {_HERE}, 12)", True),
+    "level_std": Statistic("group_aggregate", "std_{column}_{level}", "spread of {value} with {subject} {level}", "amount", DESCRIBES, LEVEL, f"round(max($std_value) {_HERE}, 9)", True, told=Told.NEVER),
+    "level_max": Statistic("group_aggregate", "max_{column}_{level}", "largest {value} with {subject} {level}", "amount", DESCRIBES, LEVEL, f"max($max_value) {_HERE}", True),
+    "trend": Statistic("group_trend", "trend_count_{column}_{level}", "growth of {subject} {level}", "ratio", MIX_TREND, "trend:{column}", f"coalesce(sum(2 * $recent - $count) {_HERE}, 0) / nullif(sum($count), 0)", True, "0"),
+    "streak": Statistic("group_streak", "streak_{column}_{level}", "longest run of {period}s with {subject} {level}", "count", DESCRIBES, LEVEL, f"max({_LONGEST_RUN}) {_HERE}", True, "0", Told.LAST),
+    "n_unique": Statistic("entity_diversity", "n_unique_{column}", "number of different {subjects}", "count", DESCRIBES, "variety:{column}", "count(level) FILTER (WHERE $count > 0)", True, "0"),
     # The chance that two of an entity's events differ: unlike a count, it does not grow with volume.
-    "variety": Statistic("entity_diversity", "variety_{column}", "variety of {subject}", "ratio", VARIETY, "1 - sum({count} * ({count} - 1)) / nullif(sum({count}) * (sum({count}) - 1), 0)", True),
+    "variety": Statistic("entity_diversity", "variety_{column}", "variety of {subject}", "ratio", VARIETY, "variety:{column}", "1 - sum($count * ($count - 1)) / nullif(sum($count) * (sum($count) - 1), 0)", True),
 
-    "day_part": Statistic("temporal_patterns", "pct_{level}", "share of {events} in the {level}", "share", TIMING, "{in_hours} / nullif({count}, 0)"),
-    "weekday": Statistic("temporal_patterns", "pct_{level}", "share of {events} on {level}s", "share", TIMING, "{on_days} / nullif({count}, 0)"),
-    "mean_hour": Statistic("temporal_patterns", "mean_hour", "average time of day", "hour", TIMING, "{mean_hour} / 60 + 4"),
-    "peak_hour": Statistic("temporal_patterns", "peak_hour", "busiest hour", "hour", DESCRIBES, "arg_max(level, 24 * {count} - level)", True),
+    "day_part": Statistic("temporal_patterns", "pct_{level}", "share of {events} in the {level}", "share", TIMING, "{level}", "$in_hours / nullif($count, 0)"),
+    "weekday": Statistic("temporal_patterns", "pct_{level}", "share of {events} on {level}s", "share", TIMING, "{level}", "$on_days / nullif($count, 0)"),
+    "mean_hour": Statistic("temporal_patterns", "mean_hour", "average time of day", "hour", TIMING, "hour", "$mean_hour / 60 + 4", told=Told.LAST),
+    "peak_hour": Statistic("temporal_patterns", "peak_hour", "busiest hour", "hour", DESCRIBES, "hour", "arg_max(level, 24 * $count - level)", True, told=Told.LAST),
 
-    "attribute": Statistic("static_attributes", "{column}", "{subject}", "number", NUMBERS, "{max}"),
-    "flag": Statistic("static_attributes", "{column}", "{subject}", "flag", CATEGORIES, "({max} = {level_number})::INTEGER"),
-    "is_level": Statistic("static_attributes", "{column}={level}", "{subject} {level}", "flag", CATEGORIES, "({label} = lower({level}))::INTEGER"),
-    "days_since": Statistic("static_attributes", "days_since_{column}", "days since {subject}", "number", NUMBERS, "date_diff('day', {max}, {as_of})"),
+    "attribute": Statistic("static_attributes", "{column}", "{subject}", "number", NUMBERS, COLUMN, "$max"),
+    "flag": Statistic("static_attributes", "{column}", "{subject}", "flag", CATEGORIES, COLUMN, "($max = $level::DOUBLE)::INTEGER"),
+    "is_level": Statistic("static_attributes", "{column}={level}", "{subject} {level}", "flag", CATEGORIES, LEVEL, "(lower($max) = lower($level))::INTEGER"),
+    "days_since": Statistic("static_attributes", "days_since_{column}", "days since {subject}", "number", NUMBERS, COLUMN, "date_diff('day', $max, $as_of::TIMESTAMP)"),
 }
 # fmt: on

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 
 from segmentry.skills.reading import names
 from segmentry.skills.segmentation.features.plan import Plan
+from segmentry.skills.segmentation.features.statistics import COLUMN, LEVEL
 from segmentry.skills.segmentation.personas.profiles import Direction, Profile
-from segmentry.skills.segmentation.personas.traits import topic_of
 from segmentry.skills.words import singular, vocabulary, words
 
 MORE = vocabulary(
@@ -81,9 +81,9 @@ class Reader:
         self.terms: dict[str, list[str]] = defaultdict(list)  # the data's own words
         self.bare_means_high: set[str] = set()
         for feature in sorted(plan.features, key=lambda f: (f.window is not None, not f.view)):
-            topic = topic_of(feature, plan)
+            topic = plan.topic(feature)
             self.topics[topic].append(feature.name)
-            if feature.statistic in ("trend", "n_unique", "variety", "negative_share"):
+            if feature.row.topic not in (COLUMN, LEVEL) and feature.column:
                 continue
             by_level = feature.level is not None and feature.statistic != "flag"
             by_level &= str(feature.level).lower() not in ("yes", "true", "y")

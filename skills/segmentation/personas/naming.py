@@ -9,7 +9,7 @@ from typing import Literal
 from segmentry.skills.segmentation.features.plan import Feature, Plan
 from segmentry.skills.segmentation.features.planner import is_money
 from segmentry.skills.segmentation.personas.profiles import Contrast, Profile
-from segmentry.skills.segmentation.personas.traits import family_of, telling_features, topic_of
+from segmentry.skills.segmentation.personas.traits import family_of, telling_features
 from segmentry.skills.words import sentence_case, spoken, words
 
 # Where a phrase stands in a name: "Frequent | weekend | wine | big spenders | with low income".
@@ -114,7 +114,7 @@ def _subject(feature: Feature) -> str:
 
 
 def _middle_phrase(feature: Feature, plan: Plan) -> Phrase:
-    topic, family = topic_of(feature, plan), _family(feature, plan)
+    topic, family = plan.topic(feature), _family(feature, plan)
     if topic == "spend" and is_money(plan.roles):
         return Phrase("head", "mid-level spenders", family)
     if family == "frequency":
@@ -123,7 +123,7 @@ def _middle_phrase(feature: Feature, plan: Plan) -> Phrase:
 
 
 def _phrase(feature: Feature, contrast: Contrast, plan: Plan) -> Phrase | None:
-    topic, family, high = topic_of(feature, plan), _family(feature, plan), contrast.effect > 0
+    topic, family, high = plan.topic(feature), _family(feature, plan), contrast.effect > 0
     extreme = max(contrast.percentile, 1 - contrast.percentile) >= EXTREME
     money, level = is_money(plan.roles), (feature.level or "")[:30]
     level = level.lower() if level.isupper() and len(level) > 3 else level

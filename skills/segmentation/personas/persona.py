@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from pydantic import Field
 
+from segmentry.skills.errors import listing
 from segmentry.skills.frozen import Frozen
 from segmentry.skills.segmentation.features.plan import Plan
 from segmentry.skills.segmentation.features.planner import value_noun
@@ -83,6 +84,15 @@ class Writer:
             wanted: self.reader.best_fit(wanted, self.profiles) for wanted in self.must_haves
         }
         self.corrections: list[str] = []  # every claim that was repaired or dropped
+
+    @property
+    def not_found(self) -> list[str]:
+        return [wanted for wanted, segment in self.fits.items() if segment is None]
+
+    @property
+    def warnings(self) -> list[str]:
+        lacking = f"Must-have not found: no segment's profile bears out {listing(self.not_found)}."
+        return [lacking] if self.not_found else []
 
     def write(
         self, drafts: Sequence[Draft], kept: Mapping[int, tuple[str, Author]]

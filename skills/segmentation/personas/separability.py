@@ -8,7 +8,7 @@ from sklearn.metrics import accuracy_score, f1_score
 from sklearn.model_selection import StratifiedKFold
 
 from segmentry.skills.frozen import Frozen
-from segmentry.skills.segmentation.clustering.choices import ClassifierModel
+from segmentry.skills.segmentation.choices import ClassifierModel
 
 FOLDS = 5
 SAMPLE, PER_SEGMENT = 2_000, 100  # entities; a small segment keeps at least this many

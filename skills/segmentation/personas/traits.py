@@ -6,25 +6,11 @@ from typing import Literal
 from segmentry.skills.frozen import Frozen
 from segmentry.skills.segmentation.features.plan import Feature, Plan
 from segmentry.skills.segmentation.features.planner import is_money
+from segmentry.skills.segmentation.features.statistics import Told
 from segmentry.skills.segmentation.personas.profiles import Contrast, Profile
 from segmentry.skills.words import figure, percent, sentence_case, singular, spoken
 
 MAX_TRAITS = 5
-# Statistics that say the same thing to a reader share a topic.
-_TOPICS = {
-    "active_days": "frequency",
-    "active_periods": "frequency",
-    "event_count": "volume",
-    "days_since_last": "recency",
-    "days_since_first": "tenure",
-    "mean_age": "trend",
-    "recent_share": "growth",
-    "mean_hour": "hour",
-    "peak_hour": "hour",
-}
-# Too easily misread: a gap, for one, exists only for those who came twice.
-_UNTOLD = ("mean_gap", "std", "level_std")
-_VALUE_TOPICS = {"sum": "spend", "typical": "ticket", "mean": "ticket", "raw_mean": "ticket"}
 # Topics of which a persona takes one, so that it does not say one thing twice.
 _FAMILIES = {
     "frequency": ("volume",),
@@ -44,22 +30,8 @@ class Trait(Frozen):
     text: str
 
 
-def topic_of(feature: Feature, plan: Plan) -> str:
-    if feature.statistic in ("day_part", "weekday"):
-        return str(feature.level).lower()
-    if feature.column is None:
-        return _TOPICS.get(feature.statistic, feature.statistic)
-    if feature.statistic in ("negative_share", "n_unique", "variety", "trend"):
-        return f"{feature.statistic.replace('n_unique', 'variety')}:{feature.column}"
-    if feature.column == plan.roles.value_name:
-        return _VALUE_TOPICS.get(feature.statistic, "basket")
-    if feature.level is None or feature.statistic == "flag":
-        return f"column:{feature.column}"
-    return f"level:{feature.column}:{feature.level}"
-
-
 def family_of(feature: Feature, plan: Plan) -> str:
-    topic = topic_of(feature, plan)
+    topic = plan.topic(feature)
     return _FAMILY.get(topic, topic)
 
 
@@ -107,25 +79,13 @@ def telling_features(
     def interest(name: str) -> float:
         feature, effect = by_name[name], profile.contrasts[name].effect
         absence = effect < 0 and feature.level is not None  # what they do beats what they do not
-        plain = feature.window is None and feature.statistic not in (
-            "pct_sum",
-            "mean_age",
-            "mean_hour",
-            "peak_hour",
-            "streak",
-        )
-        familiar = feature.statistic in (
-            "sum",
-            "active_days",
-            "days_since_last",
-            "days_since_first",
-        )
-        return abs(effect) + 0.2 * (name in forming) + 0.15 * (plain + familiar) - 0.2 * absence
+        ease = feature.row.told - bool(feature.window and feature.row.told)
+        return abs(effect) + 0.2 * (name in forming) + 0.15 * ease - 0.2 * absence
 
     chosen: dict[str, Feature] = {}
     for name in sorted(profile.strongest(), key=lambda name: -interest(name)):
         feature = by_name[name]
-        if feature.statistic in _UNTOLD:
+        if feature.row.told == Told.NEVER:
             continue
         # The last weeks' counts, totals and shares all say the same thing.
         chosen.setdefault("lately" if feature.window else family_of(feature, plan), feature)
@@ -137,8 +97,8 @@ def traits_of(profile: Profile, plan: Plan, forming: Collection[str]) -> list[Tr
     features = telling_features(profile, plan, forming)
     own = [plan.by_name[name] for name in forming if name in profile.contrasts]
     for feature in sorted(own, key=lambda feature: -profile.contrasts[feature.name].exclusivity):
-        topics = {topic_of(chosen, plan) for chosen in features}
-        if len(features) < 3 and not feature.window and topic_of(feature, plan) not in topics:
+        topics = {plan.topic(chosen) for chosen in features}
+        if len(features) < 3 and not feature.window and plan.topic(feature) not in topics:
             features.append(feature)
     return [trait_of(f, profile.contrasts[f.name], plan.roles.noun) for f in features]
 
@@ -170,7 +130,7 @@ _EVERYDAY = {
 def in_brief(trait: Trait, plan: Plan) -> str:
     """A trait with no figures, to follow 'They'."""
     feature, grade = plan.by_name[trait.feature], ("high", "low", "middle").index(trait.direction)
-    topic = topic_of(feature, plan)
+    topic = plan.topic(feature)
     if topic in _EVERYDAY and not feature.window and (is_money(plan.roles) or not feature.column):
         return _EVERYDAY[topic][grade]
     if feature.statistic in ("pct_count", "day_part", "weekday") and grade < 2:

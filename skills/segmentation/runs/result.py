@@ -2,16 +2,20 @@
 
 from datetime import datetime
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
+
+import pandas as pd
 
 from segmentry.skills.frozen import Frozen
-from segmentry.skills.segmentation.clustering.choices import Algorithm, Structure
+from segmentry.skills.reading.frames import own_ids, with_ids
+from segmentry.skills.segmentation.choices import Algorithm, Structure
 from segmentry.skills.segmentation.clustering.lineage import Part
 from segmentry.skills.segmentation.clustering.verdict import Evidence
 from segmentry.skills.segmentation.features.select import Screening
 from segmentry.skills.segmentation.personas.persona import Persona
 from segmentry.skills.segmentation.personas.separability import Separability
 from segmentry.skills.segmentation.runs.identity import Changes
+from segmentry.skills.storage.files import read_json
 
 FORMAT_VERSION = 1
 Status = Literal["approved", "best_effort", "pending", "rejected"]
@@ -62,3 +66,18 @@ class RunResult(Frozen):
     timing: dict[str, float]
     llm_usage: dict[str, Any]
     settings: dict[str, Any]
+    _ids: pd.Series | None = None
+
+    def for_caller(self, data: object) -> Self:
+        """The result, with the ids of `data` in its tables if that is a DataFrame."""
+        roles = read_json(self.folder / "model/plan.json")["roles"]
+        self._ids = own_ids(data, roles["entity"])
+        return self
+
+    @property
+    def assignments(self) -> pd.DataFrame:
+        return with_ids(pd.read_parquet(self.folder / "assignments.parquet"), self._ids)
+
+    @property
+    def features(self) -> pd.DataFrame:
+        return with_ids(pd.read_parquet(self.folder / "features.parquet"), self._ids)

@@ -11,12 +11,13 @@ from segmentry.skills.errors import InputError, listing, nearest
 from segmentry.skills.reading import sql
 from segmentry.skills.reading.read import read_table
 from segmentry.skills.reading.roles import require_readable
-from segmentry.skills.reading.table import Hints, Table
-from segmentry.skills.segmentation.features.build import Runner, build_features
+from segmentry.skills.reading.table import Table
+from segmentry.skills.segmentation.features.build import Built, Runner, build_features, run_here
 from segmentry.skills.segmentation.features.plan import ENTITY, Plan
 from segmentry.skills.segmentation.features.planner import last_time, levels_of
 from segmentry.skills.segmentation.runs.stored import StoredRun
 from segmentry.skills.segmentation.scoring.drift import MIN_ENTITIES, Drift, measure_drift
+from segmentry.skills.segmentation.settings import Dated
 
 
 @dataclass(frozen=True)
@@ -43,36 +44,47 @@ def assignments_of(
     ]
 
 
-def score_source(
+def replay(
     db: sql.Connection,
-    run: StoredRun,
-    source: str,
-    hints: Hints,
-    as_of: datetime | None,
+    plan: Plan,
+    settings: Dated,
     folder: Path,
     password: str | None,
-    runner_for: Callable[[int], Runner],
-) -> Scored:
-    plan = run.plan.only(run.assigner.space.features)
-    fitted_hints = {
-        "types": plan.types,
-        "needed": tuple(plan.types),
-        "missing": hints.missing or tuple(run.result["settings"].get("missing", ())),
-        "usual_dates": plan.dates,
-        "usual_decimal": plan.decimal,
-    }
-    table = read_table(db, source, hints.model_copy(update=fitted_hints), folder, password)
+    runner_for: Callable[[int], Runner] = lambda rows: run_here,
+) -> tuple[Table, Built, datetime | None]:
+    """Build a plan's features from the data that `settings` name. Also return the as-of time."""
+    source = plan.main
+    hints = settings.hints().but(
+        types=source.types,
+        needed=tuple(source.types),
+        usual_dates=source.dates,
+        usual_decimal=source.decimal,
+    )
+    table = read_table(db, str(settings.data), hints, folder, password)
     _require_columns(table, plan)
-    latest = last_time(table, plan.roles)
-    if as_of is None:  # a few rows of a table say nothing about today's date
-        known = [latest, plan.as_of if plan.roles.kind == "table" else None]
-        as_of = max(filter(None, known), default=plan.as_of)
+    # A few rows of a table say nothing about today's date.
+    known = [last_time(table, plan.roles), plan.as_of if plan.roles.kind == "table" else None]
+    as_of = settings.as_of_time or max(filter(None, known), default=plan.as_of)
     built = build_features(db, plan, table, as_of, runner_for(table.rows))
     if built.features.empty:
         raise InputError(
             f"No row can be scored ({listing(built.set_aside)}). Check the data and --as-of."
         )
+    return table, built, as_of
 
+
+def score_source(
+    db: sql.Connection,
+    run: StoredRun,
+    settings: Dated,
+    folder: Path,
+    password: str | None,
+    runner_for: Callable[[int], Runner],
+) -> Scored:
+    plan = run.plan.only(run.assigner.space.features)
+    missing = settings.missing or run.result["settings"].get("missing", [])
+    settings = settings.model_copy(update={"missing": missing})
+    table, built, as_of = replay(db, plan, settings, folder, password, runner_for)
     assigned = run.assigner.assign(built.features)
     names = {segment: persona.name for segment, persona in run.personas.items()}
     labels = {feature.name: feature.label for feature in plan.features}
@@ -80,7 +92,7 @@ def score_source(
         run.features, built.features, labels, run.segments, assigned.segment, names
     )
     warnings = [*table.warnings, *_new_levels(db, table, plan)]
-    warnings += [f"{n:,} row(s) were set aside: {why}." for why, n in built.set_aside.items()]
+    warnings += built.warnings
     by_hour = any(feature.statistic in ("day_part", "mean_hour") for feature in plan.features)
     if (
         by_hour
@@ -110,18 +122,18 @@ def score_source(
 
 def _require_columns(table: Table, plan: Plan) -> None:
     present = {name.casefold() for name in table.names}
-    if absent := [name for name in plan.types if name.casefold() not in present]:
+    if absent := [name for name in plan.main.types if name.casefold() not in present]:
         raise InputError(
             f"The segments need the column(s) {listing(absent, 20)}, which the data lacks. Add or "
             f"rename them. {nearest(absent[0], table.names)}"
         )
-    for name in plan.types:
+    for name in plan.main.types:
         require_readable(table, table.column(name))
 
 
 def _new_levels(db: sql.Connection, table: Table, plan: Plan) -> list[str]:
     warnings = []
-    for column, levels in plan.levels.items():
+    for column, levels in plan.main.levels.items():
         known = {level.lower() for level in levels}
         if new := [level for level in levels_of(db, table, column) if level.lower() not in known]:
             warnings.append(

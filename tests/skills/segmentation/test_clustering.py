@@ -7,12 +7,11 @@ from sklearn import metrics
 from sklearn.datasets import make_blobs, make_circles
 
 from benchmarks.cases import LOGS, NOISE
-from benchmarks.direct import find_segments
 from segmentry.skills.segmentation.clustering.algorithms import METHODS, Proposer
 from segmentry.skills.segmentation.clustering.cuts import Judge, adjusted_rand
 from segmentry.skills.segmentation.clustering.valleys import valley_between
 from segmentry.skills.segmentation.runs.identity import number_segments
-from tests.support import agreement
+from tests.support import agreement, find_segments
 
 
 def table(points):
@@ -27,7 +26,7 @@ def truth_of(labels):
 def test_planted_segments_are_found_wherever_they_live(name):
     log, truth = LOGS[name](700, 0)
     found = find_segments(log)
-    assert agreement(truth, found.segments) > 0.9 and found.verdict.structure == "natural"
+    assert agreement(truth, found.assigned.segment) > 0.9 and found.verdict.structure == "natural"
 
 
 @pytest.mark.parametrize("name", NOISE)
@@ -43,20 +42,20 @@ def test_a_round_cloud_cut_in_five_is_constructive():
 
 def test_curved_groups():
     points, labels = make_circles(500, noise=0.04, factor=0.45, random_state=0)
-    assert agreement(truth_of(labels), find_segments(table(points)).segments) > 0.98
+    assert agreement(truth_of(labels), find_segments(table(points)).assigned.segment) > 0.98
 
 
 def test_a_lopsided_pair_of_bells_stays_a_pair_and_says_why():
     points, labels = make_blobs([520, 80], centers=[[0, 0, 0, 0], [9, 9, 0, 9]], random_state=0)
     found = find_segments(table(points * [3, 1, 1, 1]))
-    assert agreement(truth_of(labels), found.segments) > 0.98
+    assert agreement(truth_of(labels), found.assigned.segment) > 0.98
     assert "--max-share" in found.fit.notes[0]
 
 
 def test_the_users_size_limit_deepens_with_lineage():
     points, _ = make_blobs([400, 100], centers=[[0, 0], [15, 15]], random_state=0)
     found = find_segments(table(points), max_share=0.35)
-    assert found.segments.value_counts(normalize=True).max() <= 0.35
+    assert found.assigned.segment.value_counts(normalize=True).max() <= 0.35
     assert {(part.depth, part.natural) for part in found.fit.lineage.values()} >= {
         (0, True),
         (1, False),
@@ -67,7 +66,10 @@ def test_a_few_extremes_are_flagged_and_do_not_become_a_segment():
     points, labels = make_blobs(600, centers=[[10, 10], [20, 10], [15, 20]], random_state=0)
     points[:4] *= 400
     found = find_segments(table(points))
-    assert found.segments.nunique() == 3 and agreement(truth_of(labels)[4:], found.segments) > 0.98
+    assert (
+        found.assigned.segment.nunique() == 3
+        and agreement(truth_of(labels)[4:], found.assigned.segment) > 0.98
+    )
     assert set(found.assigned.index[found.assigned.outlier]) == {"1", "2", "3", "4"}
 
 
@@ -77,23 +79,24 @@ def test_mixed_columns_with_gaps():
     frame = table(points).mask(rng.random(points.shape) < 0.05)
     frame["plan"] = np.where(rng.random(450) < 0.8, np.array(["a", "b", "c"])[labels], "d")
     frame["sex"] = rng.choice(["f", "m"], 450)
-    assert agreement(truth_of(labels), find_segments(frame).segments) > 0.9
+    assert agreement(truth_of(labels), find_segments(frame).assigned.segment) > 0.9
 
 
 @pytest.mark.parametrize("k", [2, 3, 5])
 def test_a_requested_k_is_exact(blobs, k):
-    assert find_segments(blobs, k=k).segments.nunique() == k
+    assert find_segments(blobs, k=k).assigned.segment.nunique() == k
 
 
 def test_the_literal_rule_takes_the_best_silhouette(cloud):
     found = find_segments(cloud, k_selection="silhouette")
-    assert found.segments.nunique() == max(found.fit.k_scores, key=found.fit.k_scores.get)
+    assert found.assigned.segment.nunique() == max(found.fit.k_scores, key=found.fit.k_scores.get)
 
 
 def test_row_order_changes_no_label(cloud):
     order = np.random.default_rng(1).permutation(len(cloud))
     first, second = (
-        find_segments(rows.reset_index(drop=True)).segments for rows in (cloud, cloud.iloc[order])
+        find_segments(rows.reset_index(drop=True)).assigned.segment
+        for rows in (cloud, cloud.iloc[order])
     )
     assert (
         second[[str(n + 1) for n in range(len(cloud))]].tolist()

@@ -10,10 +10,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from segmentry.skills.segmentation.features import gates, scores
-from segmentry.skills.segmentation.features.focus import focus_of, ruled_out, standing
+from segmentry.skills.segmentation.features.focus import standing
 from segmentry.skills.segmentation.features.plan import Feature
 from segmentry.skills.segmentation.features.statistics import Builder
 from segmentry.skills.segmentation.features.taming import fit_space, fit_tamings
+from segmentry.skills.segmentation.goal import Goal
+from segmentry.skills.segmentation.wishes import read_words
 from tests.support import features_of
 
 AS_OF = datetime(2025, 11, 30, 12)
@@ -179,7 +181,7 @@ def test_both_scores_prefer_features_that_share_a_pattern():
 @pytest.mark.parametrize(
     "purpose, views",
     [
-        ("Win back lapsing customers", {"value", "life cycle"}),
+        ("Win back lapsing customers", {"life cycle"}),
         ("Plan staffing for evenings", {"timing"}),
         ("Tailor the newsletter by department, not by spend", {"department mix"}),
         ("Just curious", set()),
@@ -187,14 +189,14 @@ def test_both_scores_prefer_features_that_share_a_pattern():
 )
 def test_the_purpose_chooses_the_views(built, purpose, views):
     plan = built[0]
-    assert {
-        plan.by_name[name].view for name in focus_of(purpose, plan, [f.name for f in plan.forming])
-    } == views
+    goal = Goal(wishes=read_words("purpose", purpose, plan))
+    assert set(goal.cut_on.views) == views
     assert "sum_amount" in standing(plan)
 
 
 def test_constraints_rule_out_only_what_they_negate(built):
-    assert ruled_out("Do not use age. Channel matters.", built[0]) == ["age"]
+    goal = Goal(wishes=read_words("constraints", "Do not use age. Channel matters.", built[0]))
+    assert goal.left_out(built[0]) == ["age"]
 
 
 def test_a_category_with_thousands_of_levels_equals_pandas(shop):
@@ -202,7 +204,7 @@ def test_a_category_with_thousands_of_levels_equals_pandas(shop):
     rare = pd.Series(rng.integers(0, 50_000, len(shop[0]))).astype(str).radd("b")
     log = shop[0].assign(brand=rare.mask(rng.random(len(rare)) < 0.2, "Acme").to_numpy())
     plan, built = features_of(log, category_column=["brand"])
-    assert "brand" not in plan.levels
+    assert "brand" not in plan.main.levels
     by_customer = log.groupby("customer_id").brand
     found = built.features.sort_index()
     assert np.allclose(found.pct_count_brand_Acme, by_customer.agg(lambda b: (b == "Acme").mean()))

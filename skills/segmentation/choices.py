@@ -6,3 +6,4 @@ Algorithm = Literal["kmeans", "hierarchical", "dbscan", "gmm", "fuzzy_cmeans"]
 Structure = Literal["natural", "reproducible", "constructive"]
 ClassifierModel = Literal["random_forest", "xgboost", "gradient_boosting", "logistic_regression"]
 K_RANGE = (3, 4, 5, 6, 7, 8, 10, 12, 15)
+MAX_K = 50

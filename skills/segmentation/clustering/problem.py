@@ -1,0 +1,88 @@
+"""What every strategy is given, and what it returns."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import IntEnum, auto
+from functools import cached_property
+
+import numpy as np
+
+from segmentry.skills.segmentation.choices import Algorithm
+from segmentry.skills.segmentation.clustering.cloud import ALL, Cloud
+from segmentry.skills.segmentation.clustering.cuts import Cut, Judge
+from segmentry.skills.segmentation.clustering.lineage import Division
+from segmentry.skills.segmentation.clustering.natural import Search
+from segmentry.skills.segmentation.goal import Goal
+from segmentry.skills.words import joined
+
+ENTITIES_PER_SEGMENT = 5
+OVERSIZED = 0.4
+
+
+class Basis(IntEnum):
+    """Why the entities might be divided so, the weakest reason first."""
+
+    CUT = auto()  # it is convenient
+    BORDERS = auto()  # the previous run divided them so
+    GROUPS = auto()  # the groups are shown to be there
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A way to divide the entities, and the evidence for it."""
+
+    division: Division
+    algorithm: Algorithm
+    basis: Basis
+    clarity: float = 0
+    conclusive: bool = False  # the groups hide nothing finer
+    relevance: float = 1  # how much of what the user asked about it explains
+
+
+@dataclass
+class Problem:
+    cloud: Cloud
+    goal: Goal
+    algorithms: list[Algorithm]  # in the order of preference
+    focus: np.ndarray  # the columns on which a continuum is cut
+    has_purpose: bool  # someone asked for that focus
+    is_log: bool
+    k_range: Sequence[int]
+    by_silhouette: bool
+    seed: int
+    borders: np.ndarray | None  # the parts that the previous run's assigner gives these entities
+
+    @cached_property
+    def judge(self) -> Judge:
+        return Judge(self.cloud.points[:, self.focus], self.algorithms, self.seed)
+
+    @cached_property
+    def ks(self) -> list[int]:
+        """The numbers of segments to try."""
+        distinct = len(np.unique(self.judge.points, axis=0))
+        most = max(2, min(distinct, len(self.cloud.points) // ENTITIES_PER_SEGMENT))
+        return [k for k in self.k_range if k <= most] or [most]
+
+    @cached_property
+    def curve(self) -> dict[int, float]:
+        return self.judge.curve(self.ks)
+
+    @property
+    def best_k(self) -> int:
+        return max(self.curve, key=self.curve.__getitem__, default=2)
+
+    @cached_property
+    def search(self) -> Search:
+        return Search(self.cloud, self.algorithms, self.seed, self.best_k)
+
+    @property
+    def cutter(self) -> Algorithm:
+        """K-means cuts a continuum most steadily; another does it only if it alone is allowed."""
+        return "kmeans" if "kmeans" in self.algorithms else self.algorithms[0]
+
+    def division(self, cut: Cut, reason: str) -> Division:
+        views = self.cloud.views.items()
+        where = joined([v for v, own in views if v != ALL and np.isin(self.focus, own).any()])
+        return Division(
+            cut.labels, self.focus, reason, [where] * cut.k, [False] * cut.k, cut.method
+        )

@@ -1,0 +1,105 @@
+"""The ways to divide entities. A new one is a function that yields candidates, and a row."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from segmentry.skills.segmentation.clustering.algorithms import NOISE, Method
+from segmentry.skills.segmentation.clustering.cloud import Cloud
+from segmentry.skills.segmentation.clustering.cuts import (
+    HANDFUL,
+    Cut,
+    algorithm_of,
+    all_bells,
+    steadiest,
+)
+from segmentry.skills.segmentation.clustering.discriminant import (
+    centres_of,
+    renumbered,
+    telling_columns,
+)
+from segmentry.skills.segmentation.clustering.lineage import Division
+from segmentry.skills.segmentation.clustering.natural import Groups
+from segmentry.skills.segmentation.clustering.problem import OVERSIZED, Basis, Candidate, Problem
+
+Strategy = Callable[[Problem], Iterator[Candidate]]
+ENTITIES_PER_CUT = 30  # in a small table, chance alone makes many small clusters look clear
+SETTLED = 0.9  # borders move to the nearest centres only if this share of entities stays put
+
+
+def valleys(problem: Problem) -> Iterator[Candidate]:
+    """Groups with few entities between them, in any view."""
+    groups = None if problem.by_silhouette else problem.search.run()
+    if groups is None:
+        return
+    cloud, labels = problem.cloud, groups.labels
+    # Overlapping groups leave no valley, so a table's natural groups may be only the coarsest.
+    conclusive = (
+        problem.is_log
+        or problem.has_purpose
+        or (groups.curved and len(problem.focus) <= 3)
+        or all_bells(cloud.smooth[:, groups.columns], labels, problem.seed)
+    )
+    spaces = (cloud.points[:, columns] for columns in (problem.focus, cloud.searched))
+    yield Candidate(
+        natural_division(cloud, groups),
+        groups.algorithm,
+        Basis.GROUPS,
+        problem.judge.clarity(labels),
+        conclusive,
+        max(_explained(points, labels) for points in spaces) if problem.has_purpose else 1,
+    )
+
+
+def natural_division(cloud: Cloud, groups: Groups) -> Division:
+    split_by = [", then ".join(dict.fromkeys(path)) for path in groups.paths]
+    columns = groups.columns if groups.curved else telling_columns(cloud.points, groups.labels)
+    natural, reason = [True] * len(split_by), "valleys part the groups"
+    return Division(groups.labels, columns, reason, split_by, natural, None, not groups.curved)
+
+
+def _explained(points: np.ndarray, labels: np.ndarray) -> float:
+    within = ((points - centres_of(points, labels)[labels]) ** 2).sum()
+    return float(1 - within / max(((points - points.mean(axis=0)) ** 2).sum(), 1e-12))
+
+
+def cuts(problem: Problem) -> Iterator[Candidate]:
+    """A cut of the focus: the steadiest for a log or a purpose, else the clearest."""
+    k, judge, cut = problem.goal.k, problem.judge, None
+    if problem.by_silhouette:
+        first = problem.algorithms[0]
+        cut = Cut(judge.proposal(first, k or problem.best_k), first)
+    elif problem.is_log or problem.has_purpose:
+        points, limit = problem.cloud.points[:, problem.focus], problem.goal.max_share or OVERSIZED
+        cut = steadiest(points, [k] if k else problem.ks, problem.cutter, limit, problem.seed)
+    if cut is None or (k and cut.k != k):
+        least = min(problem.ks)
+        most = max(HANDFUL, len(problem.cloud.points) // ENTITIES_PER_CUT, least)
+        modest = [2] * (least == 3) + [n for n in problem.ks if n <= most]
+        cut = judge.clearest([k] if k else modest, exact=bool(k))
+    if cut:
+        yield _of_cut(problem, cut, Basis.CUT)
+
+
+def borders(problem: Problem) -> Iterator[Candidate]:
+    """Last time's borders, moved only with the data."""
+    if problem.borders is None or NOISE in problem.borders:
+        return
+    labels = renumbered(problem.borders)
+    if labels.max() == 0 or np.bincount(labels).min() < problem.search.smallest:
+        return
+    points = problem.cloud.points[:, problem.focus]
+    moved = cdist(points, centres_of(points, labels)).argmin(axis=1)
+    if (moved == labels).mean() > SETTLED and len(np.unique(moved)) > labels.max():
+        labels = moved
+    method: Method = "graded" if problem.is_log or problem.has_purpose else "kmeans"
+    yield _of_cut(problem, Cut(labels, method), Basis.BORDERS)
+
+
+def _of_cut(problem: Problem, cut: Cut, basis: Basis) -> Candidate:
+    reason = "a requested k" if problem.goal.k else "a cut of a continuum"
+    return Candidate(problem.division(cut, reason), algorithm_of(cut.method), basis, cut.clarity)
+
+
+STRATEGIES: tuple[Strategy, ...] = (valleys, cuts, borders)

@@ -1,0 +1,1 @@
+"""The stages of a fit. The agents and the estimator both call them."""

@@ -1,0 +1,116 @@
+"""From the chosen features to numbered segments, and the verdict on them."""
+
+import pandas as pd
+
+from segmentry.skills.errors import InputError, listing
+from segmentry.skills.frozen import Frozen
+from segmentry.skills.reading import names
+from segmentry.skills.segmentation.choices import Algorithm
+from segmentry.skills.segmentation.clustering.assigner import Assigner
+from segmentry.skills.segmentation.clustering.cloud import make_cloud
+from segmentry.skills.segmentation.clustering.cuts import Judge
+from segmentry.skills.segmentation.clustering.lineage import Part
+from segmentry.skills.segmentation.clustering.method import find_segments
+from segmentry.skills.segmentation.clustering.problem import Problem
+from segmentry.skills.segmentation.clustering.recommender import recommend
+from segmentry.skills.segmentation.clustering.verdict import Verdict, judge
+from segmentry.skills.segmentation.features.plan import Plan
+from segmentry.skills.segmentation.features.select import SAMPLE, Choice
+from segmentry.skills.segmentation.features.taming import fit_space, fit_tamings
+from segmentry.skills.segmentation.goal import Goal
+from segmentry.skills.segmentation.precedent import Precedent
+from segmentry.skills.segmentation.settings import Parameters
+
+ORDINARY = 0.8  # with a smaller share left, the rest are not a few extremes
+
+
+class Fit(Frozen):
+    """What the method found. A reviewer's merge changes only the assigner's `segments`."""
+
+    assigner: Assigner
+    lineage: dict[int, Part]
+    algorithm: Algorithm
+    algorithm_scores: dict[Algorithm, float]
+    k_scores: dict[int, float]
+    measured_on: dict[str, float]  # the features of the silhouette, and their weights
+    natural_groups: int
+    notes: list[str]
+    next_number: int
+
+    def verdict(self, assigned: pd.DataFrame, noun: str) -> Verdict:
+        shares = assigned.part.value_counts(normalize=True).to_dict()
+        return judge(self.lineage, self.assigner.segments, shares, self.natural_groups, noun)
+
+
+def fit_segments(
+    plan: Plan,
+    features: pd.DataFrame,
+    reliability: dict[str, float],
+    choice: Choice,
+    goal: Goal,
+    parameters: Parameters,
+    precedent: Precedent,
+) -> Fit:
+    """Search a sample of the entities; then everyone is assigned."""
+    settings, sample = precedent.settings, features[:SAMPLE]
+    used = [plan.by_name[name] for name in dict.fromkeys([*choice.searched, *choice.focus])]
+    space = fit_space(fit_tamings(used, sample), sample)
+    if len(ordinary := sample[~space.extreme(sample)]) >= ORDINARY * len(sample):
+        sample = ordinary
+    cloud = make_cloud(plan, sample, space, choice.searched, reliability, settings.seed)
+    scores = recommend(cloud.points[:, cloud.searched], len(features))
+    problem = Problem(
+        cloud=cloud,
+        goal=goal,
+        algorithms=[parameters.algorithm] if parameters.algorithm else list(scores),
+        focus=cloud.columns(choice.focus),
+        has_purpose=choice.has_purpose,
+        is_log=plan.roles.kind == "events",
+        k_range=parameters.k_range,
+        by_silhouette=settings.k_selection == "silhouette",
+        seed=settings.seed,
+        borders=precedent.borders(sample, goal, parameters, choice.focus),
+    )
+    found = find_segments(problem)
+    if found is None:
+        raise InputError(
+            f"{parameters.algorithm or 'Clustering'} cannot divide these entities"
+            f"{f' into {goal.k} segments' if goal.k else ''}. Drop --algorithm or --k."
+        )
+    lineage, columns, curve = found.lineage, found.chosen.division.columns, problem.curve
+    if set(columns) != set(problem.focus):  # show the curve where the groups are
+        curve = Judge(cloud.points[:, columns], problem.algorithms, settings.seed).curve(problem.ks)
+    assigner = Assigner(space=space, steps=lineage.steps, segments={n: n for n in lineage.members})
+    segments = precedent.numbers(assigner.assign(features).part, features)
+    return Fit(
+        assigner=assigner.but(segments=segments),
+        lineage=lineage.parts,
+        algorithm=found.chosen.algorithm,
+        algorithm_scores=scores,
+        k_scores=curve,
+        measured_on={cloud.names[n]: float(cloud.weights[n]) for n in columns},
+        natural_groups=found.natural_groups,
+        notes=found.notes,
+        next_number=max(precedent.next_number, max(segments.values()) + 1),
+    )
+
+
+def cautions(plan: Plan, fit: Fit, verdict: Verdict) -> list[str]:
+    by_name = plan.by_name
+    columns = dict.fromkeys(by_name[name].column or "" for name in fit.assigner.forming())
+    warnings = [
+        f"{listing(found)} helped to form the segments, and looks like {kind}. If it should only "
+        "describe them, give it to --describe-only."
+        for kind, looks in (
+            ("an outcome", names.is_outcome),
+            ("a sensitive attribute", names.is_sensitive),
+        )
+        if (found := [column for column in columns if looks(column)])
+    ]
+    if shaky := [
+        str(segment) for segment, evidence in verdict.segments.items() if not evidence.trusted
+    ]:
+        warnings.append(
+            f"Do not trust segment(s) {', '.join(shaky)}: they dissolve when the data is resampled."
+        )
+    return warnings

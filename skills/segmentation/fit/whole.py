@@ -1,0 +1,55 @@
+"""The whole fit in one call: the agents' first attempt, by rule."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from segmentry.skills.reading import sql
+from segmentry.skills.segmentation.clustering.verdict import Verdict
+from segmentry.skills.segmentation.features.plan import Plan
+from segmentry.skills.segmentation.features.planner import usual_recipes
+from segmentry.skills.segmentation.fit import features as stages
+from segmentry.skills.segmentation.fit.segments import Fit, cautions, fit_segments
+from segmentry.skills.segmentation.fit.selection import Selector
+from segmentry.skills.segmentation.personas.persona import Persona, Writer
+from segmentry.skills.segmentation.personas.profiles import profile_segments
+from segmentry.skills.segmentation.precedent import Precedent
+
+
+@dataclass(frozen=True)
+class Fitted:
+    plan: Plan
+    fit: Fit
+    assigned: pd.DataFrame
+    verdict: Verdict
+    personas: dict[int, Persona]
+    warnings: list[str]
+
+
+def fit_source(precedent: Precedent, folder: Path, password: str | None = None) -> Fitted:
+    """Fit the data that the precedent's settings name. `folder` takes the working files."""
+    settings, parameters = precedent.settings, precedent.parameters
+    with sql.connect(folder, settings.memory_limit) as db:
+        table = stages.read_source(db, precedent, folder, password)
+        stages.require_usable(table)
+        data = stages.survey_table(db, table, precedent)
+        while True:
+            usual = usual_recipes(data, parameters.more_features)
+            added, described = precedent.additions(usual) or ([], [])
+            plan = stages.plan_features(data, precedent, usual + added, described)
+            built, reliability = stages.build(db, table, plan, settings.k)
+            goal, features = precedent.goal(plan), built.features
+            gate, focus = parameters.vif_threshold, parameters.feature_focus
+            selector = Selector(plan, features, reliability, goal, gate, focus, precedent)
+            if parameters.more_features or not (selector.too_few and stages.has_more(data, plan)):
+                break
+            parameters = parameters.with_more_features()
+    fit = fit_segments(plan, features, reliability, selector.choice(), goal, parameters, precedent)
+    assigned = fit.assigner.assign(features)
+    verdict, segments = fit.verdict(assigned, plan.roles.noun), assigned.segment.to_numpy()
+    profiles, forming = profile_segments(plan, features, segments), fit.assigner.forming()
+    writer = Writer(plan, features, segments, profiles, forming, settings.tone, goal.must_haves)
+    kept = {segment: name for segment, name in precedent.names.items() if segment in profiles}
+    warnings = [*table.warnings, *built.warnings, *cautions(plan, fit, verdict), *writer.warnings]
+    return Fitted(plan, fit, assigned, verdict, writer.write([], kept), warnings)

@@ -1,0 +1,130 @@
+"""The settings that shape the segments, and every default."""
+
+from collections.abc import Mapping
+from datetime import datetime, time
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from segmentry.skills.frozen import Frozen
+from segmentry.skills.options import Memory, Names, Options, Reading, Text, group_of, option
+from segmentry.skills.segmentation.choices import K_RANGE, MAX_K, Algorithm
+
+RELAXED_VIF = 15.0
+
+
+class Dated(Reading):
+    as_of: Text = option(
+        None,
+        "Data",
+        "Windows and recency end at this ISO date or time. Default: the data's last time.",
+    )
+
+    @field_validator("as_of")
+    @classmethod
+    def _is_a_time(cls, text: str | None) -> str | None:
+        try:
+            datetime.fromisoformat(text or "2000-01-01")
+        except ValueError:
+            raise ValueError(f"--as-of {text!r} is not a date such as 2024-06-30.") from None
+        return text
+
+    @property
+    def as_of_time(self) -> datetime | None:
+        """A bare date includes its whole day. An offset is dropped, as it is in the data."""
+        if self.as_of is None:
+            return None
+        moment = datetime.fromisoformat(self.as_of).replace(tzinfo=None)
+        return datetime.combine(moment, time.max) if len(self.as_of) <= 10 else moment
+
+
+class Tunable(Options):
+    """The settings that are only where the orchestrator starts."""
+
+    algorithm: Algorithm | None = option(
+        None, "Method", "Let only this algorithm propose clusters."
+    )
+    k_range: list[Annotated[int, Field(ge=2, le=20)]] = option(
+        list(K_RANGE), "Method", "A value of k to try.", min_length=1
+    )
+    vif_threshold: float = option(
+        10.0, "Method", "Features with this variance inflation are redundant.", ge=5, le=25
+    )
+    min_silhouette: float = option(
+        0.05, "Method", "A cut with a lower silhouette is retried.", ge=0, le=1
+    )
+
+
+class Parameters(Tunable, Frozen):
+    """What may change from one attempt to the next."""
+
+    more_features: bool = False
+    feature_focus: str = ""  # the views or columns to cut on
+
+    def with_more_features(self) -> "Parameters":
+        return self.but(more_features=True, vif_threshold=max(RELAXED_VIF, self.vif_threshold))
+
+
+class FitSettings(Tunable, Memory, Dated):
+    entity: Text = option(None, "Intent", "What is being segmented, such as 'customers'.")
+    purpose: Text = option(
+        None, "Intent", "What the segments are for. It chooses how a continuum is cut."
+    )
+    constraints: Text = option(None, "Intent", "Limits in plain words, such as 'ignore gender'.")
+    k: int | None = option(
+        None, "Intent", "Exactly this many segments. Default: as the data shows.", ge=2, le=MAX_K
+    )
+    must_have: Names = option([], "Intent", "A kind of segment to look for, such as 'VIP'.")
+    tone: Literal["easy", "professional", "data-driven", "creative"] = option(
+        "easy", "Intent", "The voice of the personas."
+    )
+    previous: Text = option(
+        None,
+        "Intent",
+        "A run to continue, 'latest' or 'none'. Default: latest in a deployment, else none.",
+    )
+
+    entity_column: Text = option(
+        None, "Columns", "The entity's id, or 'none' if each row is an entity."
+    )
+    time_column: Text = option(None, "Columns", "When an event happened, or 'none'.")
+    value_column: Text = option(None, "Columns", "An event's amount: a column, A*B, or 'none'.")
+    category_column: Names = option(
+        [], "Columns", "A column that says what kind an event is. Default: all that do."
+    )
+    exclude: Names = option([], "Columns", "A column to leave out altogether.")
+    describe_only: Names = option(
+        [], "Columns", "A column that describes segments without forming them."
+    )
+
+    k_selection: Literal["evidence", "silhouette"] = option(
+        "evidence", "Method", "Choose k by valleys and stability, or by the best silhouette alone."
+    )
+    max_share: float | None = option(
+        None,
+        "Method",
+        "Divide any segment larger than this share, with or without a valley.",
+        gt=0,
+        lt=1,
+    )
+    seed: int = option(0, "Method", "The seed of every random choice.", ge=0, lt=2**31)
+
+    @model_validator(mode="after")
+    def _k_is_possible(self) -> Self:
+        if self.k and self.algorithm == "dbscan":
+            raise ValueError("DBSCAN finds its own number of segments. Drop --k or --algorithm.")
+        return self
+
+    @property
+    def parameters(self) -> Parameters:
+        return Parameters(**self.model_dump(include=set(Tunable.model_fields)))
+
+    def continuing(self, earlier: Mapping[str, Any]) -> Self:
+        """Take from an earlier run whatever shapes the segments and was not given now."""
+        model = type(self)
+        inherited = {
+            name: earlier[name]
+            for name in model.model_fields.keys() & earlier.keys() - {"previous"}
+            if name == "missing" or group_of(model, name) in ("Intent", "Columns", "Method")
+        }
+        return model.parse(inherited | self.model_dump(exclude_unset=True, exclude_none=True))

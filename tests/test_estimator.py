@@ -1,0 +1,79 @@
+"""The estimator, and DataFrames that come back with the caller's own ids."""
+
+import pickle
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
+
+import segmentry
+from segmentry import InputError, Segmenter
+from tests.support import ROOT, agreement, saved, segments_in
+
+TRUTH = np.repeat([0, 1, 2], [70, 50, 30])
+
+
+def test_it_gives_the_flows_segments_and_predicts_them_again(shop, shop_run):
+    fitted = Segmenter().fit(shop[0])
+    assert fitted.labels_.to_dict() == segments_in(shop_run.folder).to_dict()
+    assert (fitted.structure_, fitted.personas_) == (shop_run.structure, shop_run.personas)
+    assert pickle.loads(pickle.dumps(fitted)).predict(shop[0]).equals(fitted.labels_)
+
+
+def test_it_keeps_scikit_learns_conventions(blobs):
+    model = Segmenter(k=2, exclude=["member_id"])
+    assert repr(model) == "Segmenter(exclude=['member_id'], k=2)"
+    assert clone(model).set_params(k=4).fit_predict(blobs).nunique() == 4
+    with pytest.raises(NotFittedError):
+        model.predict(blobs)
+    with pytest.raises(InputError, match="--k 1"):
+        Segmenter(k=1).fit(blobs)
+    with pytest.raises(TypeError, match="Did you mean 'purpose'"):
+        Segmenter(purpse="x")
+
+
+def test_it_imports_neither_prefect_nor_litellm(blobs):
+    code = "import segmentry, sys; segmentry.Segmenter().fit(sys.argv[1]); print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code, saved(blobs)], text=True).split()
+    assert "sklearn" in loaded and not {"prefect", "litellm"} & set(loaded)
+
+
+@pytest.mark.parametrize(
+    "ids",
+    [np.arange(150) * 7 + 10**17, np.arange(150) * 3.0, [f" {n:04}" for n in range(150)]],
+    ids=["long", "float", "padded"],
+)
+def test_labels_have_the_callers_ids(blobs, ids):
+    frame = blobs.assign(member_id=ids)
+    labels = Segmenter().fit_predict(frame)
+    assert labels.index.dtype == frame.member_id.dtype
+    assert frame.member_id.map(labels).tolist() == TRUTH.tolist()
+
+
+def test_rows_with_no_id_keep_the_callers_index(blobs):
+    frame = blobs.drop(columns="member_id").sample(frac=0.9, random_state=0)
+    labels = Segmenter().fit_predict(frame)
+    assert labels.index.equals(frame.index) and agreement(labels, pd.Series(TRUTH)) == 1
+
+
+def test_it_continues_a_stored_run_and_warns_as_the_flow_would():
+    stored = ROOT / "tests/formats/1"
+    log = pd.read_parquet(stored / "log.parquet")
+    with pytest.warns(UserWarning, match="no entity"):
+        fitted = Segmenter(previous=stored / "run").fit(
+            pd.concat([log, log[:1].assign(customer_id=None)])
+        )
+    assert fitted.labels_.to_dict() == segments_in(stored / "run").to_dict()
+
+
+def test_a_results_tables_merge_with_the_callers_frame(segment, blobs):
+    frame = blobs.assign(member_id=np.arange(150) * 3)
+    result = segment(frame)
+    joined = frame.merge(result.assignments, left_on="member_id", right_on="entity")
+    assert joined.segment.tolist() == TRUTH.tolist()
+    assert result.features.set_index("entity").income.equals(frame.set_index("member_id").income)
+    assert segmentry.score(result.folder, frame).assignments.entity[0] == "0"
