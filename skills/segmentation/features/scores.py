@@ -58,18 +58,14 @@ def autoencoder_scores(points: np.ndarray, seed: int) -> np.ndarray:
             x = torch.tanh(x) if layer % 2 == 0 else x
         return x
 
-    # Resilient steps, written out: torch.optim takes longer to import than this takes to train.
-    steps = [torch.full_like(matrix, 0.01) for matrix in weights]
-    signs = [torch.zeros_like(matrix) for matrix in weights]
+    optimiser = torch.optim.Rprop(weights, lr=0.01, etas=(0.5, 1.2), step_sizes=(1e-5, 0.05))
     threads = torch.get_num_threads()
     torch.set_num_threads(1)  # the same sums, and so the same scores, on any machine
     try:
         for _ in range(AUTOENCODER_STEPS):
-            slopes = torch.autograd.grad(((rebuilt(train) - train) ** 2).mean(), weights)
-            with torch.no_grad():
-                for matrix, slope, step, sign in zip(weights, slopes, steps, signs, strict=True):
-                    step.mul_(torch.where(slope.sign() * sign < 0, 0.5, 1.2)).clamp_(1e-5, 0.05)
-                    matrix.sub_(sign.copy_(slope.sign()) * step)
+            optimiser.zero_grad()
+            ((rebuilt(train) - train) ** 2).mean().backward()
+            optimiser.step()
         with torch.no_grad():
             errors = ((rebuilt(test) - test) ** 2).mean(dim=0).numpy()
     finally:
