@@ -4,7 +4,6 @@ DuckDB scans a regular UTF-8 file in place. Anything else (another encoding, rag
 line ends) is first streamed through Python's reader, which is slower and more forgiving.
 """
 
-import codecs
 import csv
 import re
 from collections import Counter
@@ -13,6 +12,8 @@ from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
+from charset_normalizer import from_bytes
+
 from segmentry.skills.errors import InputError
 from segmentry.skills.reading import sql
 from segmentry.skills.reading.layout import HEAD_RECORDS, Layout, Raw, find_layout, stage_records
@@ -20,13 +21,9 @@ from segmentry.skills.reading.table import MAX_CELL_CHARACTERS
 
 SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
 MAX_LINE_CHARACTERS = 4 * MAX_CELL_CHARACTERS
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF8: "utf-8-sig",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
+# Offered more code pages, the detector takes a pound sign for Japanese and UTF-8 for Korean.
+ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "latin_1"]
+_PLAIN_LINE = re.compile(rb"(?m)^[^\0\n\x80-\xff]*+(?:\n|\Z)")  # says nothing of the encoding
 
 
 def open_delimited(
@@ -56,6 +53,8 @@ def open_delimited(
             f"compression = 'none', max_line_size = {MAX_CELL_CHARACTERS}, buffer_size = 8000000)"
         )
         return replace(raw, relation=relation)
+    if in_place and not declared:  # the encoding was told from the start of the file alone
+        return open_delimited(path, origin, None, folder, in_place=False)
     rows = _whole_rows(path, encoding, separator, layout, origin)
     relation, set_aside = stage_records(rows, width, folder / f"{path.name}.parquet", origin)
     return replace(raw, relation=relation, set_aside=set_aside)
@@ -63,39 +62,20 @@ def open_delimited(
 
 def _encoding(path: Path, origin: str, whole: bool) -> str:
     with path.open("rb") as stream:
-        block = stream.read(2**20)
-        for mark, encoding in _MARKS.items():
-            if block.startswith(mark):
-                return encoding
-        if b"\0" in block or block.startswith(b"%PDF"):
-            for encoding, high_bytes in {"utf-16-le": block[1::2], "utf-16-be": block[::2]}.items():
-                if high_bytes.count(0) > 0.8 * len(high_bytes) > block.count(0) - len(high_bytes):
-                    return encoding
-            raise InputError(
-                f"{origin} is a binary file, not a table. Give CSV, Parquet, Excel or JSON Lines."
-            )
-        decoder = codecs.getincrementaldecoder("utf-8")()
-        while block:
-            try:
-                decoder.decode(block, final=len(block) < 2**20)
-            except UnicodeDecodeError:
-                return _legacy_encoding(block)
-            block = stream.read(2**20) if whole else b""
-    return "utf-8"
-
-
-def _legacy_encoding(block: bytes) -> str:
-    from charset_normalizer import from_bytes
-
-    odd_lines = [line for line in block.splitlines() if not line.isascii()]
-    sample = b"\n".join(odd_lines[:2000]) or block
-    # Western text has its accents among plain letters; other scripts come in runs of high bytes.
-    # On a few lone bytes a detector only guesses, and Windows' Western page is the likeliest.
-    high, in_runs = (len(b"".join(re.findall(rb"[\x80-\xff]{%d,}" % n, sample))) for n in (1, 3))
-    best = from_bytes(sample).best() if in_runs > high / 3 else None
-    if best is not None:
-        return best.encoding
-    return "latin-1" if re.search(rb"[\x81\x8d\x8f\x90\x9d]", block) else "cp1252"
+        while True:
+            block = bytearray(stream.read(2**20))
+            while block[-1:] > b"\x7f" and (more := stream.read(4)):  # end on a whole character
+                block += more
+            if (sample := _PLAIN_LINE.sub(b"", block)) or not (block and whole):
+                break
+    # A table's cells are messier than the prose that the default threshold is meant for.
+    best = from_bytes(sample, threshold=1, cp_isolation=ENCODINGS).best()
+    if best is None:
+        raise InputError(
+            f"{origin} is a binary file, or text that is neither Unicode nor Western. Give CSV, "
+            "Parquet, Excel or JSON Lines, or name the encoding with --encoding."
+        )
+    return best.encoding.replace("_", "-")
 
 
 def _lines(path: Path, encoding: str, origin: str) -> Iterator[str]:

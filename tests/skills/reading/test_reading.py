@@ -157,6 +157,35 @@ def test_what_shows_only_late_in_a_file_still_counts():
     assert not any(column.unreadable for column in table.columns)
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-16-le", "utf-16-be", "cp1252"])
+@pytest.mark.parametrize("label", ["£5 off", "São Paulo", "“crème brûlée”", "Søren’s 12 €"])
+def test_western_labels_keep_their_characters(label, encoding):
+    table, frame = read(CLEAN.replace("café", label).encode(encoding))
+    same(frame, EXPECTED.replace("café", label))
+    assert table.source.startswith(encoding)
+    assert any("--encoding" in warning for warning in table.warnings) == (encoding == "cp1252")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le"])
+def test_a_character_that_straddles_the_sample_keeps_the_encoding(encoding):
+    text = "n,kind\n" + "1,tea\n" * 170_000
+    text += "2," + "x" * (2**20 - 3 - len(text)) + "é\n3,café\n"
+    assert text.encode()[2**20 - 1 : 2**20 + 1] == "é".encode()
+    assert read(text.encode(encoding))[1].kind.iloc[-1] == "café"
+
+
+def test_a_late_accent_is_read_below_a_title():
+    text = "Sales report\n\nn,kind\n" + "1,green tea\n" * 100_000 + "2,café\n"
+    assert read(text.encode("cp1252"))[1].kind.iloc[-1] == "café"
+
+
+def test_another_code_page_is_read_once_it_is_named():
+    content = CLEAN.replace("café", "зелёный чай с лимоном").encode("cp1251")
+    with pytest.raises(InputError, match="--encoding"):
+        read(content)
+    same(read(content, encoding="cp1251")[1], EXPECTED.replace("café", "зелёный чай с лимоном"))
+
+
 def test_a_late_month_first_date_settles_the_order():
     _, days = column(["01/02/2024"] * 6000 + ["01/25/2024"])
     assert days[0] == datetime(2024, 1, 2)
