@@ -1,8 +1,7 @@
 """Summarise each column of a typed table, and say what kind of thing it holds."""
 
 import re
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterator, Mapping
 
 from segmentry.skills.errors import listing
 from segmentry.skills.reading import names, sql
@@ -27,32 +26,22 @@ def describe_columns(
 ) -> Table:
     """Return `table` with its columns, and with warnings on what they hold."""
     headings = list(readings)
-    kinds = [("time" if n in clocks.values() else r.kind) for n, r in enumerate(readings.values())]
-    facts = _facts(db, table, headings, kinds)
+    kinds = {
+        name: "time" if n in clocks.values() else reading.kind
+        for n, (name, reading) in enumerate(readings.items())
+    }
     wanted = {name.casefold(): kind for name, kind in hints.types.items()}
     columns, warnings = [], [reading.guess for reading in readings.values() if reading.guess]
-    for n, (name, reading) in enumerate(readings.items()):
-        fact = facts[n]
-        kind = _type(db, table, name, kinds[n], fact)
+    for n, column in enumerate(summarise(db, table.relation, table.rows, kinds, has_unread=True)):
+        name = column.name
+        kind = _type(db, table, column, kinds[name])
         if kind in ("id", "category", "text") or wanted.get(name.casefold()) == "number":
             kind = wanted.get(name.casefold(), kind) if kind != "empty" else kind
-        form = reading.form
+        form = readings[name].form
         if n in clocks:
             form += f", with the time of day from {headings[clocks[n]]!r}"
-        column = Column(
-            name=name,
-            type=kind,
-            form=form,
-            missing=table.rows - fact["filled"],
-            unreadable=fact["unreadable"],
-            examples=_examples(db, table, n, name) if fact["unreadable"] else (),
-            distinct=min(fact["distinct"], fact["filled"]),
-            **{
-                key: fact[key]
-                for key in ("min", "max", "mean", "whole", "has_clock")
-                if fact.get(key) is not None
-            },
-        )
+        examples = _examples(db, table, n, name) if column.unreadable else ()
+        column = column.model_copy(update={"type": kind, "form": form, "examples": examples})
         if kind == "empty" and re.fullmatch(r"unnamed_\d+", name):
             continue
         columns.append(column)
@@ -65,26 +54,31 @@ def describe_columns(
     return table.model_copy(update={"columns": columns, "warnings": table.warnings + warnings})
 
 
-def _facts(
-    db: sql.Connection, table: Table, headings: list[str], kinds: Sequence[str]
-) -> list[dict[str, Any]]:
-    facts: list[dict[str, Any]] = []
-    for start in range(0, len(headings), COLUMNS_PER_QUERY):
-        positions = range(start, min(start + COLUMNS_PER_QUERY, len(headings)))
-        wanted = [_aggregates(n, headings[n], kinds[n], table.rows) for n in positions]
-        listed = ", ".join(value for aggregates in wanted for value in aggregates.values())
-        values = iter(sql.row(db, f"SELECT {listed} FROM {table.relation}"))
-        facts += [{key: next(values) for key in aggregates} for aggregates in wanted]
-    return facts
+def summarise(
+    db: sql.Connection, relation: str, rows: int, kinds: Mapping[str, str], has_unread: bool = False
+) -> Iterator[Column]:
+    """Each column's counts and range, by its kind of reading. The caller then sets its type."""
+    wanted = [(name, _aggregates(name, kind, rows)) for name, kind in kinds.items()]
+    for n, (name, aggregates) in enumerate(wanted if has_unread else ()):
+        aggregates["unreadable"] = f"count(CASE WHEN {sql.name(name)} IS NULL THEN {unread(n)} END)"
+    for start in range(0, len(wanted), COLUMNS_PER_QUERY):
+        batch = wanted[start : start + COLUMNS_PER_QUERY]
+        listed = ", ".join(value for _, aggregates in batch for value in aggregates.values())
+        values = iter(sql.row(db, f"SELECT {listed} FROM {relation}"))
+        for name, aggregates in batch:
+            # DuckDB gives text for a time that lies outside Python's years.
+            facts = {key: v for key in aggregates if not isinstance(v := next(values), str | None)}
+            filled = rows - facts["missing"]
+            facts["unique"] = facts["distinct"] >= filled * (1 if rows <= EXACT_ROWS else 0.7)
+            facts["distinct"] = min(facts["distinct"], filled)
+            yield Column(name=name, type="empty", **facts)
 
 
-def _aggregates(position: int, name: str, kind: str, rows: int) -> dict[str, str]:
-    column = sql.name(name)
-    counted = f"lower({column})" if kind == "label" and rows <= EXACT_ROWS else column
-    exact = rows <= EXACT_ROWS
+def _aggregates(name: str, kind: str, rows: int) -> dict[str, str]:
+    column, exact = sql.name(name), rows <= EXACT_ROWS
+    counted = f"lower({column})" if kind == "label" else column
     aggregates = {
-        "filled": f"count({column})",
-        "unreadable": f"count(CASE WHEN {column} IS NULL THEN {unread(position)} END)",
+        "missing": f"{rows} - count({column})",
         "distinct": f"count(DISTINCT {counted})" if exact else f"approx_count_distinct({column})",
     }
     if kind in ("number", "clock", "time"):
@@ -98,15 +92,14 @@ def _aggregates(position: int, name: str, kind: str, rows: int) -> dict[str, str
     return aggregates
 
 
-def _type(
-    db: sql.Connection, table: Table, name: str, kind: str, fact: dict[str, Any]
-) -> ColumnType:
-    filled, distinct = fact["filled"], fact["distinct"]
-    if kind == "time" and (filled or fact["unreadable"]):
+def _type(db: sql.Connection, table: Table, facts: Column, kind: str) -> ColumnType:
+    name, filled, distinct = facts.name, table.rows - facts.missing, facts.distinct
+    if kind == "time" and (filled or facts.unreadable):
         return "time"
-    if kind in ("number", "clock") and (filled or fact["unreadable"]):
-        counts_rows = fact["whole"] and filled == fact["max"] - fact["min"] + 1
-        counts_rows = counts_rows and table.is_unique(distinct, filled)
+    if kind in ("number", "clock") and (filled or facts.unreadable):
+        low, high = facts.min, facts.max
+        span = high - low if isinstance(low, float) and isinstance(high, float) else None
+        counts_rows = facts.whole and facts.unique and span == filled - 1
         return "id" if counts_rows and filled >= 20 else "number"
     if not filled:
         return "empty"

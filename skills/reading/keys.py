@@ -23,9 +23,7 @@ class _Candidate:
 def find_entity(db: sql.Connection, table: Table, entity: str | None) -> tuple[str | None, str]:
     """Return the entity's column, or None where rows are only numbered; and the reason."""
     asked = frozenset(names.nouns(entity or "")) - names.KEY_WORDS
-    candidates = [
-        candidate for column in table.columns if (candidate := _candidate(column, table, asked))
-    ]
+    candidates = [candidate for column in table.columns if (candidate := _candidate(column, asked))]
     is_dated = any(column.type == "time" for column in table.columns)
     named = [candidate for candidate in candidates if candidate.fit <= ACTOR]
     if named:
@@ -49,13 +47,12 @@ def find_entity(db: sql.Connection, table: Table, entity: str | None) -> tuple[s
     return None, "no column is a key, so each row is an entity, numbered from 1"
 
 
-def _candidate(column: Column, table: Table, asked: frozenset[str]) -> _Candidate | None:
+def _candidate(column: Column, asked: frozenset[str]) -> _Candidate | None:
     if column.type in ("time", "empty") or (column.type == "number" and not column.whole):
         return None
     nouns = {noun for noun in names.nouns(column.name) if not noun.isdigit()}
     subject = nouns - _HANDLES or nouns & names.OTHER_ACTORS
-    filled = table.rows - column.missing
-    repeats = not table.is_unique(column.distinct, filled)
+    repeats = not column.unique
     is_key = _is_key(column)
     many = column.distinct >= MIN_KEYS and (column.type != "number" or column.distinct > 100)
     only_subject = len(subject) == 1 or is_key  # "customer", "customer id", not "customer type"

@@ -4,6 +4,8 @@ from datetime import datetime
 from pathlib import Path
 from typing import Literal
 
+from pydantic import AliasChoices, Field
+
 from segmentry.skills.errors import InputError, nearest
 from segmentry.skills.frozen import Frozen
 from segmentry.skills.reading import sql
@@ -20,6 +22,7 @@ MAX_PACKING_RATIO = 300  # tables pack 3 to 50 times; a zip bomb about 1,000
 
 EXACT_ROWS = 600_000  # above this, counts of distinct values are estimates
 MAX_UNREADABLE = 0.05  # of a role column's filled cells: more is a misreading, not a few typos
+_YES, _NO = ("yes", "true", "y", "t", "1"), ("no", "false", "n", "f", "0")
 
 
 class Hints(Frozen):
@@ -42,24 +45,69 @@ class Hints(Frozen):
 class Column(Frozen):
     name: str
     type: ColumnType
-    form: str  # how it is written, in words
-    missing: int  # blank and unreadable cells
+    form: str = ""  # how it is written, in words
+    missing: int = 0  # blank and unreadable cells
     unreadable: int = 0
     examples: tuple[str, ...] = ()  # of unreadable cells
     distinct: int = 0
-    min: float | datetime | None = None
-    max: float | datetime | None = None
+    unique: bool = False  # no value repeats, as far as a count that may be an estimate can tell
+    # Threads of the first release call these two `low` and `high`.
+    min: float | datetime | None = Field(default=None, validation_alias=AliasChoices("min", "low"))
+    max: float | datetime | None = Field(default=None, validation_alias=AliasChoices("max", "high"))
     mean: float | None = None
     whole: bool = False  # a number column of whole numbers
     has_clock: bool = False  # a time column that tells the time of day
+    levels: list[str] = []  # noqa: RUF012 (commonest first; only a team's working table lists them)
+    all_levels: bool = False  # there are no others
+    filled: int = 0  # cells that the cleaner made up
+
+    @property
+    def yes(self) -> str | None:
+        """The value that means yes, if the column answers a yes-or-no question."""
+        if self.type == "number":
+            return "1" if (self.min, self.max, self.distinct) == (0, 1, 2) else None
+        folded = {level.lower(): level for level in reversed(self.levels)}
+        pairs = (yes for yes, no in zip(_YES, _NO, strict=True) if {yes, no} <= folded.keys())
+        found = next(pairs, None)
+        return folded[found] if found and len(folded) <= (3 if found == "yes" else 2) else None
+
+    def equals(self, level: str) -> str:
+        """SQL for 'the cell is this level', in any of its spellings."""
+        if self.type == "number":
+            return f"{sql.name(self.name)} = {float(level):.15g}"
+        spellings = [known for known in self.levels if known.lower() == level.lower()]
+        if not (spellings and self.all_levels):
+            return f"lower({sql.name(self.name)}) = {sql.text(level.lower())}"
+        listed = sql.texts(spellings)
+        return sql.name(self.name) + (f" IN ({listed})" if len(spellings) > 1 else f" = {listed}")
 
 
-class Table(Frozen):
-    """A source, read into Parquet: numbers are DOUBLE, times TIMESTAMP and the rest VARCHAR."""
+class Schema(Frozen):
+    """A Parquet file, and what is known of its columns."""
 
     path: Path
-    source: str  # how the source was read, in words
     columns: list[Column]
+
+    @property
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+    def of_type(self, *types: ColumnType) -> list[Column]:
+        return [column for column in self.columns if column.type in types]
+
+    def column(self, wanted: str, option: str = "") -> Column:
+        """Find a column, whatever its case."""
+        for column in self.columns:
+            if column.name.casefold() == wanted.strip().casefold():
+                return column
+        asked_by = f" ({option})" if option else ""
+        raise InputError(f"There is no column {wanted!r}{asked_by}. {nearest(wanted, self.names)}")
+
+
+class Table(Schema):
+    """A source, read into Parquet: numbers are DOUBLE, times TIMESTAMP and the rest VARCHAR."""
+
+    source: str  # how the source was read, in words
     rows_read: int
     set_aside: dict[str, int]  # by reason
     kept: str  # SQL: which rows of the file are data
@@ -72,23 +120,7 @@ class Table(Frozen):
         return self.rows_read - sum(self.set_aside.values())
 
     @property
-    def names(self) -> list[str]:
-        return [column.name for column in self.columns]
-
-    @property
     def relation(self) -> str:
         """The rows that are data, for a FROM clause."""
         source = f"read_parquet({sql.file(self.path)}, file_row_number = true)"
         return f"(SELECT * FROM {source} WHERE {self.kept})"
-
-    def is_unique(self, distinct: int, filled: int) -> bool:
-        """Whether no value repeats, as far as a count that may be an estimate can tell."""
-        return distinct >= filled * (1 if self.rows <= EXACT_ROWS else 0.7)
-
-    def column(self, wanted: str, option: str = "") -> Column:
-        """Find a column, whatever its case."""
-        for column in self.columns:
-            if column.name.casefold() == wanted.strip().casefold():
-                return column
-        asked_by = f" ({option})" if option else ""
-        raise InputError(f"There is no column {wanted!r}{asked_by}. {nearest(wanted, self.names)}")

@@ -7,8 +7,9 @@ import pandas as pd
 from segmentry.skills.display.markdown import table
 from segmentry.skills.errors import InputError, NotUnderstood, listing, nearest
 from segmentry.skills.reading import sql
+from segmentry.skills.reading.table import Column
 from segmentry.skills.team.analysis.querying import SAMPLED_ROWS, Database
-from segmentry.skills.team.analysis.sheet import Sheet, Variable
+from segmentry.skills.team.analysis.sheet import Sheet
 from segmentry.skills.team.requests.clauses import sql_in
 from segmentry.skills.team.requests.phrase import Phrase
 from segmentry.skills.team.requests.queries import Query, query_for
@@ -91,7 +92,8 @@ def _wrangler_may_do_better(desk: Desk, step: Step, slots: Slots, sample: Sheet)
         return False
     box = sandbox_of(desk)
     counted_rows, _ = database_of(desk).ask(f"SELECT count(*) FROM {sql.name(sample.name)}", box)
-    return float(counted_rows.columns[0].high or 0) <= desk.settings.max_rows
+    count = counted_rows.columns[0].max
+    return not isinstance(count, float) or count <= desk.settings.max_rows
 
 
 def table_meant(task: str, schema: Schema, chosen: str | None) -> str:
@@ -106,7 +108,7 @@ def table_meant(task: str, schema: Schema, chosen: str | None) -> str:
 
     def fit(name: str) -> tuple[bool, int, int]:
         own = [singular(word) for word in words(name)]
-        phrase = Phrase(task, [Variable(name=column, type="number") for column in schema[name]])
+        phrase = Phrase(task, [Column(name=column, type="number") for column in schema[name]])
         named = len({c.name for c in phrase.columns_in(phrase.text)})
         at = next((n for n in range(len(said)) if said[n : n + len(own)] == own), None)
         is_stated = at is not None and said[at + len(own) : at + len(own) + 1] == ["table"]

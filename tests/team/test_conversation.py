@@ -213,6 +213,8 @@ def test_a_thread_and_an_answer_of_format_1_open(ask, tmp_path):
     assert table_in(ask("how many customers?", thread="kept")).iat[0, 0] == len(kept)
     told = table_in(ask("make predictions for these rows", thread="kept", seed=1))
     assert "probability" in told
+    ranges = ask("describe age and signup date", thread="kept").answer
+    assert "26 to 79" in ranges and "2020-02-27 to 2024-12-02" in ranges
     assert "roc_auc" in ask("recap", thread="kept").answer
     again = ask(replay=ROOT / "tests/formats/1/answer", data=data.customers(120))
     assert again.metrics["roc_auc"] == pytest.approx(

@@ -101,4 +101,4 @@ def test_a_database_refuses_to_write_or_to_read_other_files(database, box, custo
     ]:
         with pytest.raises(InputError, match=r"only read|beyond the tables|not valid SQL"):
             database.ask(query, box)
-    assert database.ask("SELECT count(*) FROM customers", box)[0].columns[0].high == len(customers)
+    assert database.ask("SELECT count(*) FROM customers", box)[0].columns[0].max == len(customers)

@@ -9,9 +9,10 @@ from pydantic import Field
 from segmentry.skills.errors import InputError
 from segmentry.skills.frozen import Frozen
 from segmentry.skills.reading import sql
+from segmentry.skills.reading.table import Column
 from segmentry.skills.team.analysis.display import shown
 from segmentry.skills.team.analysis.sandbox import DATA, NUMBERED, Sandbox
-from segmentry.skills.team.analysis.sheet import Sheet, Variable
+from segmentry.skills.team.analysis.sheet import Sheet
 
 Action = Literal[
     "unify_labels",
@@ -72,7 +73,7 @@ class Cleaner:
         columns = [self.sheet.column(name) for name in step.columns] or self.sheet.columns
         if step.action != "drop_duplicates":
             columns = [column for column in columns if column.name not in self.limits.untouched]
-        actions: dict[Action, Callable[[list[Variable], CleaningStep], None]] = {
+        actions: dict[Action, Callable[[list[Column], CleaningStep], None]] = {
             "unify_labels": self._unify,
             "drop_sparse_columns": self._drop_sparse,
             "drop_duplicates": self._drop_duplicates,
@@ -110,7 +111,7 @@ class Cleaner:
             self.sheet = after
             self.changes.append(Change(what=what, count=before - after.rows, detail=detail))
 
-    def _unify(self, columns: list[Variable], _: CleaningStep) -> None:
+    def _unify(self, columns: list[Column], _: CleaningStep) -> None:
         """Labels that differ only in case or spacing take their commonest spelling."""
         cells, details = {}, {}
         for column in (column for column in columns if column.type == "category"):
@@ -125,7 +126,7 @@ class Cleaner:
                 self.notes.append(f"Only the commonest labels of {column.name} were compared.")
         self._replace(cells, "labels respelled", details)
 
-    def _drop_sparse(self, columns: list[Variable], step: CleaningStep) -> None:
+    def _drop_sparse(self, columns: list[Column], step: CleaningStep) -> None:
         sparse = [column for column in columns if column.missing > step.share * self.sheet.rows]
         if len(sparse) == len(self.sheet.columns):
             self.notes.append("Not done, since no column would be left: drop sparse columns.")
@@ -137,7 +138,7 @@ class Cleaner:
             gone = ", ".join(sql.name(column.name) for column in sparse)
             self.sheet = self.box.derive(f"SELECT * EXCLUDE ({gone}) FROM {DATA}", self.sheet)
 
-    def _drop_duplicates(self, columns: list[Variable], step: CleaningStep) -> None:
+    def _drop_duplicates(self, columns: list[Column], step: CleaningStep) -> None:
         key = [sql.name(column.name) for column in columns]
         keyless = [f"{cell} IS NULL" for cell in key if step.columns]  # two blanks are no match
         first = f"row_number() OVER (PARTITION BY {', '.join(key)} ORDER BY _row) = 1"
@@ -148,14 +149,14 @@ class Cleaner:
             f"the first of each {', '.join(step.columns)} stays" if step.columns else "",
         )
 
-    def _drop_gaps(self, columns: list[Variable], _: CleaningStep) -> None:
+    def _drop_gaps(self, columns: list[Column], _: CleaningStep) -> None:
         if gappy := [column.name for column in columns if column.missing]:
             whole = " AND ".join(f"{sql.name(name)} IS NOT NULL" for name in gappy)
             self._keep_rows(
                 f"FROM {DATA} WHERE {whole}", "rows with gaps dropped", ", ".join(gappy)
             )
 
-    def _outliers(self, columns: list[Variable], step: CleaningStep) -> None:
+    def _outliers(self, columns: list[Column], step: CleaningStep) -> None:
         bounds = fences(self.box, self.sheet, columns)
         if step.action == "cap_outliers":
             cells = {
@@ -170,7 +171,7 @@ class Cleaner:
             detail = f"beyond {FENCE} interquartile ranges in {', '.join(bounds)}"
             self._keep_rows(f"FROM {DATA} WHERE {inside}", "rows with outliers dropped", detail)
 
-    def _fill(self, columns: list[Variable], step: CleaningStep) -> None:
+    def _fill(self, columns: list[Column], step: CleaningStep) -> None:
         cells, details = {}, {}
         for column in (column for column in columns if column.missing):
             try:
@@ -188,7 +189,7 @@ class Cleaner:
         ]
         self.sheet = self.sheet.model_copy(update={"columns": marked})
 
-    def _filler(self, column: Variable, step: CleaningStep) -> tuple[str, str]:
+    def _filler(self, column: Column, step: CleaningStep) -> tuple[str, str]:
         """SQL for the value that fills a column's gaps, and the same in words."""
         cell, method = sql.name(column.name), step.method
         unfilled = f"{column.name} keeps its {column.missing:,} gap(s)"
@@ -223,7 +224,7 @@ class Cleaner:
         return filler, f"with the {word}, {shown(found)}"
 
 
-def fences(box: Sandbox, sheet: Sheet, columns: list[Variable]) -> dict[str, tuple[float, float]]:
+def fences(box: Sandbox, sheet: Sheet, columns: list[Column]) -> dict[str, tuple[float, float]]:
     """For each column that can have outliers, the values beyond which they lie."""
     names = [c.name for c in columns if c.type == "number" and c.distinct > FEW_VALUES]
     cells = [f"quantile_cont({sql.name(name)}, [0.25, 0.75])" for name in names]

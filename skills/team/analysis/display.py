@@ -56,8 +56,8 @@ def ranges_in(query: str, sheet: Sheet) -> list[str]:
     """What the columns of a condition hold, for someone whose condition matched nothing."""
     hints = []
     for column in (column for column in sheet.columns if sql.name(column.name) in query):
-        if column.low is not None:
-            hints.append(f"{column.name} runs from {shown(column.low)} to {shown(column.high)}.")
+        if column.min is not None:
+            hints.append(f"{column.name} runs from {shown(column.min)} to {shown(column.max)}.")
         elif column.levels:
             more = ", and others" * (column.distinct > SHOWN_COLUMNS)
             hints.append(f"{column.name} holds {', '.join(column.levels[:SHOWN_COLUMNS])}{more}.")

@@ -14,10 +14,11 @@ import pandas as pd
 
 from segmentry.skills.errors import InputError, require_extra
 from segmentry.skills.reading import sql
+from segmentry.skills.reading.table import Column
 from segmentry.skills.team.analysis.cleaning import FENCE, beyond, fences
 from segmentry.skills.team.analysis.display import shown, size_of
 from segmentry.skills.team.analysis.sandbox import DATA, Sandbox
-from segmentry.skills.team.analysis.sheet import Sheet, Variable
+from segmentry.skills.team.analysis.sheet import Sheet
 from segmentry.skills.words import counted, percent
 
 Look = Literal["summary", "missing", "values", "duplicates", "outliers", "correlations", "sweetviz"]
@@ -32,7 +33,7 @@ class Seen:
     table: pd.DataFrame | None = None
 
 
-def summary(box: Sandbox, sheet: Sheet, columns: list[Variable]) -> Seen:
+def summary(box: Sandbox, sheet: Sheet, columns: list[Column]) -> Seen:
     numbers = [column.name for column in columns if column.type == "number"]
     cells = [f"[avg({c}), median({c}), stddev_samp({c})]" for c in map(sql.name, numbers)]
     figures = dict(zip(numbers, box.row(cells, sheet) if cells else (), strict=True))
@@ -47,14 +48,13 @@ def summary(box: Sandbox, sheet: Sheet, columns: list[Variable]) -> Seen:
     return Seen(f"The table has {size_of(sheet)}; {counted(gappy, 'column')} with gaps.", table)
 
 
-def _span(column: Variable) -> str:
-    if column.low is not None:
-        ends = (shown(end).removesuffix(" 00:00:00") for end in (column.low, column.high))
-        return " to ".join(ends)
+def _span(column: Column) -> str:
+    if column.min is not None:
+        return f"{shown(column.min)} to {shown(column.max)}"
     return ", ".join(column.levels[:3]) + ", …" * (len(column.levels) > 3)
 
 
-def missing(box: Sandbox, sheet: Sheet, columns: list[Variable]) -> Seen:
+def missing(box: Sandbox, sheet: Sheet, columns: list[Column]) -> Seen:
     gappy = sorted((column for column in columns if column.missing), key=lambda c: -c.missing)
     if not gappy:
         return Seen(
@@ -73,7 +73,7 @@ def missing(box: Sandbox, sheet: Sheet, columns: list[Variable]) -> Seen:
     )
 
 
-def values(box: Sandbox, sheet: Sheet, columns: list[Variable]) -> Seen:
+def values(box: Sandbox, sheet: Sheet, columns: list[Column]) -> Seen:
     if len(columns) > 1 or (columns[0].type in ("number", "time") and columns[0].distinct > 20):
         return summary(box, sheet, columns)
     cell, count = sql.name(columns[0].name), "count(*)"
@@ -82,14 +82,14 @@ def values(box: Sandbox, sheet: Sheet, columns: list[Variable]) -> Seen:
     return Seen(f"{columns[0].name} has {counted(columns[0].distinct, 'value')}.", table)
 
 
-def duplicates(box: Sandbox, sheet: Sheet, columns: list[Variable]) -> Seen:
+def duplicates(box: Sandbox, sheet: Sheet, columns: list[Column]) -> Seen:
     key = ", ".join(sql.name(column.name) for column in columns)
     repeats = sheet.rows - box.row([f"count(DISTINCT row({key}))"], sheet)[0]
     what = "" if columns == sheet.columns else f"'s {', '.join(c.name for c in columns)}"
     return Seen(f"Of {sheet.rows:,} rows, {repeats:,} repeat an earlier row{what}.")
 
 
-def outliers(box: Sandbox, sheet: Sheet, columns: list[Variable]) -> Seen:
+def outliers(box: Sandbox, sheet: Sheet, columns: list[Column]) -> Seen:
     bounds = fences(box, sheet, columns)
     cells = [f"count(*) FILTER ({beyond(name, *ends)})" for name, ends in bounds.items()]
     counts = box.row(cells, sheet) if cells else ()
@@ -102,7 +102,7 @@ def outliers(box: Sandbox, sheet: Sheet, columns: list[Variable]) -> Seen:
     )
 
 
-def correlation_matrix(box: Sandbox, sheet: Sheet, columns: list[Variable]) -> pd.DataFrame:
+def correlation_matrix(box: Sandbox, sheet: Sheet, columns: list[Column]) -> pd.DataFrame:
     """Pearson's r among numbers and yes-or-no columns, on a bounded sample."""
     usable = [c for c in columns if (c.type == "number" or c.yes) and c.distinct > 1]
     if len(usable) < 2:
@@ -113,13 +113,13 @@ def correlation_matrix(box: Sandbox, sheet: Sheet, columns: list[Variable]) -> p
     return pd.DataFrame({c.name: _as_number(rows[c.name], c) for c in usable}).corr()
 
 
-def _as_number(cells: pd.Series, column: Variable) -> pd.Series:
+def _as_number(cells: pd.Series, column: Column) -> pd.Series:
     if column.type == "number":
         return cells.astype(float)
     return (cells.str.lower() == str(column.yes).lower()).astype(float).where(cells.notna())
 
 
-def correlations(box: Sandbox, sheet: Sheet, columns: list[Variable]) -> Seen:
+def correlations(box: Sandbox, sheet: Sheet, columns: list[Column]) -> Seen:
     """Of one column with every other; else of every pair."""
     only = columns[0].name if len(columns) == 1 else None
     matrix = correlation_matrix(box, sheet, sheet.columns if only else columns)
@@ -143,7 +143,7 @@ def correlations(box: Sandbox, sheet: Sheet, columns: list[Variable]) -> Seen:
     )
 
 
-def sweetviz_report(box: Sandbox, sheet: Sheet, columns: list[Variable], page: Path) -> Seen:
+def sweetviz_report(box: Sandbox, sheet: Sheet, columns: list[Column], page: Path) -> Seen:
     require_extra("team", "A Sweetviz report", "sweetviz")
     import matplotlib
     import sweetviz
@@ -166,7 +166,7 @@ def sweetviz_report(box: Sandbox, sheet: Sheet, columns: list[Variable], page: P
     )
 
 
-LOOKS: dict[Look, Callable[[Sandbox, Sheet, list[Variable]], Seen]] = {
+LOOKS: dict[Look, Callable[[Sandbox, Sheet, list[Column]], Seen]] = {
     "summary": summary,
     "missing": missing,
     "values": values,

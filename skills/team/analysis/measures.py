@@ -6,7 +6,8 @@ from typing import Literal
 from segmentry.skills.errors import InputError
 from segmentry.skills.frozen import Frozen
 from segmentry.skills.reading import names, sql
-from segmentry.skills.team.analysis.sheet import Sheet, Variable
+from segmentry.skills.reading.table import Column
+from segmentry.skills.team.analysis.sheet import Sheet
 from segmentry.skills.words import vocabulary
 
 Aggregate = Literal[
@@ -85,7 +86,7 @@ class Key(Frozen):
         return f"CAST(date_trunc('{self.period}', {cell}) AS DATE)"
 
 
-def usual_measure(column: Variable) -> Measure:
+def usual_measure(column: Column) -> Measure:
     """What 'sales by region' or 'age by region' means. The answer's heading always says which."""
     if column.yes:
         return Measure(aggregate="rate", column=column.name)
@@ -95,9 +96,9 @@ def usual_measure(column: Variable) -> Measure:
     return Measure(aggregate="total" if adds_up else "average", column=column.name)
 
 
-def usual_period(column: Variable) -> Period:
+def usual_period(column: Column) -> Period:
     """The unit that shows a column's whole span in a readable number of points."""
     days = (
-        date.fromisoformat(str(column.high)[:10]) - date.fromisoformat(str(column.low)[:10])
+        date.fromisoformat(str(column.max)[:10]) - date.fromisoformat(str(column.min)[:10])
     ).days
     return "day" if days <= 120 else "week" if days <= 300 else "month" if days <= 4000 else "year"

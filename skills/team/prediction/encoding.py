@@ -10,7 +10,8 @@ from segmentry.skills.errors import InputError
 from segmentry.skills.frozen import Frozen
 from segmentry.skills.reading import names
 from segmentry.skills.reading.layout import unique_names
-from segmentry.skills.team.analysis.sheet import Sheet, Variable
+from segmentry.skills.reading.table import Column
+from segmentry.skills.team.analysis.sheet import Sheet
 from segmentry.skills.words import vocabulary
 
 Task = Literal["classification", "regression"]
@@ -69,11 +70,11 @@ def _parts(cells: pd.Series, kind: str) -> pd.DataFrame:
     return pd.DataFrame(parts).astype(float)
 
 
-def fit_encoding(rows: pd.DataFrame, columns: list[Variable]) -> Encoding:
+def fit_encoding(rows: pd.DataFrame, columns: list[Column]) -> Encoding:
     return Encoding(codings=[_fit(rows[column.name], column) for column in columns])
 
 
-def _fit(cells: pd.Series, column: Variable) -> Coding:
+def _fit(cells: pd.Series, column: Column) -> Coding:
     marks_gaps = bool(cells.isna().any())
     if column.type == "category":
         counts = labels_of(cells).str.lower().value_counts().sort_index()
@@ -157,7 +158,7 @@ def split_rows(
     return Split(rows.reset_index(drop=True), is_train, groups, target, task, classes, y, notes)
 
 
-def _task_of(column: Variable, asked: Task | None) -> Task:
+def _task_of(column: Column, asked: Task | None) -> Task:
     if column.distinct < 2:
         raise InputError(f"{column.name!r} does not vary, so there is nothing to predict.")
     if column.type not in ("number", "category") or (
@@ -174,7 +175,7 @@ def _task_of(column: Variable, asked: Task | None) -> Task:
 
 
 def _classes(
-    rows: pd.DataFrame, column: Variable, notes: list[str]
+    rows: pd.DataFrame, column: Column, notes: list[str]
 ) -> tuple[pd.DataFrame, np.ndarray, list[str]]:
     """With two classes, the second is the one of interest: yes, or else the rarer."""
     labels = labels_of(rows[column.name])

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from segmentry.skills.errors import InputError, listing
-from segmentry.skills.team.analysis.sheet import Sheet, Variable
+from segmentry.skills.reading.table import Column
+from segmentry.skills.team.analysis.sheet import Sheet
 from segmentry.skills.team.prediction.encoding import Split, fit_encoding
 
 # Skill is 0 for a guess and 1 for no error: R², or balanced accuracy rescaled for chance.
@@ -18,7 +19,7 @@ JUDGED_ROWS = 5_000
 
 @dataclass(frozen=True)
 class Inputs:
-    columns: list[Variable]
+    columns: list[Column]
     leaks: dict[str, float]  # left out, with the skill of each alone
     notes: list[str]
 
@@ -71,7 +72,7 @@ def choose_inputs(
     return Inputs(columns, leaks, notes)
 
 
-def _skill(split: Split, columns: list[Variable], seed: int) -> float:
+def _skill(split: Split, columns: list[Column], seed: int) -> float:
     from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor
     from sklearn.metrics import balanced_accuracy_score, r2_score
     from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor

@@ -3,9 +3,10 @@
 from typing import Any
 
 from segmentry.skills.errors import NotUnderstood
+from segmentry.skills.reading.table import Column
 from segmentry.skills.team.analysis.charting import MAX_COLOURS, Chart
 from segmentry.skills.team.analysis.measures import Key, Measure, usual_period
-from segmentry.skills.team.analysis.sheet import Sheet, Variable
+from segmentry.skills.team.analysis.sheet import Sheet
 from segmentry.skills.team.requests.conditions import only_time
 from segmentry.skills.team.requests.grouping import take_implied_measures, take_keys, take_measures
 from segmentry.skills.team.requests.phrase import COLUMN, Phrase
@@ -105,7 +106,7 @@ def _colour(named: str | None, keys: list[Key]) -> str | None:
     return columns[0] if columns else None
 
 
-def _of_one_column(column: Variable, kind: Any, keys: list[Key], colour: str | None) -> Chart:
+def _of_one_column(column: Column, kind: Any, keys: list[Key], colour: str | None) -> Chart:
     if kind == "box":
         return Chart(
             kind="box", y=column.name, x=keys[0] if keys else None, colour=_colour(colour, keys[1:])

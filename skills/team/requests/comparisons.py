@@ -6,8 +6,8 @@ import pandas as pd
 
 from segmentry.skills.errors import NotUnderstood
 from segmentry.skills.reading import sql
+from segmentry.skills.reading.table import Column
 from segmentry.skills.team.analysis.sandbox import DATA
-from segmentry.skills.team.analysis.sheet import Variable
 
 _COMPARISONS = {
     ">=": "at least|no less than|(?:greater|more) than or equal to|on or after|since|>=",
@@ -29,7 +29,7 @@ def sign_of(words: str, of_time: bool = False) -> str:
     return next(sign for sign, said in _COMPARISONS.items() if re.fullmatch(said, words, re.I))
 
 
-def bound(column: Variable, sign: str, value: str) -> str | None:
+def bound(column: Column, sign: str, value: str) -> str | None:
     """A year or a month is a span: after 2023 means from the first of January 2024."""
     cell, value = sql.name(column.name), value.lower().replace(",", "")
     if column.type == "time":
@@ -51,6 +51,6 @@ def bound(column: Variable, sign: str, value: str) -> str | None:
         )
     if not (number := re.fullmatch(r"(-?\d+(?:\.\d+)?|no)([k%]?)", value)):
         return None
-    as_share = isinstance(column.high, float) and column.high <= 1
+    as_share = isinstance(column.max, float) and column.max <= 1
     scale = {"k": 1000, "%": 0.01 if as_share else 1}.get(number[2], 1)
     return f"{cell} {sign} {float(number[1].replace('no', '0')) * scale:.15g}"

@@ -6,7 +6,7 @@ from functools import partial
 
 from segmentry.skills.errors import NotUnderstood, listing, nearest
 from segmentry.skills.reading import names, sql
-from segmentry.skills.team.analysis.sheet import Variable
+from segmentry.skills.reading.table import Column
 from segmentry.skills.team.requests.comparisons import DATE, MIDDLE, NUMBER, OP, bound, sign_of
 from segmentry.skills.team.requests.lexicon import KEYWORDS
 from segmentry.skills.team.requests.phrase import ANY, COLUMN, LEVEL, NOUN, Phrase
@@ -127,7 +127,7 @@ class Filters:
             )
             self.phrase.rewrite(rf"({age} (?:{OP}) \d+) years?(?: old)?", lambda m: m[1])
 
-    def _column(self, found: Found) -> Variable:
+    def _column(self, found: Found) -> Column:
         groups = found.groupdict()
         if symbol := groups.get("column") or groups.get("other"):
             return self.phrase.column(symbol)
@@ -193,7 +193,7 @@ class Filters:
     def _is_value(self, symbol: str) -> bool:
         return symbol[0] in "$'" or (symbol.isalnum() and symbol.lower() not in KEYWORDS)
 
-    def _equal(self, column: Variable, symbol: str, verb: str) -> str | None:
+    def _equal(self, column: Column, symbol: str, verb: str) -> str | None:
         token, stated = self.phrase[symbol], verb not in ("", "in", "of")
         own = [level for owner, level in token.levels if owner.name == column.name]
         if (
@@ -203,7 +203,7 @@ class Filters:
         ):
             is_yes = column.equals(column.yes)
             return is_yes if token.raw.lower() in ("yes", "true") else _no(column)
-        if column.low is not None:
+        if column.min is not None:
             return (
                 bound(column, "=", token.raw)
                 if stated or (verb == "of" and column.type == "number")
@@ -254,7 +254,7 @@ class Filters:
         return _no(column) if found["not"] else column.equals(str(column.yes))
 
 
-def only_time(phrase: Phrase) -> Variable:
+def only_time(phrase: Phrase) -> Column:
     times = [column for column in phrase.columns if column.type == "time"]
     times = [time for time in times if any(t.column == time for t in phrase.tokens)] or times
     if len(times) != 1:
@@ -265,7 +265,7 @@ def only_time(phrase: Phrase) -> Variable:
     return times[0]
 
 
-def _no(column: Variable) -> str:
+def _no(column: Column) -> str:
     return f"NOT ({column.equals(str(column.yes))})"
 
 

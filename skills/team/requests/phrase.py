@@ -16,7 +16,8 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 
 from segmentry.skills.errors import NotUnderstood, listing
 from segmentry.skills.reading import names
-from segmentry.skills.team.analysis.sheet import Variable, table_name
+from segmentry.skills.reading.table import Column
+from segmentry.skills.team.analysis.sheet import table_name
 from segmentry.skills.team.requests import lexicon
 from segmentry.skills.team.requests.tagging import RESERVED, Token, plain_words, spans
 from segmentry.skills.words import singular, words
@@ -28,7 +29,7 @@ _SUBJECTS = (names.PEOPLE | names.OTHER_ACTORS, names.OCCASIONS - {"row", "index
 
 
 class Phrase:
-    def __init__(self, request: str, columns: Sequence[Variable] = (), table: str = "") -> None:
+    def __init__(self, request: str, columns: Sequence[Column] = (), table: str = "") -> None:
         if told := re.search(r" \[([^\]]+ [^\]]+)\]$", request):
             request = request[: told.start()]
             if Phrase(told[1], columns, table)._may_narrow():
@@ -67,12 +68,12 @@ class Phrase:
         self.tokens.append(token)
         return f"{mark}{len(self.tokens) - 1}"
 
-    def column(self, symbol: str) -> Variable:
+    def column(self, symbol: str) -> Column:
         if (column := self[symbol].column) is None:
             raise NotUnderstood(f"No column holds the ids of {self[symbol].raw!r}.")
         return column
 
-    def columns_in(self, text: str | None) -> list[Variable]:
+    def columns_in(self, text: str | None) -> list[Column]:
         found = (self.column(symbol) for symbol in re.findall(COLUMN, text or ""))
         return list({column.name: column for column in found}.values())
 
@@ -174,12 +175,12 @@ class Phrase:
                 last = None
                 yield word
 
-    def _partly(self, word: str) -> list[Variable]:
+    def _partly(self, word: str) -> list[Column]:
         noun = singular(word.lower())
         forms = {noun, re.sub("(?<=....)(er|ing)$", "", noun)}  # spend, spender, spending
         return [c for c in self.columns if len(noun) > 1 and forms & set(names.nouns(c.name))]
 
-    def _by_sense(self, noun: str) -> list[Variable]:
+    def _by_sense(self, noun: str) -> list[Column]:
         money = (names.TOTALS - {"total", "paid"}) | {"spending"}
         same = next(
             (group for group in (money, frozenset({"sex", "gender"})) if noun in group), None
@@ -197,6 +198,6 @@ def _whole(pattern: str) -> re.Pattern[str]:
     return re.compile(rf"(?<!\S)(?:{pattern})(?!\S)", re.I)
 
 
-def _is_id_of(column: Variable, noun: str) -> bool:
+def _is_id_of(column: Column, noun: str) -> bool:
     nouns = ["customer" if part == "cust" else part for part in names.nouns(column.name)]
     return len(nouns) == 2 and nouns[0] == noun and nouns[1] in names.KEY_WORDS | {"name"}

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 
-from segmentry.skills.team.analysis.sheet import Variable
+from segmentry.skills.reading.table import Column
 from segmentry.skills.team.requests import charts, cleanups
 from segmentry.skills.team.requests.clauses import split, sql_in
 from segmentry.skills.team.requests.comparisons import OP
@@ -95,7 +95,7 @@ _SCHEMA = (
 )
 
 
-def worker_for(clause: str, columns: Sequence[Variable] = (), table: str = "") -> str | None:
+def worker_for(clause: str, columns: Sequence[Column] = (), table: str = "") -> str | None:
     if sql_in(clause):
         return "wrangler"
     # Background counts only where the request cannot be told without it.

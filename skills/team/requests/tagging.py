@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from segmentry.skills.reading.table import Column
 from segmentry.skills.team.analysis.finding import FILE
-from segmentry.skills.team.analysis.sheet import Variable
 from segmentry.skills.team.requests import lexicon
 from segmentry.skills.words import plural, singular, words
 
@@ -34,14 +34,14 @@ _GRAMMAR = frozenset("an i in on of to by for and or is as at it the no not with
 @dataclass(frozen=True)
 class Token:
     raw: str
-    column: Variable | None = None
-    levels: tuple[tuple[Variable, str], ...] = ()  # each column that has this level
+    column: Column | None = None
+    levels: tuple[tuple[Column, str], ...] = ()  # each column that has this level
 
 
 Span = tuple[int, int, str, Token]
 
 
-def spans(text: str, columns: Sequence[Variable]) -> list[Span]:
+def spans(text: str, columns: Sequence[Column]) -> list[Span]:
     """The longest names win, and a column beats a level of the same length."""
     fixed: list[Span] = []
     by_name = {column.name.casefold(): column for column in columns}
@@ -77,7 +77,7 @@ def spans(text: str, columns: Sequence[Variable]) -> list[Span]:
     ]
 
 
-def _levels(text: str, columns: Sequence[Variable]) -> tuple[tuple[Variable, str], ...]:
+def _levels(text: str, columns: Sequence[Column]) -> tuple[tuple[Column, str], ...]:
     owners = {
         column.name: (column, level)
         for column in columns
@@ -87,7 +87,7 @@ def _levels(text: str, columns: Sequence[Variable]) -> tuple[tuple[Variable, str
     return tuple(owners.values())
 
 
-def _level_spans(text: str, columns: Sequence[Variable]) -> Iterator[Span]:
+def _level_spans(text: str, columns: Sequence[Column]) -> Iterator[Span]:
     folded, seen = text.lower(), set()
     for column in columns:
         sexes = {level.lower() for level in column.levels} <= {"m", "f"}
@@ -125,7 +125,7 @@ def plain_words(text: str) -> list[str]:
     return [str(lexicon.NUMERALS.get(word.lower(), word)) for word in found]
 
 
-def _column_pattern(column: Variable, exact: bool) -> str:
+def _column_pattern(column: Column, exact: bool) -> str:
     bare = re.sub(r"\s*[(\[].*", "", column.name) if not exact else ""
     parts = words(bare)
     if exact or not parts:
