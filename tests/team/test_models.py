@@ -1,5 +1,9 @@
 """Encodings, leaks and saved models, against scikit-learn's own answers."""
 
+import shutil
+from argparse import Namespace
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,8 +13,10 @@ from segmentry import InputError
 from segmentry.skills.team.prediction import leaderboard
 from segmentry.skills.team.prediction.encoding import fit_encoding, split_rows
 from segmentry.skills.team.prediction.leaks import choose_inputs
-from segmentry.skills.team.prediction.predictor import Card, save_model
+from segmentry.skills.team.prediction.predictor import Card, Predictor, save_model
 from tests.team import data
+
+STORED = Path(__file__).with_name("stored")  # as each format wrote them; never rewritten
 
 
 def prepared(box, rows, target, trust=()):
@@ -72,6 +78,26 @@ def test_a_saved_model_predicts_as_the_fitted_one(box, customers, tmp_path, targ
         assert np.allclose(saved.outputs(x), leaderboard.outputs_of(entry.fitted, x), atol=1e-5)
     with pytest.raises(InputError, match="'age'"):
         saved.predict(customers.drop(columns="age"))
+
+
+@pytest.mark.parametrize("logged", ["forest-1", "forest-2"])
+def test_a_forest_logged_in_any_format_predicts_as_it_did(logged, monkeypatch):
+    """Both hold one forest. If a newer scikit-learn fails this, format 2 needs its own reader."""
+    monkeypatch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")
+    import mlflow.pyfunc
+
+    then = pd.read_csv(STORED / "predictions.csv")
+    now = mlflow.pyfunc.load_model(str(STORED / logged)).predict(then.iloc[:, :-2])
+    assert now.to_dict("list") == then[["prediction", "probability"]].to_dict("list")
+
+
+def test_a_forest_file_that_holds_another_type_is_refused(tmp_path):
+    import skops.io
+
+    folder = shutil.copytree(STORED / "forest-2/data/model", tmp_path / "model")
+    skops.io.dump(Namespace(trees=3), folder / "forest.skops")
+    with pytest.raises(InputError, match=r"Untrusted types.*Namespace"):
+        Predictor(folder).predict(pd.read_csv(STORED / "predictions.csv"))
 
 
 @pytest.mark.parametrize(

@@ -75,21 +75,24 @@ def fit_encoding(rows: pd.DataFrame, columns: list[Column]) -> Encoding:
 
 
 def _fit(cells: pd.Series, column: Column) -> Coding:
+    """Only the fitted numbers are kept, so that a stored encoding needs no library's version."""
+    from sklearn.impute import SimpleImputer
+    from sklearn.preprocessing import StandardScaler
+
     marks_gaps = bool(cells.isna().any())
-    if column.type == "category":
+    if column.type == "category":  # OneHotEncoder would keep other levels among equally rare ones
         counts = labels_of(cells).str.lower().value_counts().sort_index()
         common = counts.sort_values(ascending=False, kind="stable").index[:ONE_HOT_LEVELS]
         levels = [max(common)] if len(counts) == 2 else sorted(common)
         return Coding(column=column.name, kind="category", levels=levels, marks_gaps=marks_gaps)
-    parts = _parts(cells, column.type)
-    fills = parts.median().fillna(0)
-    filled = parts.fillna(fills)
+    imputer = SimpleImputer(strategy="median", keep_empty_features=True)
+    scaler = StandardScaler().fit(imputer.fit_transform(_parts(cells, column.type)))
     return Coding(
         column=column.name,
         kind="time" if column.type == "time" else "number",
-        fills=list(fills),
-        centres=list(filled.mean()),
-        scales=list(filled.std(ddof=0).replace(0, 1)),
+        fills=list(imputer.statistics_),
+        centres=list(scaler.mean_),
+        scales=list(scaler.scale_),
         marks_gaps=marks_gaps,
     )
 

@@ -1,14 +1,13 @@
-"""A trained model on disk. Nothing is pickled, so that it opens under later library versions."""
+"""A trained model on disk. Nothing is pickled: opening one runs no code of its own."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
+from zipfile import ZIP_DEFLATED, BadZipFile
 
 import numpy as np
 import pandas as pd
-from pydantic import ValidationError
 from scipy.special import softmax
 
 from segmentry.skills.errors import InputError, listing
@@ -16,10 +15,11 @@ from segmentry.skills.frozen import Frozen
 from segmentry.skills.storage.files import read_json, write_json
 from segmentry.skills.team.prediction.automl import saved_outputs
 from segmentry.skills.team.prediction.encoding import Encoding, Task
-from segmentry.skills.team.prediction.leaderboard import Family
+from segmentry.skills.team.prediction.leaderboard import Family, outputs_of
 
-FORMAT_VERSION = 1
-CARD, ARRAYS, BOOSTER = "model.json", "weights.npz", "booster.ubj"
+FORMAT_VERSION = 2
+CARD, ARRAYS, BOOSTER, FOREST = "model.json", "weights.npz", "booster.ubj", "forest.skops"
+TRUSTED = ["sklearn.tree._tree.Tree"]  # beside skops' own list, and never what a file asks for
 CHUNK = 5_000
 
 
@@ -43,7 +43,7 @@ class Predictor:
     def card(self) -> Card:
         try:
             card = Card.model_validate(read_json(self.folder / CARD))
-        except (OSError, ValueError, ValidationError) as error:
+        except (OSError, ValueError) as error:
             raise InputError(
                 f"{self.folder} holds no readable {CARD}. Give a model's folder."
             ) from error
@@ -74,10 +74,12 @@ class Predictor:
             booster = xgboost.Booster(model_file=self.folder / BOOSTER)
             told = booster.inplace_predict(x).reshape(len(x), -1).astype(float)
             return np.hstack([1 - told, told]) if len(card.classes) == 2 else told
+        if card.family == "forest" and card.format_version > 1:
+            return outputs_of(_load_forest(self.folder / FOREST), x)
         with np.load(self.folder / ARRAYS, allow_pickle=False) as stored:
             arrays = dict(stored)
         if card.family == "forest":
-            return np.vstack([_forest(arrays, x[n : n + CHUNK]) for n in range(0, len(x), CHUNK)])
+            return np.vstack([_walk(arrays, x[n : n + CHUNK]) for n in range(0, len(x), CHUNK)])
         sums = x @ arrays["slopes"].T + arrays["intercepts"]
         if len(card.classes) == 2:
             sums = np.hstack([np.zeros_like(sums), sums])
@@ -87,43 +89,32 @@ class Predictor:
 def save_model(folder: Path, card: Card, fitted: Any) -> Predictor:
     """`fitted` is an estimator; or, for H2O, its file."""
     write_json(folder / CARD, card)
-    savers: dict[Family, Callable[[], object]] = {
-        "h2o": lambda: fitted.replace(folder / fitted.name),
-        "xgboost": lambda: fitted.get_booster().save_model(folder / BOOSTER),
-        "forest": lambda: np.savez_compressed(folder / ARRAYS, **_nodes(fitted)),
-        "linear": lambda: np.savez(
-            folder / ARRAYS,
-            slopes=np.atleast_2d(fitted.coef_),
-            intercepts=np.atleast_1d(fitted.intercept_),
-        ),
-    }
-    savers[card.family]()
+    if card.family == "h2o":
+        fitted.replace(folder / fitted.name)
+    elif card.family == "xgboost":
+        fitted.get_booster().save_model(folder / BOOSTER)
+    elif card.family == "forest":
+        import skops.io
+
+        skops.io.dump(fitted, folder / FOREST, compression=ZIP_DEFLATED)
+    else:  # bare arrays depend on no library's version
+        slopes, intercepts = np.atleast_2d(fitted.coef_), np.atleast_1d(fitted.intercept_)
+        np.savez(folder / ARRAYS, slopes=slopes, intercepts=intercepts)
     return Predictor(folder)
 
 
-def _nodes(forest: Any) -> dict[str, Any]:
-    """Every tree's nodes in one list. A leaf is its own child, so a walk can simply go on."""
-    trees = [estimator.tree_ for estimator in forest.estimators_]
-    roots = np.cumsum([0, *(tree.node_count for tree in trees[:-1])])
+def _load_forest(path: Path) -> Any:
+    import skops.io
 
-    def children(side: str) -> np.ndarray:
-        own = [
-            np.where(t.children_left < 0, np.arange(t.node_count), getattr(t, side)) for t in trees
-        ]
-        return np.concatenate([nodes + root for nodes, root in zip(own, roots, strict=True)])
-
-    return {
-        "roots": roots,
-        "depth": max(tree.max_depth for tree in trees),
-        "left": children("children_left").astype(np.int32),
-        "right": children("children_right").astype(np.int32),
-        "feature": np.concatenate([tree.feature.clip(0) for tree in trees]).astype(np.int32),
-        "threshold": np.concatenate([tree.threshold for tree in trees]),
-        "value": np.concatenate([tree.value[:, 0] for tree in trees]),
-    }
+    try:
+        return skops.io.load(path, trusted=TRUSTED)
+    except (OSError, BadZipFile, TypeError, ValueError) as error:
+        cause = str(error).partition("\n")[0].rstrip(".")
+        raise InputError(f"{path} cannot be opened ({cause}). Train the model again.") from error
 
 
-def _forest(nodes: dict[str, np.ndarray], x: np.ndarray) -> np.ndarray:
+def _walk(nodes: dict[str, np.ndarray], x: np.ndarray) -> np.ndarray:
+    """A forest of format 1: every tree's nodes in one list, where a leaf is its own child."""
     at, rows = np.tile(nodes["roots"], (len(x), 1)), np.arange(len(x))[:, None]
     for _ in range(int(nodes["depth"])):
         goes_left = x[rows, nodes["feature"][at]] <= nodes["threshold"][at]
