@@ -10,6 +10,7 @@ from segmentry.flows.supervise import Outcome, supervise
 from segmentry.flows.team import TEAM
 from segmentry.skills.answers.answer import Answer, open_answer
 from segmentry.skills.errors import InputError, require_extra
+from segmentry.skills.reading.choices import MICROSCOPY_ENDING
 from segmentry.skills.storage.folder import claimed, new_folder
 from segmentry.skills.team.requests.routes import is_recap
 from segmentry.tasks.decide import usage
@@ -23,7 +24,7 @@ from segmentry.tasks.supervision.thread import Thread, open_thread
 from segmentry.tasks.supervision.work import Run, Slots, Step
 from segmentry.tasks.workspace import Workspace, plain_disk_errors, work_root
 
-_MICROSCOPY_FILE = r"\w\.(tiff?|png|jpe?g|dm[34]|ser|emd|cif)\b"
+_MICROSCOPY_FILE = rf"\w\.({MICROSCOPY_ENDING})\b"
 
 
 @flow(name="ask", persist_result=False)

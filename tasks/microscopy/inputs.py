@@ -5,12 +5,12 @@ from pathlib import Path
 
 from segmentry.skills.errors import InputError, listing
 from segmentry.skills.microscopy.images.reading import (
-    SUFFIXES,
     Box,
     Micrograph,
     image_files,
     read_micrograph,
 )
+from segmentry.skills.reading.choices import IMAGE_SUFFIXES
 from segmentry.skills.reading.sources import fingerprint
 from segmentry.tasks.supervision.settings import BOX, AskSettings
 from segmentry.tasks.supervision.work import Slots, Step, files_named
@@ -25,7 +25,7 @@ def named_files(step: Step, settings: AskSettings, suffixes: set[str]) -> list[P
 def image_paths(step: Step, slots: Slots, settings: AskSettings) -> list[Path]:
     """Those that the step names; else the thread's working images; else those that were given."""
     given = [
-        str(path) for path in named_files(step, settings, SUFFIXES) or slots.images
+        str(path) for path in named_files(step, settings, IMAGE_SUFFIXES) or slots.images
     ] or settings.image
     if not given:
         raise InputError("Missing input: image. Give --image FILE, or use a --thread that has one.")

@@ -6,7 +6,7 @@ from typing import Any
 from segmentry.skills.errors import InputError
 from segmentry.skills.options import Reading
 from segmentry.skills.reading import sources
-from segmentry.skills.segmentation.runs.stored import open_run
+from segmentry.skills.segmentation.runs.stored import StoredRun, open_run
 from segmentry.skills.storage.folder import find_run
 from segmentry.skills.team.analysis.finding import origin_of
 from segmentry.tasks.supervision.settings import AskSettings
@@ -17,6 +17,11 @@ READING = frozenset(Reading.model_fields)
 PATHS = ("data", "image", "weights", "cifs", "cif", "papers")
 OF_THE_IMAGE = frozenset({"pixel_size", "box", "polarity", "elements"})
 REMEMBERED = READING | OF_THE_IMAGE | {*PATHS, "db", "mlflow", "mlflow_ui", "method", "potential"}
+
+
+def open_segments(folder: Path) -> StoredRun:
+    """A run can be questioned before it is approved."""
+    return open_run(folder, ("approved", "best_effort", "pending"))
 
 
 def remembered(settings: AskSettings) -> dict[str, Any]:
@@ -54,7 +59,7 @@ def continuing(settings: AskSettings, thread: Thread) -> tuple[AskSettings, Thre
         folder = find_run(settings.run, Path(settings.outputs))
         if folder is None:
             raise InputError(f"The run {settings.run} was not found. Give its folder, or 'latest'.")
-        slots = slots.having(run=open_run(folder, ("approved", "best_effort", "pending")).folder)
+        slots = slots.having(run=open_segments(folder).folder)
     merged = AskSettings.parse(settings.model_dump(exclude_unset=True) | earlier | given)
     changes = {"sources": remembered(merged), "data_stamp": stamp}
     return merged, thread.model_copy(

@@ -6,6 +6,7 @@ from pydantic import Field
 
 from segmentry.skills.errors import NotUnderstood
 from segmentry.skills.reading import names
+from segmentry.skills.team.analysis.labelling import our_columns
 from segmentry.skills.team.analysis.sheet import Sheet
 from segmentry.skills.team.prediction.encoding import (
     Encoding,
@@ -97,8 +98,7 @@ def prepare(desk: Desk, order: Learning, sheet: Sheet) -> Prepared:
     rows = sandbox_of(desk).sample(sheet, most, seed)
     split = split_rows(rows, sheet, order.target, order.task, seed)
     # Segments were formed from all the rows, and perhaps from the target itself.
-    ours = [name for name in ("segment", "persona") if {"segment", "persona"} <= set(sheet.names)]
-    ours = [name for name in ours if name not in (*order.only, *order.trust)]
+    ours = [name for name in our_columns(sheet) if name not in (*order.only, *order.trust)]
     inputs = choose_inputs(sheet, split, order.only, [*order.ignore, *ours], order.trust, seed)
     inputs.notes.extend(
         ["The segments are not used: they were formed from the held-out rows too."]

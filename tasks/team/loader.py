@@ -9,7 +9,6 @@ from segmentry.skills.frozen import Frozen
 from segmentry.skills.reading import sql
 from segmentry.skills.reading.sources import is_url
 from segmentry.skills.reading.table import Hints
-from segmentry.skills.segmentation.runs.stored import open_run
 from segmentry.skills.team.analysis.display import preview, size_of
 from segmentry.skills.team.analysis.finding import (
     data_files,
@@ -25,6 +24,7 @@ from segmentry.skills.team.requests.phrase import PATH, Phrase
 from segmentry.skills.words import counted, singular, vocabulary, words
 from segmentry.tasks.access import password_for
 from segmentry.tasks.agent import agent
+from segmentry.tasks.supervision.sources import open_segments
 from segmentry.tasks.supervision.work import Desk, Slots, Step, Work, finished, operation_for
 from segmentry.tasks.team.rows import sandbox_of, unused
 from segmentry.tasks.team.sql import database_of, table_meant
@@ -133,7 +133,7 @@ def _by_rule(desk: Desk, step: Step) -> Load:
 def _read(desk: Desk, order: Load, slots: Slots) -> tuple[Sheet, str, list[str]]:
     settings, box = desk.settings, sandbox_of(desk)
     source = order.path or (settings.db if order.table else settings.data)
-    run = open_run(slots.run, ("approved", "best_effort", "pending")) if slots.run else None
+    run = open_segments(slots.run) if slots.run else None
     if source is None and run is None:
         raise InputError("There is no data to load. Give --data FILE, or name a file.")
     if source is None and run:

@@ -17,7 +17,7 @@ from segmentry.skills.team.requests.routes import (
 )
 from segmentry.tasks.supervision.settings import AskSettings
 from segmentry.tasks.supervision.work import Slots, Step, files_named
-from segmentry.tasks.team.rows import builds_on_result
+from segmentry.tasks.team.rows import NO_DATA, builds_on_result
 
 NEED_A_TABLE = ("wrangler", "cleaner", "explorer", "charter", "features", "modeler", "segmenter")
 
@@ -67,9 +67,7 @@ def before(step: Step, slots: Slots, settings: AskSettings) -> Step | None:
             task = f"load the data for: {step.task}"
             return Step(task=task, worker="loader", why="No table is loaded.", implied=True)
         if step.worker and slots.result is None:
-            raise InputError(
-                "There is no data to work on. Give --data FILE, --db URL or --run RUN."
-            )
+            raise InputError(NO_DATA)
     joined = [path for path in named if step.worker == "wrangler" and path != own]
     stale = [path for path in joined if not _holds(slots.others.get(table_name(path)), path)]
     return _loading(stale[0], aside=True) if stale else None

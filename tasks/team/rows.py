@@ -18,6 +18,7 @@ from segmentry.skills.team.requests.grouping import name_the_comparison
 from segmentry.skills.team.requests.phrase import Phrase
 from segmentry.tasks.supervision.work import Desk, Slots, Step, Work, finished, operation_for
 
+NO_DATA = "There is no data to work on. Give --data FILE, --db URL or --run RUN."
 _THAT = r"(?:that|it|this|them|those|these)\b(?! (?:data|file|table|whole))"
 _REFERS_BACK = (
     rf"^(?:(?:now|and|please|can you|just) )*[\w-]+(?: me| up)? {_THAT}"
@@ -63,7 +64,7 @@ def sheet_for(task: str, slots: Slots, takes_groups: bool = False) -> tuple[Shee
     if slots.result and (slots.table is None or builds_on_result(task, slots, takes_groups)):
         return slots.result, [f"This is about the last answer's {slots.result.rows:,} row(s)."]
     if slots.table is None:
-        raise InputError("There is no data to work on. Give --data FILE, --db URL or --run RUN.")
+        raise InputError(NO_DATA)
     return slots.table, []
 
 

@@ -12,9 +12,9 @@ from segmentry.skills.frozen import Frozen
 from segmentry.skills.reading import names
 from segmentry.skills.segmentation.choices import MAX_K
 from segmentry.skills.segmentation.runs import explain
-from segmentry.skills.segmentation.runs.stored import StoredRun, open_run
+from segmentry.skills.segmentation.runs.stored import StoredRun
 from segmentry.skills.team.analysis.display import tabulated
-from segmentry.skills.team.analysis.labelling import with_segments
+from segmentry.skills.team.analysis.labelling import our_columns, with_segments
 from segmentry.skills.team.analysis.sheet import Sheet
 from segmentry.skills.team.requests.lexicon import KEYWORDS
 from segmentry.skills.team.requests.phrase import COLUMN, COLUMNS, NOUN, Phrase
@@ -23,6 +23,7 @@ from segmentry.skills.words import singular, vocabulary, words
 from segmentry.tasks.agent import agent
 from segmentry.tasks.options import LanguageModel, Places
 from segmentry.tasks.settings import Settings
+from segmentry.tasks.supervision.sources import open_segments
 from segmentry.tasks.supervision.work import Desk, Slots, Step, Work, finished, operation_for
 from segmentry.tasks.team.rows import Narrowed, sandbox_of, scope_of, take_filter, unused
 
@@ -64,7 +65,7 @@ class Ordered(Work):
 def take_order(desk: Desk, step: Step, slots: Slots) -> Ordered:
     asks = "about" in step.operation if step.operation else not asks_to_segment(step.task)
     if slots.run and asks:
-        return Ordered(**dict(_answer(desk, step, slots, _open(slots.run))))
+        return Ordered(**dict(_answer(desk, step, slots, open_segments(slots.run))))
     if re.search(r"\bwhy\b|\bdiffer\b", step.task, re.I):
         raise InputError(
             "There are no segments to ask about yet. Give --run RUN, or segment first."
@@ -87,8 +88,7 @@ def take_order(desk: Desk, step: Step, slots: Slots) -> Ordered:
         for c in sheet.of_type("number", "category", "time")
         if order.only and c.name not in order.only
     ]
-    ours = [name for name in ("segment", "persona") if {"segment", "persona"} <= set(sheet.names)]
-    ours += order.exclude
+    ours = our_columns(sheet) + order.exclude
     shared = desk.settings.model_dump(
         include={*LanguageModel.model_fields, *Places.model_fields, "seed"}
     )
@@ -108,7 +108,7 @@ def take_order(desk: Desk, step: Step, slots: Slots) -> Ordered:
 
 @agent("segmenter", "Describing the segments")
 def report_segments(desk: Desk, order: Ordered, folder: Path) -> Work:
-    run, box = _open(folder), sandbox_of(desk)
+    run, box = open_segments(folder), sandbox_of(desk)
     seen = explain.overview(run)
     assert order.sheet is not None
     entity, slots = run.plan.roles.entity, order.slots.having(run=folder)
@@ -144,10 +144,6 @@ def report_segments(desk: Desk, order: Ordered, folder: Path) -> Work:
         files={"table": labelled.path, "run": folder},
     )
     return work.model_copy(update={"operation": order.operation})
-
-
-def _open(folder: Path) -> StoredRun:
-    return open_run(folder, ("approved", "best_effort", "pending"))
 
 
 def _read(phrase: Phrase, sheet: Sheet) -> Segmentation:

@@ -10,9 +10,8 @@ from typing import Any
 import numpy as np
 
 from segmentry.skills.errors import InputError, require_extra
+from segmentry.skills.reading.choices import IMAGE_SUFFIXES, INSTRUMENT_SUFFIXES
 
-INSTRUMENT_SUFFIXES = {".ser", ".dm3", ".dm4", ".emd"}
-SUFFIXES = INSTRUMENT_SUFFIXES | {".tif", ".tiff", ".png", ".jpg", ".jpeg"}
 MIN_SIDE, MAX_PIXELS = 32, 8192**2
 MAX_PIXEL_NM = 5_000  # anything coarser is a printer's resolution
 NANOMETRES = {
@@ -70,7 +69,9 @@ def image_files(sources: list[str]) -> list[Path]:
         path = Path(source).expanduser()
         matches = path.iterdir() if path.is_dir() else map(Path, glob.glob(str(path)))  # noqa: PTH207
         images = (
-            [path] if path.is_file() else sorted(p for p in matches if p.suffix.lower() in SUFFIXES)
+            [path]
+            if path.is_file()
+            else sorted(p for p in matches if p.suffix.lower() in IMAGE_SUFFIXES)
         )
         if not images:
             cause = "holds no image" if path.exists() else "was not found"
@@ -81,7 +82,6 @@ def image_files(sources: list[str]) -> list[Path]:
 
 def read_micrograph(path: Path, pixel_nm: float | None = None) -> Micrograph:
     """A `pixel_nm` that is given overrides the file's."""
-    require_extra("microscopy", "Microscopy", "skimage", "tifffile")
     suffix = path.suffix.lower()
     reader = (
         _instrument if suffix in INSTRUMENT_SUFFIXES else _tiff if ".tif" in suffix else _picture

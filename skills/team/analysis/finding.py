@@ -10,12 +10,11 @@ from pathlib import Path
 import pandas as pd
 
 from segmentry.skills.errors import InputError
+from segmentry.skills.reading.choices import MICROSCOPY_ENDING
 from segmentry.skills.reading.sources import DATA_SUFFIXES, is_url
 
-FILE = (
-    r"(?:csv|tsv|txt|parquet|pq|jsonl?|ndjson|xlsx?|xlsm|ods|gz|zip|bz2|xz"
-    r"|cif|tiff?|png|jpe?g|dm3|dm4|ser|emd|pdf)"
-)
+_TABLE_ENDING = "csv|tsv|txt|parquet|pq|jsonl?|ndjson|xlsx?|xlsm|ods|gz|zip|bz2|xz"
+FILE = rf"(?:{_TABLE_ENDING}|pdf|{MICROSCOPY_ENDING})"
 LISTED_SUFFIXES = DATA_SUFFIXES | {".xls", ".ods", ".json", ".zip"}
 MAX_LISTED = 2_000
 _NOT_DATA = {"node_modules", "venv", "outputs", "site-packages"}
