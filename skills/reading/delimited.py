@@ -21,8 +21,10 @@ from segmentry.skills.reading.table import MAX_CELL_CHARACTERS
 
 SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
 MAX_LINE_CHARACTERS = 4 * MAX_CELL_CHARACTERS
-# Offered more code pages, the detector takes a pound sign for Japanese and UTF-8 for Korean.
-ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "latin_1"]
+# Commonest first. Code pages much like these, such as cp1250, cannot be told from them.
+ENCODINGS = (
+    "utf_8 utf_16 utf_16_le utf_16_be utf_32 cp1252 latin_1 cp1251 cp1253 cp932 gb18030".split()
+)
 _PLAIN_LINE = re.compile(rb"(?m)^[^\0\n\x80-\xff]*+(?:\n|\Z)")  # says nothing of the encoding
 
 
@@ -69,10 +71,14 @@ def _encoding(path: Path, origin: str, whole: bool) -> str:
             if (sample := _PLAIN_LINE.sub(b"", block)) or not (block and whole):
                 break
     # A table's cells are messier than the prose that the default threshold is meant for.
-    best = from_bytes(sample, threshold=1, cp_isolation=ENCODINGS).best()
+    best = min(
+        from_bytes(sample, threshold=1, cp_isolation=ENCODINGS),
+        key=lambda m: (m.encoding != "utf_8", round(m.chaos, 1), ENCODINGS.index(m.encoding)),
+        default=None,
+    )
     if best is None:
         raise InputError(
-            f"{origin} is a binary file, or text that is neither Unicode nor Western. Give CSV, "
+            f"{origin} is a binary file, or text in a rare encoding. Give CSV, "
             "Parquet, Excel or JSON Lines, or name the encoding with --encoding."
         )
     return best.encoding.replace("_", "-")

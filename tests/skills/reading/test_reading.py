@@ -342,3 +342,18 @@ def test_refusals_name_their_cause(content, cause):
 
 def test_decomposed_accents_change_no_label():
     same(read(CLEAN.replace("café", "cafe\u0301", 3))[1])
+
+
+@pytest.mark.parametrize(
+    "words, encoding",
+    [
+        ("№1 ≥5", "utf-8"),
+        ("£5x £12x", "cp1252"),
+        ("Москва Казань Самара Новосибирск", "cp1251"),
+        ("東京都 大阪府 札幌市 ふくおか", "cp932"),
+    ],
+)
+def test_labels_survive_their_encoding(words, encoding):
+    labels = words.split() * 10
+    text = "id,label\n" + "".join(f"{n},{label}\n" for n, label in enumerate(labels))
+    assert read(text.encode(encoding))[1].label.tolist() == labels
