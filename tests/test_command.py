@@ -104,9 +104,8 @@ def test_the_wheel_holds_everything_and_its_demo_runs_outside_the_checkout(prefe
 
 
 def python_block(page):
-    return textwrap.dedent(
-        re.search(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text(), re.S)[1]
-    )
+    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text(), re.S)
+    return "\n".join(map(textwrap.dedent, blocks))
 
 
 def test_the_docs_python_example_runs(prefect_url, shop, tmp_path, monkeypatch, capsys):

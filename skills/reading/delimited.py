@@ -21,9 +21,10 @@ from segmentry.skills.reading.table import MAX_CELL_CHARACTERS
 
 SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
 MAX_LINE_CHARACTERS = 4 * MAX_CELL_CHARACTERS
-# Commonest first. Code pages much like these, such as cp1250, cannot be told from them.
-ENCODINGS = (
-    "utf_8 utf_16 utf_16_le utf_16_be utf_32 cp1252 latin_1 cp1251 cp1253 cp932 gb18030".split()
+# Each with the chaos that it is forgiven for being common. Near twins, as cp1250 is of cp1252,
+# cannot be told apart.
+ENCODINGS = {"utf_8": 9, "cp1252": 0.3} | dict.fromkeys(
+    "utf_16 utf_16_le utf_16_be utf_32 latin_1 cp1251 cp1253 cp932 gb18030".split(), 0.0
 )
 _PLAIN_LINE = re.compile(rb"(?m)^[^\0\n\x80-\xff]*+(?:\n|\Z)")  # says nothing of the encoding
 
@@ -71,11 +72,8 @@ def _encoding(path: Path, origin: str, whole: bool) -> str:
             if (sample := _PLAIN_LINE.sub(b"", block)) or not (block and whole):
                 break
     # A table's cells are messier than the prose that the default threshold is meant for.
-    best = min(
-        from_bytes(sample, threshold=1, cp_isolation=ENCODINGS),
-        key=lambda m: (m.encoding != "utf_8", round(m.chaos, 1), ENCODINGS.index(m.encoding)),
-        default=None,
-    )
+    matches = from_bytes(sample, threshold=1, cp_isolation=[*ENCODINGS])
+    best = min(matches, key=lambda match: match.chaos - ENCODINGS[match.encoding], default=None)
     if best is None:
         raise InputError(
             f"{origin} is a binary file, or text in a rare encoding. Give CSV, "

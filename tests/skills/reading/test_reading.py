@@ -180,10 +180,9 @@ def test_a_late_accent_is_read_below_a_title():
 
 
 def test_another_code_page_is_read_once_it_is_named():
-    content = CLEAN.replace("café", "зелёный чай с лимоном").encode("cp1251")
-    with pytest.raises(InputError, match="--encoding"):
-        read(content)
-    same(read(content, encoding="cp1251")[1], EXPECTED.replace("café", "зелёный чай с лимоном"))
+    content = CLEAN.replace("café", "řezaný čaj").encode("cp1250")
+    assert "--encoding" in " ".join(read(content)[0].warnings)
+    same(read(content, encoding="cp1250")[1], EXPECTED.replace("café", "řezaný čaj"))
 
 
 def test_a_late_month_first_date_settles_the_order():
