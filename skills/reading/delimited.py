@@ -23,7 +23,7 @@ SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": 
 MAX_LINE_CHARACTERS = 4 * MAX_CELL_CHARACTERS
 # Each with the chaos that it is forgiven for being common. Near twins, as cp1250 is of cp1252,
 # cannot be told apart.
-ENCODINGS = {"utf_8": 9, "cp1252": 0.3} | dict.fromkeys(
+ENCODINGS = {"utf_8": 2, "cp1252": 1} | dict.fromkeys(
     "utf_16 utf_16_le utf_16_be utf_32 latin_1 cp1251 cp1253 cp932 gb18030".split(), 0.0
 )
 _PLAIN_LINE = re.compile(rb"(?m)^[^\0\n\x80-\xff]*+(?:\n|\Z)")  # says nothing of the encoding

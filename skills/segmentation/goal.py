@@ -30,6 +30,14 @@ class Wish(Frozen):
     share: float | None = None
 
 
+class Reading(Frozen):
+    """How one clause was read."""
+
+    source: str
+    said: str
+    read_as: str | None  # None if it was not understood
+
+
 class Goal(Frozen):
     """Wishes in the order in which they were made. Where two conflict, the later holds."""
 

@@ -9,7 +9,7 @@ from segmentry.skills.segmentation.choices import MAX_K
 from segmentry.skills.segmentation.personas.naming import name_key
 
 Action = Literal[
-    "approve", "rename", "merge", "change_k", "recluster", "reselect_features", "reject"
+    "approve", "rename", "merge", "split", "change_k", "recluster", "reselect_features", "reject"
 ]
 Reviewer = Literal["auto", "terminal", "form", "command"]
 MAX_NAME = 80

@@ -12,6 +12,7 @@ from segmentry.skills.segmentation.choices import Algorithm, Structure
 from segmentry.skills.segmentation.clustering.lineage import Part
 from segmentry.skills.segmentation.clustering.verdict import Evidence
 from segmentry.skills.segmentation.features.select import Screening
+from segmentry.skills.segmentation.goal import Reading
 from segmentry.skills.segmentation.personas.persona import Persona
 from segmentry.skills.segmentation.personas.separability import Separability
 from segmentry.skills.segmentation.runs.identity import Changes
@@ -53,6 +54,8 @@ class RunResult(Frozen):
     warnings: list[str]
     notes: list[str]
     must_haves_not_found: list[str]
+    must_haves_not_understood: list[str] = []  # noqa: RUF012 (some of those not found)
+    readings: list[Reading] = []  # noqa: RUF012 (of the purpose, constraints and feedback)
     input: InputAccount
     personas: dict[int, Persona]
     segments: dict[int, Evidence]
