@@ -47,9 +47,7 @@ def telling_columns(points: np.ndarray, labels: np.ndarray) -> np.ndarray:
     full = fit_discriminant(points, labels)
     pull = np.linalg.norm(full.projection @ (full.centres - full.centres.mean(axis=0)).T, axis=1)
     pull *= points.std(axis=0)
-    columns = np.flatnonzero(pull >= NEGLIGIBLE * pull.max())
-    fewer = fit_discriminant(points[:, columns], labels).predict(points[:, columns])
-    return columns if (fewer == full.predict(points)).mean() >= 0.995 else np.arange(len(pull))
+    return np.flatnonzero(pull >= NEGLIGIBLE * pull.max())
 
 
 def refine(points: np.ndarray, labels: np.ndarray) -> np.ndarray:

@@ -1,7 +1,7 @@
 """Find the groups that are really there: over-cluster, merge what has no valley, and recurse."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
@@ -52,7 +52,6 @@ class Groups:
     paths: list[list[str]]  # for each group, the views that set it apart, from the top
     columns: np.ndarray  # of the views that showed a valley
     algorithm: Algorithm
-    p: float
     curved: bool
 
 
@@ -76,20 +75,9 @@ class Search:
         for label, (rows, _) in enumerate(leaves):
             labels[rows] = label
         columns = np.unique(np.concatenate([split.columns for split in splits]))
-        final = labels
-        if len(splits) > 1:  # strays of one group may have been found again under another
-            spaces = list({split.view: split.columns for split in splits}.values())
-            final, _ = self._merge(everyone, labels, [*spaces, columns], curved=True)
-            if final.max() == 0:
-                final = splits[0].labels
-        curved = not self._is_straight(everyone, final, columns)
-        if not curved:
-            final = refine(self.cloud.points, final)
-        paths = [
-            leaves[np.bincount(labels[final == n]).argmax()][1] for n in range(final.max() + 1)
-        ]
-        p = max(split.p for split in splits)
-        return Groups(final, paths, columns, splits[0].algorithm, p, curved)
+        curved = not self._is_straight(labels, columns)
+        labels = labels if curved else refine(self.cloud.points, labels)
+        return Groups(labels, [path for _, path in leaves], columns, splits[0].algorithm, curved)
 
     def families(self, labels: np.ndarray, columns: np.ndarray) -> np.ndarray:
         """For each label of any partition, the natural group that valleys leave it in."""
@@ -105,16 +93,14 @@ class Search:
         if split is None:
             yield rows, path
             return
-        if self._is_straight(rows, split.labels, split.columns):
-            split = replace(split, labels=refine(self.cloud.points[rows], split.labels))
         splits.append(split)
         for label in range(split.k):
             yield from self._descend(rows[split.labels == label], [*path, split.view], splits)
 
-    def _is_straight(self, rows: np.ndarray, labels: np.ndarray, columns: np.ndarray) -> bool:
+    def _is_straight(self, labels: np.ndarray, columns: np.ndarray) -> bool:
         if self.cloud.points.shape[1] <= 3:  # here neighbours tell more than any straight line
             return False
-        points = self.cloud.smooth[np.ix_(rows, columns)]
+        points = self.cloud.smooth[:, columns]
         return bool((fit_discriminant(points, labels).predict(points) == labels).mean() >= STRAIGHT)
 
     def _best_split(self, rows: np.ndarray, thorough: bool) -> Split | None:

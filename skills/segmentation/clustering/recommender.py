@@ -18,9 +18,8 @@ def recommend(points: np.ndarray, entities: int) -> dict[Algorithm, float]:
     patchy = far > 3 * near  # dense patches among sparse ground
     narrow, small = points.shape[1] <= 3, entities < 300
     scores: dict[Algorithm, float] = {
-        "kmeans": 0.6
-        + 0.3 * (entities > 100_000),  # quick, and its many small clusters tile any shape
-        "hierarchical": 0.4 + 0.25 * (small and not narrow) + 0.1 * narrow,
+        "kmeans": 0.6,  # quick, and its many small clusters tile any shape
+        "hierarchical": 0.4 + 0.1 * (small or narrow),
         "dbscan": 0.1 + 0.2 * narrow + 0.2 * patchy,
         "gmm": 0.3 + 0.2 * (dimensions < points.shape[1] / 3) - 0.1 * small,  # stretched clouds
         "fuzzy_cmeans": 0.2 + 0.15 * (not patchy),  # even density: memberships overlap

@@ -12,7 +12,6 @@ from scipy.special import bdtr
 
 ALPHA = 0.002  # strict, since many pairs are tested
 DEPTH = 0.85  # with enough entities any ripple is significant; a valley is lower than this
-EMPTY = 0.2  # no arc seen from the side has a valley this deep
 ARC = 0.65  # even by distance, an evenly filled ring cut in two shows a dip nearly this deep
 WINDOW = 0.25  # of the distance between the medians
 PLACES = np.linspace(0.3, 0.7, 5)
@@ -40,8 +39,7 @@ def valley_between(
     if min(len(a), len(b)) < MIN_SIDE:
         return NO_VALLEY
     straight = _count(*_held_out_places(a, b), depth)
-    beyond_doubt = straight.is_real and straight.depth < EMPTY
-    if a.shape[1] == 1 or beyond_doubt or not (straight.is_real or curved):
+    if a.shape[1] == 1 or not (straight.is_real or curved):
         return straight
     bent = _count(*_distance_places(a, b), min(depth, ARC))
     if straight.is_real:
