@@ -37,11 +37,8 @@ def supervise(
                 break
             work = roster.workers[str(step.worker)].work(run, step, outcome.slots)
             if work.reroute:
-                waiting = [
-                    Step(task=step.task, worker=work.reroute, why=work.message.what_was_done),
-                    *waiting,
-                ]
-                step = step.model_copy(update={"implied": True})
+                again = Step(task=step.task, worker=work.reroute, why=work.message.what_was_done)
+                step, waiting = step.but(implied=True), [again, *waiting]
             elif work.empty:  # what follows would work on rows that were not meant
                 skipped, waiting = waiting, []
             outcome.works.append(work)

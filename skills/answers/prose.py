@@ -33,18 +33,15 @@ def _value(text: str) -> float:
 
 def masked(text: str, given: Iterable[str] = ()) -> str:
     """Keep only the last part of each local path. A cell such as /shop/cart is none, and stays."""
-    for path in sorted(
-        (path for path in given if len(Path(path).parts) > 2), key=len, reverse=True
-    ):
+    deep = (path for path in given if len(Path(path).parts) > 2)
+    for path in sorted(deep, key=len, reverse=True):
         text = text.replace(path, Path(path).name)
 
     def shortened(found: re.Match[str]) -> str:
         path = Path(found[0].removeprefix("sqlite:///").replace("\\", ""))
         with suppress(OSError, RuntimeError):
-            if (
-                path.expanduser().parent.is_dir()
-                and path.expanduser().with_name(path.name.rstrip(".:)?!") or "?").exists()
-            ):
+            path, name = path.expanduser(), path.name.rstrip(".:)?!") or "?"
+            if path.parent.is_dir() and path.with_name(name).exists():
                 return found[0].rsplit("/", 1)[1]
         return found[0]
 

@@ -22,10 +22,7 @@ def render_answer(
     """A team's answer. Each section is Markdown, with its pictures."""
     markdown = MarkdownIt("commonmark", {"html": False}).enable("table").disable("image")
     rendered = [
-        (
-            Markup(markdown.render(text)),
-            [(p.stem, data_uri(p.read_bytes())) for p in pictures],
-        )
+        (Markup(markdown.render(text)), [(p.stem, data_uri(p.read_bytes())) for p in pictures])
         for text, pictures in sections
     ]
     template = templates(Path(__file__).parent).get_template("answer.html.jinja")

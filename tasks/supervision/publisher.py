@@ -34,7 +34,7 @@ def write_answer(run: Run, answer: Answer, report: Report, works: list[Work]) ->
         sections = [(section.text, section.pictures) for section in report.sections]
         page = render_answer(masked(answer.request), answer.route, sections, artifacts)
         (place / PAGE).write_text(page, "utf-8")
-        answer = answer.model_copy(update={"artifacts": artifacts | {"report": PAGE}})
+        answer = answer.but(artifacts=artifacts | {"report": PAGE})
         write_json(place / "pipeline_log.json", run.messages)
         write_json(place / ANSWER, answer.model_dump(exclude={"folder"}))
     create_markdown_artifact(answer.answer, key="answer", description=f"Answer: {answer.status}")

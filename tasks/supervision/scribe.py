@@ -69,7 +69,7 @@ def write_report(desk: Desk, entries: list[Entry], warnings: list[str]) -> Repor
     given = [value for value in desk.settings.model_dump(include=set(PATHS)).values() if value]
     paths = [path for value in given for path in (value if isinstance(value, list) else [value])]
     return Report(
-        sections=[s.model_copy(update={"text": masked(s.text, paths)}) for s in sections],
+        sections=[s.but(text=masked(s.text, paths)) for s in sections],
         message=Message(what_was_done=f"Wrote the answer from {counted(len(asked), 'result')}."),
     )
 
@@ -91,11 +91,9 @@ def _captions(desk: Desk, entries: list[Entry]) -> list[str]:
 
     evidence = {"results": [entry.for_model() for entry in entries]}
     reply = propose(desk, Captions, CAPTION, evidence, check, shown) if shown else None
-    return (
-        [f"{p.stem}: {text}" for p, text in zip(shown, reply.captions, strict=True)]
-        if reply
-        else []
-    )
+    if reply is None:
+        return []
+    return [f"{p.stem}: {text}" for p, text in zip(shown, reply.captions, strict=True)]
 
 
 def _require_traceable(desk: Desk, prose: str, entries: list[Entry]) -> None:

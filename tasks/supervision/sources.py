@@ -61,10 +61,8 @@ def continuing(settings: AskSettings, thread: Thread) -> tuple[AskSettings, Thre
             raise InputError(f"The run {settings.run} was not found. Give its folder, or 'latest'.")
         slots = slots.having(run=open_segments(folder).folder)
     merged = AskSettings.parse(settings.model_dump(exclude_unset=True) | earlier | given)
-    changes = {"sources": remembered(merged), "data_stamp": stamp}
-    return merged, thread.model_copy(
-        update=changes | {"slots": slots.having(result_is_fresh=False)}
-    )
+    slots = slots.having(result_is_fresh=False)
+    return merged, thread.but(sources=remembered(merged), data_stamp=stamp, slots=slots)
 
 
 def _stamp(given: dict[str, Any]) -> str:

@@ -131,11 +131,8 @@ def _by_model(
         elif asked and reply.worker == asked[-1].step.worker:
             served = (entry.step.task.lower() for entry in asked)
             task = reply.task.lower()
-            if (
-                not task
-                or task not in request.lower()
-                or any(task in old or old in task for old in served)
-            ):
+            repeated = any(task in old or old in task for old in served)
+            if not task or task not in request.lower() or repeated:
                 raise ValueError(
                     f"{reply.worker} has just worked; it may go again only for another part of the "
                     "request, quoted as the task"

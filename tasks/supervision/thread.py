@@ -35,7 +35,7 @@ class Entry(Frozen):
     def of(cls, request: str, step: Step, work: Work) -> "Entry":
         return cls(
             request=request,
-            step=step.model_copy(update={"operation": work.operation}),
+            step=step.but(operation=work.operation),
             said=work.message.what_was_done,
             pictures=work.pictures,
             **work.model_dump(include={"statistics", "finding", "sources", "empty"}),

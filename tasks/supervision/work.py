@@ -30,6 +30,10 @@ class Step(Frozen):
     implied: bool = False  # not asked for, but needed by a step that was
     operation: dict[str, Any] | None = None  # what the worker did, or must do again
 
+    @classmethod
+    def needed(cls, task: str, worker: str, why: str, order: dict[str, Any] | None = None) -> Self:
+        return cls(task=task, worker=worker, why=why, implied=True, operation=order)
+
 
 class Masks(Frozen):
     """What SegMentor made of the working images."""
@@ -66,6 +70,9 @@ class Slots(Frozen):
 
     def working_on(self, table: Sheet) -> Self:
         return self.having(table=table, result=None)
+
+    def answered(self, result: Sheet, is_rows: bool = True) -> Self:
+        return self.having(result=result, result_is_rows=is_rows, result_is_fresh=True)
 
 
 class Work(Result):
@@ -122,7 +129,7 @@ def operation_for(
     by_rule: Callable[[], Operation],
     ask: str,
     evidence: dict[str, Any],
-    check: Callable[[Operation], object],
+    check: Callable[[Operation], object] = lambda _: None,
 ) -> Operation:
     """A replayed operation; else the rules' reading; else, if they have none, a model's."""
     if step.operation is not None:
