@@ -53,9 +53,7 @@ class Analysis(Frozen):
 def analyse(desk: Desk, step: Step, slots: Slots) -> Work:
     ask = "Which tool serves the task?"
     evidence = {"tools": {name: does for name, (does, _) in TOOLS.items()}}
-    order = operation_for(
-        desk, step, Analysis, lambda: _by_rule(step.task), ask, evidence, lambda _: None
-    )
+    order = operation_for(desk, step, Analysis, lambda: _by_rule(step.task), ask, evidence)
     name, picture = order.tool, desk.folder / f"{order.tool}.png"
     files, about, images = {f"{name}_plot": picture}, {}, list[Micrograph]()
     if name == "cif":
@@ -84,13 +82,11 @@ def analyse(desk: Desk, step: Step, slots: Slots) -> Work:
     }
     notes += measured.notes
     files["summary"] = desk.folder / "summary.json"
-    write_json(
-        files["summary"], {"tool": name, "sources": sources, **about, **numbers, "notes": notes}
-    )
-    figures = table(
-        ["figure", "value"], ((key, f"{value:.5g}") for key, value in numbers.items())
-    ) * bool(numbers)
-    listed = measured.table if name in ON_IMAGES and measured.table is not None else None
+    summary = {"tool": name, "sources": sources, **about, **numbers, "notes": notes}
+    write_json(files["summary"], summary)
+    rows = [(key, f"{value:.5g}") for key, value in numbers.items()]
+    figures = table(["figure", "value"], rows) if rows else ""
+    listed = measured.table if name in ON_IMAGES else None
     return finished(
         slots,
         order,
@@ -134,12 +130,8 @@ def _by_rule(task: str) -> Analysis:
     tool, bounds = tool_of(task), list(re.finditer(_BOUND, task, re.I))
     if tool is None:
         raise NotUnderstood(f"Missing input: tool. Name one of {', '.join(TOOLS)}.")
-    rest = re.sub(
-        rf"\S+\.\w{{2,4}}\b|box\W+{BOX}" + f"|{_BOUND}" * (tool == "particles"),
-        "",
-        task,
-        flags=re.I,
-    )
+    understood = rf"\S+\.\w{{2,4}}\b|box\W+{BOX}" + f"|{_BOUND}" * (tool == "particles")
+    rest = re.sub(understood, "", task, flags=re.I)
     narrowing = (
         r"(?<![\w.])\d[\d.]*|\b(?:only|except|excluding|larg\w+|bigg\w+|small\w*|round|elongated"
         r"|left|right|top|bottom|no|not|without|ignor\w+|exclude|drop|skip|discard)\b"
@@ -149,9 +141,8 @@ def _by_rule(task: str) -> Analysis:
             f"In {task!r}, the rules cannot read {unread[0]!r}, and do not guess. They know "
             "'larger than 5 nm' and 'in the box 0,0,200,200'."
         )
-    sizes = {
-        "larger_than" if b["over"] else "smaller_than": float(b["size"])
-        * NANOMETRES.get(b["unit"].lower(), 1)
-        for b in bounds
-    }
+    sizes = {}
+    for bound in bounds:
+        side = "larger_than" if bound["over"] else "smaller_than"
+        sizes[side] = float(bound["size"]) * NANOMETRES.get(bound["unit"].lower(), 1)
     return Analysis(tool=tool, in_pixels=any(b["unit"].startswith("p") for b in bounds), **sizes)

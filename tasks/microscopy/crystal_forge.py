@@ -7,15 +7,9 @@ import ase.io
 import pandas as pd
 
 from segmentry.skills.errors import InputError
-from segmentry.skills.microscopy.crystals import drawing
+from segmentry.skills.microscopy.crystals import drawing, matching
 from segmentry.skills.microscopy.crystals.library import candidates, elements_of, formulas_in
-from segmentry.skills.microscopy.crystals.matching import (
-    MAX_SIZE_ERROR,
-    MIN_CORRELATION,
-    Match,
-    anchors,
-    rank,
-)
+from segmentry.skills.microscopy.crystals.matching import MAX_SIZE_ERROR, MIN_CORRELATION, Match
 from segmentry.skills.microscopy.images import pictures
 from segmentry.skills.microscopy.images.lattice import find_spots
 from segmentry.skills.storage.files import write_json
@@ -35,24 +29,20 @@ def match(desk: Desk, step: Step, slots: Slots) -> Work:
     settings = desk.settings
     image = one_of(read_images(step, slots, settings), "Matching")
     elements = elements_of(formulas_in(step.task) or settings.elements)
-    crystals, notes = candidates(
-        elements, Path(settings.cifs).expanduser() if settings.cifs else None
-    )
+    folder = Path(settings.cifs).expanduser() if settings.cifs else None
+    crystals, notes = candidates(elements, folder)
     if not crystals:
         raise InputError(
             f"No known crystal is made of {joined(elements)}. Give --cifs a folder of CIF files."
         )
-    notes += image.notes + [
-        "No elements were given, so every crystal was tried. --elements narrows them."
-    ] * (not elements)
+    notes += image.notes
+    if not elements:
+        notes.append("No elements were given, so every crystal was tried. --elements narrows them.")
     spots, files = find_spots(image.pixels), {"overlay": desk.folder / "gallery.png"}
-    has_lattice = spots is not None and anchors(spots) is not None
-    ranked = (
-        rank(spots, crystals, image.pixel_nm, settings.polarity)[:LISTED]
-        if spots and has_lattice
-        else []
-    )
-    matches = [one for one in ranked if one.correlation >= MIN_CORRELATION]
+    if spots and matching.anchors(spots) is None:  # fringes in one direction are no lattice
+        spots = None
+    ranked = matching.rank(spots, crystals, image.pixel_nm, settings.polarity) if spots else []
+    matches = [one for one in ranked[:LISTED] if one.correlation >= MIN_CORRELATION]
     rows = [_row(place, one) for place, one in enumerate(matches, start=1)]
     if spots and matches:
         drawing.gallery(files["overlay"], image, spots.period, matches)
@@ -62,7 +52,7 @@ def match(desk: Desk, step: Step, slots: Slots) -> Work:
         with pictures.panels(files["overlay"], size=6) as (axes,):
             pictures.show(axes, image.pixels, f"{image.name}: no match", image)
         done = "No match: the image shows no lattice in two directions."
-        if has_lattice:
+        if spots:
             done = (
                 f"No match: none of {counted(len(crystals), 'crystal')} has this pattern within "
                 f"{MAX_SIZE_ERROR:.0%} of its size."
@@ -73,10 +63,8 @@ def match(desk: Desk, step: Step, slots: Slots) -> Work:
             )
     files["summary"] = desk.folder / "summary.json"
     about = {"sources": [image.name], "pixel_size_nm": image.pixel_nm, "elements": elements}
-    write_json(
-        files["summary"],
-        about | {"match": rows[0]["crystal"] if rows else None, "candidates": rows, "notes": notes},
-    )
+    best = rows[0]["crystal"] if rows else None
+    write_json(files["summary"], about | {"match": best, "candidates": rows, "notes": notes})
     shown = tabulated(pd.DataFrame(rows)) if rows else ""
     return finished(
         slots.having(cif=files.get("match"), images=image_paths(step, slots, settings)),

@@ -4,12 +4,7 @@ import re
 from pathlib import Path
 
 from segmentry.skills.errors import InputError, listing
-from segmentry.skills.microscopy.images.reading import (
-    Box,
-    Micrograph,
-    image_files,
-    read_micrograph,
-)
+from segmentry.skills.microscopy.images.reading import Box, Micrograph, image_files, read_micrograph
 from segmentry.skills.reading.choices import IMAGE_SUFFIXES
 from segmentry.skills.reading.sources import fingerprint
 from segmentry.tasks.supervision.settings import BOX, AskSettings
@@ -24,9 +19,8 @@ def named_files(step: Step, settings: AskSettings, suffixes: set[str]) -> list[P
 
 def image_paths(step: Step, slots: Slots, settings: AskSettings) -> list[Path]:
     """Those that the step names; else the thread's working images; else those that were given."""
-    given = [
-        str(path) for path in named_files(step, settings, IMAGE_SUFFIXES) or slots.images
-    ] or settings.image
+    known = named_files(step, settings, IMAGE_SUFFIXES) or slots.images
+    given = [str(path) for path in known] or settings.image
     if not given:
         raise InputError("Missing input: image. Give --image FILE, or use a --thread that has one.")
     return [path.absolute() for path in image_files(given)]
@@ -41,18 +35,14 @@ def read_images(
     step: Step, slots: Slots, settings: AskSettings, boxed: bool = True
 ) -> list[Micrograph]:
     box = box_of(step, settings) if boxed else None
-    return [
-        read_micrograph(path, settings.pixel_size).within(box)
-        for path in image_paths(step, slots, settings)
-    ]
+    paths = image_paths(step, slots, settings)
+    return [read_micrograph(path, settings.pixel_size).within(box) for path in paths]
 
 
 def one_of(images: list[Micrograph], doing: str) -> Micrograph:
     if len(images) > 1:
-        raise InputError(
-            f"{doing} takes one image. Name one of {listing(i.name for i in images)}, or merge "
-            "them."
-        )
+        names = listing(image.name for image in images)
+        raise InputError(f"{doing} takes one image. Name one of {names}, or merge them.")
     return images[0]
 
 

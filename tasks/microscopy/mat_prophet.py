@@ -51,11 +51,8 @@ def predict(desk: Desk, step: Step, slots: Slots) -> Work:
             ase.io.write(files[f"relaxed_{name}"], outcome.atoms)
     notes += [f"{name} gave no figures ({why})." for name, why in failures.items()]
     if not models:
-        raise InputError(
-            " ".join(
-                [f"No potential could compute {crystal.name}.", *notes, "Add one with --potential."]
-            )
-        )
+        cause = f"No potential could compute {crystal.name}."
+        raise InputError(" ".join([cause, *notes, "Add one with --potential."]))
     agreed = potentials.consensus(models)
     notes += [
         f"{name} did not converge, and is left out of the means."
@@ -97,20 +94,10 @@ def predict(desk: Desk, step: Step, slots: Slots) -> Work:
 
 
 def _tabulated(models: dict[str, dict[str, Any]], agreed: dict[str, dict[str, float]]) -> str:
-    names = [
-        n
-        for n in ("energy_ev_per_atom", *potentials.COMPARABLE)
-        if n in next(iter(models.values()))
-    ]
-    rows = [
-        [
-            name,
-            *(
-                f"{round(value, 4) + 0:.4f}"
-                for value in [*(m[name] for m in models.values()), *agreed.get(name, {}).values()]
-            ),
-        ]
-        for name in names
-    ]
-    header = ["figure", *models, "mean", "spread"]
-    return table(header, [row + [""] * (len(header) - len(row)) for row in rows])
+    rows = []
+    for name in ("energy_ev_per_atom", *potentials.COMPARABLE):
+        if values := [figures[name] for figures in models.values() if name in figures]:
+            values += agreed.get(name, {}).values()
+            cells = [f"{round(value, 4) + 0:.4f}" for value in values]
+            rows.append([name, *cells] if name in agreed else [name, *cells, "", ""])
+    return table(["figure", *models, "mean", "spread"], rows)

@@ -77,24 +77,21 @@ EXAMPLES = (
 
 
 def tool_of(task: str) -> Tool | None:
-    return next(
-        (
-            name
-            for name, (_, cue) in TOOLS.items()
-            if re.search(rf"\b(?:{cue})\b", _words(task), re.I)
-        ),
-        None,
-    )
+    return next((name for name, (_, cue) in TOOLS.items() if _says(cue, task)), None)
 
 
 def target_of(task: str) -> Target:
     cues: dict[Target, str] = {"atoms": TOOLS["atoms"][1], "particles": PARTICLES}
-    named = [name for name, cue in cues.items() if re.search(rf"\b(?:{cue})\b", _words(task), re.I)]
+    named = [name for name, cue in cues.items() if _says(cue, task)]
     if len(named) != 1:
         raise NotUnderstood(
             "Missing input: target. Say whether to segment particles or atomic columns."
         )
     return named[0]
+
+
+def _says(cue: str, task: str) -> bool:
+    return re.search(rf"\b(?:{cue})\b", _words(task), re.I) is not None
 
 
 def _words(task: str) -> str:
@@ -104,9 +101,8 @@ def _words(task: str) -> str:
 
 def agent_for(task: str) -> str | None:
     found = next((name for name, cue in ROUTES if re.search(cue, _words(task), re.I)), None)
-    if found == "CrystalForge" and re.search(
-        rf"\bidentify (the |all )*({PARTICLES}|{ATOMS})", task, re.I
-    ):
+    of_objects = re.search(rf"\bidentify (the |all )*({PARTICLES}|{ATOMS})", task, re.I)
+    if found == "CrystalForge" and of_objects:
         found = None
     return found or ("AnalyzerHub" if tool_of(task) else None)
 
@@ -115,12 +111,8 @@ def route(task: str, slots: Slots, settings: AskSettings) -> str | None:
     own, theirs = agent_for(task), team.route(task, slots, settings)
     if own == "AnalyzerHub" and slots.table and theirs:
         phrase = Phrase(task, slots.table.columns)
-        named = {token.raw.lower() for token in phrase.tokens if token.column} - {
-            "image",
-            "images",
-            "particle",
-            "particles",
-        }
+        named = {token.raw.lower() for token in phrase.tokens if token.column}
+        named -= {"image", "images", "particle", "particles"}
         if (named and phrase.has(COLUMN) and theirs in ("charter", "explorer", "modeler")) or (
             theirs in ("wrangler", "segmenter")
             and phrase.has(r"by|per|where|top|segments?|personas?")
@@ -145,17 +137,10 @@ def before(step: Step, slots: Slots, settings: AskSettings) -> Step | None:
         and order["polarity"] in (None, masks.polarities[0])
         and order["method"] in (None, masks.method)
     ):
-        why = "There is no mask of this view."
-        return Step(task=step.task, worker="SegMentor", why=why, implied=True, operation=order)
+        return Step.needed(step.task, "SegMentor", "There is no mask of this view.", order)
     if grouping and not (slots.table and slots.table.name == "particles"):
         why = "The particles are not measured yet."
-        return Step(
-            task=step.task,
-            worker="AnalyzerHub",
-            why=why,
-            implied=True,
-            operation={"tool": "particles"},
-        )
+        return Step.needed(step.task, "AnalyzerHub", why, {"tool": "particles"})
     return None
 
 
@@ -172,16 +157,12 @@ def grouping_particles(step: Step, slots: Slots) -> Step:
         return step
     if re.search(r"\b(than|above|below|over|under|only|except)\b", step.task, re.I):
         raise NotUnderstood("Measure the particles that you mean first, then ask for their kinds.")
-    forming = [
-        n
-        for n in slots.table.names
-        if n.startswith(("diameter", "aspect_ratio", "circularity", "contrast"))
-    ]
+    traits = ("diameter", "aspect_ratio", "circularity", "contrast")
     order = {
         "where": "NOT on_edge",
         "entity": "particles",
         "entity_column": "particle_id",
-        "only": forming,
+        "only": [name for name in slots.table.names if name.startswith(traits)],
         "exclude": ["x_px", "y_px", "on_edge", "image"],
     }
-    return step.model_copy(update={"operation": order})
+    return step.but(operation=order)

@@ -10,7 +10,7 @@ from segmentry.skills.errors import InputError
 from segmentry.skills.frozen import Frozen
 from segmentry.skills.microscopy.crystals.library import formulas_in, read_cif
 from segmentry.skills.microscopy.papers.core import search_core
-from segmentry.skills.microscopy.papers.index import VERSION, Quotation, open_index, terms_of
+from segmentry.skills.microscopy.papers.index import FORMULA, VERSION, open_index, terms_of
 from segmentry.skills.words import counted
 from segmentry.tasks.agent import agent
 from segmentry.tasks.decide import propose
@@ -31,50 +31,37 @@ def seek(desk: Desk, step: Step, slots: Slots) -> Work:
         raise InputError(
             "Missing input: papers. Give --papers a folder of PDFs, or --core to search online."
         )
-    required = re.findall(r"\b(?=\w*[a-z\d])(?:[A-Z][a-z]?\d*){2,}\b", question)
+    required = re.findall(FORMULA, question)
     required += [
         word for word in question.split() if formulas_in(word) and word.strip("?.,") not in required
     ]
-    found, notes, count = list[Quotation](), list[str](), 0
+    terms, found, notes, count = terms_of(question), [], list[str](), 0
     if settings.papers:
         folder = Path(settings.papers).expanduser().resolve()
-        with open_index(
-            cache_root(settings.work_dir) / f"papers-{digest(VERSION, folder)}.sqlite"
-        ) as index:
+        path = cache_root(settings.work_dir) / f"papers-{digest(VERSION, folder)}.sqlite"
+        with open_index(path) as index:
             count, notes = index.update(folder)
-            found = index.search(terms_of(question), required)
+            found = index.search(terms, required)
             ask = "These words find nothing in the papers. How might a paper word the same thing?"
-            other = (
-                None
-                if found
-                else propose(desk, Rewording, ask, {"question": question}, lambda _: None)
-            )
+            evidence = {"question": question}
+            other = None if found else propose(desk, Rewording, ask, evidence, lambda _: None)
             for query in other.queries if other else ():
                 found = found or index.search(terms_of(" ".join([query, *required])), required)
     if settings.core:
-        works = search_core(settings.core_url, terms_of(question))
+        works = search_core(settings.core_url, terms)
         with open_index(None) as index:
             for citation, text in works.items():
                 index.add(citation, [(None, text)])
-            found += index.search(terms_of(question), required)
+            found += index.search(terms, required)
         count += len(works)
-    slots, searched = slots.having(question=question), ", ".join(terms_of(question))
+    slots, searched = slots.having(question=question), ", ".join(terms)
     if not found:
         notes.append("The search is by words, so other words may find more.")
-        return finished(
-            slots,
-            None,
-            f"The papers do not tell: no passage of {counted(count, 'paper')} has {searched}.",
-            notes=notes,
-            empty=True,
-        )
+        done = f"The papers do not tell: no passage of {counted(count, 'paper')} has {searched}."
+        return finished(slots, None, done, notes=notes, empty=True)
     cited = [f"{q.source}, page {q.page}" if q.page else q.source for q in found]
-    quoted = paragraphs(
-        *(
-            f"> {escape(q.text)}\n>\n> ({escape(place)})"
-            for q, place in zip(found, cited, strict=True)
-        )
-    )
+    passages = zip(found, cited, strict=True)
+    quoted = paragraphs(*(f"> {escape(q.text)}\n>\n> ({escape(place)})" for q, place in passages))
     done = f"Found {counted(len(found), 'passage')} on {searched} in {counted(count, 'paper')}."
     return finished(slots, None, done, quoted, notes=notes, statistics=quoted, sources=cited)
 

@@ -15,15 +15,7 @@ from segmentry.skills.words import counted
 from segmentry.tasks.agent import agent
 from segmentry.tasks.microscopy.inputs import image_paths, read_images, view_of
 from segmentry.tasks.microscopy.routing import segmenting, target_of
-from segmentry.tasks.supervision.work import (
-    Desk,
-    Masks,
-    Slots,
-    Step,
-    Work,
-    finished,
-    operation_for,
-)
+from segmentry.tasks.supervision.work import Desk, Masks, Slots, Step, Work, finished, operation_for
 
 DRAWN = 12  # images that get an overlay
 NOUNS = {"particles": "particle", "atoms": "atomic column"}
@@ -43,9 +35,7 @@ class Segmenting(Frozen):
 def segment(desk: Desk, step: Step, slots: Slots) -> Work:
     settings, images = desk.settings, read_images(step, slots, desk.settings)
     ask = "What is to be segmented: particles, or atomic columns?"
-    order = operation_for(
-        desk, step, Segmenting, lambda: _by_rule(step.task), ask, {}, lambda _: None
-    )
+    order = operation_for(desk, step, Segmenting, lambda: _by_rule(step.task), ask, {})
     target, method = order.target, order.method or settings.method
     network, by = None, "Otsu's threshold, the fallback"
     if method == "unet":
@@ -71,36 +61,22 @@ def segment(desk: Desk, step: Step, slots: Slots) -> Work:
         pictures.save_mask(files[f"mask{suffix}"], labels)
         if n < DRAWN:
             files[f"overlay{suffix}"] = desk.folder / f"overlay{suffix}.png"
-            pictures.overlay(
-                files[f"overlay{suffix}"],
-                image,
-                f"{image.name}: {counted(found, NOUNS[target])}",
-                labels,
-                points,
-            )
-    np.savez_compressed(desk.folder / "masks.npz", **arrays)  # type: ignore[arg-type]
-    masks = Masks(
-        view=view_of(step, slots, settings),
-        path=desk.folder / "masks.npz",
-        polarities=polarities,
-        method=method,
-    )
+            title = f"{image.name}: {counted(found, NOUNS[target])}"
+            pictures.overlay(files[f"overlay{suffix}"], image, title, labels, points)
+    path = desk.folder / "masks.npz"
+    np.savez_compressed(path, **arrays)  # type: ignore[arg-type]
+    view = view_of(step, slots, settings)
+    masks = Masks(view=view, path=path, polarities=polarities, method=method)
     notes = [note for image in images for note in image.notes] + [WHY_NONE[target]] * (not count)
     tones = sorted(set(filter(None, polarities)))
     if count and not (order.polarity or settings.polarity):
         notes.append(f"They were taken to be {' or '.join(tones)}; --polarity says otherwise.")
     stale = {"table": None, "result": None} if slots.table and slots.table.name == target else {}
     where = images[0].name if len(images) == 1 else counted(len(images), "image")
-    return finished(
-        slots.having(
-            masks=slots.masks | {target: masks}, images=image_paths(step, slots, settings), **stale
-        ),
-        order,
-        f"Found {counted(count, NOUNS[target])} in {where}, by {by}.",
-        notes=notes,
-        files=files,
-        sources=[image.name for image in images],
-    )
+    paths = image_paths(step, slots, settings)
+    slots = slots.having(masks=slots.masks | {target: masks}, images=paths, **stale)
+    done = f"Found {counted(count, NOUNS[target])} in {where}, by {by}."
+    return finished(slots, order, done, notes=notes, files=files, sources=[i.name for i in images])
 
 
 def _by_rule(task: str) -> Segmenting:

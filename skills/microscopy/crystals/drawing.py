@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from scipy import ndimage
 
-from segmentry.skills.microscopy.crystals.library import Crystal
+from segmentry.skills.microscopy.crystals.library import Crystal, cell_of
 from segmentry.skills.microscopy.crystals.matching import Match
 from segmentry.skills.microscopy.images import pictures
 from segmentry.skills.microscopy.images.reading import Micrograph
@@ -21,19 +21,16 @@ def gallery(path: Path, image: Micrograph, period: float, matches: Sequence[Matc
     height, width = image.pixels.shape
     side = min(height, width, round(SHOWN_PERIODS * period))
     top, left = (height - side) // 2, (width - side) // 2
-    middle = ndimage.gaussian_filter(image.pixels, period / 20)[
-        top : top + side, left : left + side
-    ]
+    smooth = ndimage.gaussian_filter(image.pixels, period / 20)
+    middle = smooth[top : top + side, left : left + side]
     with pictures.panels(path, 3, 1 + (len(matches) > 2), size=3.2) as (first, *others):
         pictures.show(first, middle, "The image's centre, smoothed", image)
         for axes in others:
             axes.set_axis_off()
         for place, (axes, match) in enumerate(zip(others, matches[:TILES], strict=False), start=1):
             size = "" if match.size_error is None else f", size {match.size_error:+.1%}"
-            title = (
-                f"{place}. {match.crystal.name} {match.zone}\ncorrelation "
-                f"{match.correlation:.3f}{size}"
-            )
+            name = f"{place}. {match.crystal.name} {match.zone}"
+            title = f"{name}\ncorrelation {match.correlation:.3f}{size}"
             pictures.show(axes, match.picture(side), title)
 
 
@@ -47,20 +44,14 @@ def summary(crystal: Crystal, picture: Path) -> Measured:
         plot_atoms(atoms, axes, radii=0.45, rotation="12x,18y")
         axes.set_title(crystal.name, fontsize=10, parse_math=False)
         axes.set_axis_off()
-    a, b, c, alpha, beta, gamma = atoms.cell.cellpar()
+    a, b, c = atoms.cell.lengths()
     group = spglib.get_spacegroup(
         (atoms.cell.tolist(), atoms.get_scaled_positions().tolist(), atoms.numbers.tolist()), 1e-2
     )
     density = GRAMS_PER_CM3 * atoms.get_masses().sum() / atoms.get_volume()
     numbers = {
         "atoms_in_cell": len(atoms),
-        "a_angstrom": a,
-        "b_angstrom": b,
-        "c_angstrom": c,
-        "alpha_deg": alpha,
-        "beta_deg": beta,
-        "gamma_deg": gamma,
-        "volume_angstrom3": atoms.get_volume(),
+        **cell_of(atoms),
         "density_g_per_cm3": density,
         "shortest_bond_angstrom": np.min(neighbor_list("d", atoms, 8.0), initial=8.0),
     }

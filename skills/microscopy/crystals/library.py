@@ -87,6 +87,12 @@ class Crystal:
         return any(max(site.values()) < 0.999 for site in sites)
 
 
+def cell_of(atoms: Atoms) -> dict[str, float]:
+    names = ["a_angstrom", "b_angstrom", "c_angstrom", "alpha_deg", "beta_deg", "gamma_deg"]
+    figures = dict(zip(names, atoms.cell.cellpar().tolist(), strict=True))
+    return figures | {"volume_angstrom3": float(atoms.get_volume())}
+
+
 @cache
 def prototypes() -> tuple[Crystal, ...]:
     return tuple(
@@ -104,17 +110,11 @@ def _built() -> Iterator[tuple[str, str, Atoms]]:
         yield formula, "wurtzite", bulk(formula, "wurtzite", a=a, c=c)
     for formula, a in PEROVSKITE.items():
         sites = [(0, 0, 0), (0.5, 0.5, 0.5), (0.5, 0.5, 0)]
-        yield (
-            formula,
-            "perovskite",
-            crystal(re.findall(_SYMBOL, formula), sites, spacegroup=221, cellpar=a),
-        )
+        atoms = crystal(re.findall(_SYMBOL, formula), sites, spacegroup=221, cellpar=a)
+        yield formula, "perovskite", atoms
     for (formula, kind), (group, places, cell) in OTHERS.items():
-        yield (
-            formula,
-            kind,
-            crystal(re.findall(_SYMBOL, formula), places, spacegroup=group, cellpar=cell),
-        )
+        atoms = crystal(re.findall(_SYMBOL, formula), places, spacegroup=group, cellpar=cell)
+        yield formula, kind, atoms
 
 
 def read_cif(path: Path) -> Crystal:
@@ -127,9 +127,8 @@ def read_cif(path: Path) -> Crystal:
         raise InputError(
             f"{path.name} cannot be read as a CIF ({type(error).__name__}). Export it again."
         ) from error
-    if not (
-        isinstance(atoms, Atoms) and len(atoms) and atoms.cell.rank == 3 and atoms.numbers.all()
-    ):
+    has_cell = isinstance(atoms, Atoms) and len(atoms) and atoms.cell.rank == 3
+    if not (has_cell and atoms.numbers.all()):
         raise InputError(
             f"{path.name} has no cell with known elements in it. Give a crystal's CIF."
         )
@@ -171,7 +170,5 @@ def _symbols(word: str) -> list[str]:
     if word.lower() in _NAMES:
         return [_NAMES[word.lower()]]
     symbols = re.findall(_SYMBOL, word)
-    is_formula = re.fullmatch(rf"({_SYMBOL}[\d.]*)+", word) and set(symbols) <= set(
-        chemical_symbols[1:]
-    )
-    return symbols if is_formula else []
+    are_elements = set(symbols) <= set(chemical_symbols[1:])
+    return symbols if are_elements and re.fullmatch(rf"({_SYMBOL}[\d.]*)+", word) else []

@@ -62,29 +62,23 @@ def rank(
     spots: Spots, crystals: Sequence[Crystal], pixel_nm: float | None, polarity: Polarity | None
 ) -> list[Match]:
     """Each crystal's best fit, best first. Crystals that fit at no rotation are left out."""
-    best = (
-        min(
-            (m for p in projections(c) for m in _fits(spots, c, p, pixel_nm, polarity)),
-            key=lambda match: match.cost,
-            default=None,
-        )
-        for c in crystals
-    )
-    return sorted(
-        (match for match in best if match), key=lambda m: (m.correlation < MIN_CORRELATION, m.cost)
-    )
+    best = []
+    for crystal in crystals:
+        zones = projections(crystal)
+        fits = [match for p in zones for match in _fits(spots, crystal, p, pixel_nm, polarity)]
+        if fits:
+            best.append(min(fits, key=lambda match: match.cost))
+    return sorted(best, key=lambda match: (match.correlation < MIN_CORRELATION, match.cost))
 
 
 def anchors(spots: Spots) -> np.ndarray | None:
     """The strongest spot, and the strongest one across it. None for fringes in one direction."""
     first, *rest = spots.frequencies
-    across = (
-        f
-        for f in rest
-        if abs(np.linalg.det([first, f])) > 0.3 * np.linalg.norm(first) * np.linalg.norm(f)
-    )
-    second = next(across, None)
-    return None if second is None else np.array([first, second])
+    for other in rest:
+        pair = np.array([first, other])
+        if abs(np.linalg.det(pair)) > 0.3 * np.linalg.norm(first) * np.linalg.norm(other):
+            return pair
+    return None
 
 
 @lru_cache(maxsize=256)
@@ -146,26 +140,16 @@ def _fits(
         met = np.flatnonzero(gaps.min(axis=1) < 0.06 * np.linalg.norm(seen[0]))
         partners = gaps.argmin(axis=1)[met]
         weights = np.abs(amplitudes[partners])
-        signature = tuple(
-            sorted(
-                zip(
-                    partners,
-                    lengths[met].round(3),
-                    np.abs(projection.factors[met]).round(3),
-                    strict=True,
-                )
-            )
-        )
+        strengths = np.abs(projection.factors[met]).round(3)
+        signature = tuple(sorted(zip(partners, lengths[met].round(3), strengths, strict=True)))
         if (weights**2).sum() < 0.5 or signature in done:
             continue
         done.add(signature)  # the others are this one's images under the projection's symmetry
         mapping = np.linalg.lstsq(
             own[met] * weights[:, None], observed[partners] * weights[:, None]
         )[0]
-        scores = (
-            (patterns[:, met].conj() * amplitudes[partners])
-            @ np.exp(2j * np.pi * own[met] @ origins.T)
-        ).real
+        shifts = np.exp(2j * np.pi * own[met] @ origins.T)
+        scores = ((patterns[:, met].conj() * amplitudes[partners]) @ shifts).real
         stretches = np.linalg.svd(mapping, compute_uv=False)
         shear = float(stretches[0] / stretches[1] - 1) / 2
         error = float(pixel_nm / np.sqrt(stretches.prod()) - 1) if pixel_nm else None
@@ -188,9 +172,8 @@ def _fits(
 def _cost(correlation: float, size_error: float, shear: float) -> float:
     """An exact size decides among like patterns, but cannot outweigh a plainly better pattern."""
     misfit = 1.5 * np.log1p((1 - correlation**2) / 0.02)
-    return float(
-        misfit + 0.3 * np.log1p((size_error / 0.004) ** 2) + 0.3 * np.log1p((shear / 0.006) ** 2)
-    )
+    misfit += 0.3 * np.log1p((size_error / 0.004) ** 2)
+    return float(misfit + 0.3 * np.log1p((shear / 0.006) ** 2))
 
 
 def _mappings(
@@ -198,9 +181,8 @@ def _mappings(
 ) -> Iterator[np.ndarray]:
     """Each nearly rigid map that lays two strong reflections on the two spots `seen`."""
     own = projection.frequencies
-    strength = np.abs(projection.factors) * np.exp(
-        -2 * (np.pi * 0.03 * np.linalg.norm(own, axis=1)) ** 2
-    )
+    fall = np.exp(-2 * (np.pi * 0.03 * np.linalg.norm(own, axis=1)) ** 2)
+    strength = np.abs(projection.factors) * fall
     strong = own[np.argsort(-strength.round(6), kind="stable")[:24]]
     pairs = np.stack(np.broadcast_arrays(strong[:, None], strong[None]), axis=2).reshape(-1, 2, 2)
     mappings = np.linalg.solve(pairs[np.abs(np.linalg.det(pairs)) > 1e-6], seen)

@@ -17,7 +17,7 @@ from ase.neighborlist import neighbor_list
 from ase.optimize import BFGS
 
 from segmentry.skills.errors import InputError, require_extra
-from segmentry.skills.microscopy.crystals.library import Crystal
+from segmentry.skills.microscopy.crystals.library import Crystal, cell_of
 
 MAX_ATOMS, MAX_STEPS = 500, 200
 RELAXED = 0.01  # eV/Å
@@ -107,12 +107,8 @@ def evaluate(crystal: Crystal, calculator: Any, relax: bool) -> Outcome:
         if relax:
             optimiser = BFGS(FrechetCellFilter(atoms), logfile=None)
             figures["converged"] = bool(optimiser.run(RELAXED, MAX_STEPS))
-            figures["relaxation_ev_per_atom"] = (
-                float(atoms.get_potential_energy()) - energy
-            ) / len(atoms)
-            names = ["a_angstrom", "b_angstrom", "c_angstrom", "alpha_deg", "beta_deg", "gamma_deg"]
-            figures |= dict(zip(names, atoms.cell.cellpar().tolist(), strict=True))
-            figures["volume_angstrom3"] = float(atoms.get_volume())
+            change = float(atoms.get_potential_energy()) - energy
+            figures |= {"relaxation_ev_per_atom": change / len(atoms), **cell_of(atoms)}
     atoms.calc = None
     return Outcome(figures, atoms)
 
@@ -120,9 +116,7 @@ def evaluate(crystal: Crystal, calculator: Any, relax: bool) -> Outcome:
 def consensus(models: Mapping[str, Mapping[str, Any]]) -> dict[str, dict[str, float]]:
     """The mean and the range of each comparable figure that two or more models give."""
     trusted = [figures for figures in models.values() if figures.get("converged", True)]
-    values = {
-        name: [figures[name] for figures in trusted if name in figures] for name in COMPARABLE
-    }
+    values = {name: [one[name] for one in trusted if name in one] for name in COMPARABLE}
     return {
         name: {"mean": float(np.mean(v)), "spread": float(np.ptp(v))}
         for name, v in values.items()

@@ -6,18 +6,12 @@ import numpy as np
 import pandas as pd
 
 from segmentry.skills.errors import InputError
-from segmentry.skills.microscopy.images import pictures
-from segmentry.skills.microscopy.images.atoms import (
-    Columns,
-    measure_columns,
-    neighbour_distances,
-    vacancies,
-)
+from segmentry.skills.microscopy.images import atoms, pictures
 from segmentry.skills.microscopy.images.choices import Polarity
 from segmentry.skills.microscopy.images.lattice import find_spots, unit_cell
 from segmentry.skills.microscopy.images.particles import measure_particles
 from segmentry.skills.microscopy.images.reading import Micrograph
-from segmentry.skills.microscopy.images.tools import Measured, cell_figures
+from segmentry.skills.microscopy.images.tools import Measured, describe_cell
 from segmentry.skills.words import counted
 
 Segmented = tuple[Micrograph, np.ndarray, Polarity | None]
@@ -44,20 +38,12 @@ def of_particles(found: list[Segmented], sizes: tuple[float, float], picture: Pa
     numbers = {"count": len(table), "covered_percent": 100 * table[f"area_{unit}2"].sum() / area}
     sentence, notes = f"Found {counted(len(table), 'particle')}.", []
     if len(whole):
-        low, middle, high = whole[diameter].quantile([0.1, 0.5, 0.9])
-        figures = {
-            "mean": whole[diameter].mean(),
-            "std": whole[diameter].std(),
-            "d10": low,
-            "median": middle,
-            "d90": high,
-        }
-        numbers |= {
-            f"{name}_{diameter}": value for name, value in figures.items() if pd.notna(value)
-        }
-        numbers |= {
-            f"median_{name}": whole[name].median() for name in ("aspect_ratio", "circularity")
-        }
+        widths = whole[diameter]
+        low, middle, high = widths.quantile([0.1, 0.5, 0.9])
+        figures = {"mean": widths.mean(), "std": widths.std()}
+        figures |= {"d10": low, "median": middle, "d90": high}
+        numbers |= {f"{name}_{diameter}": x for name, x in figures.items() if pd.notna(x)}
+        numbers |= dict(whole[["aspect_ratio", "circularity"]].median().add_prefix("median_"))
         sentence = (
             f"Measured {counted(len(table), 'particle')}. The mean diameter is "
             f"{figures['mean']:.4g} {unit}, and 80% lie between "
@@ -72,13 +58,13 @@ def of_particles(found: list[Segmented], sizes: tuple[float, float], picture: Pa
     return Measured(sentence, numbers, table, notes=notes)
 
 
-def of_columns(image: Micrograph, columns: Columns, picture: Path) -> Measured:
+def of_columns(image: Micrograph, columns: atoms.Columns, picture: Path) -> Measured:
     unit, positions = image.unit, columns.positions
-    table, empty = measure_columns(image, columns), np.empty((0, 2))
+    table, empty = atoms.measure_columns(image, columns), np.empty((0, 2))
     spots = find_spots(image.pixels) if len(table) else None
     cell = unit_cell(spots) if spots else None
-    vacant = empty if cell is None else vacancies(positions, cell, image.pixels.shape)
-    distances = neighbour_distances(positions) * image.scale if len(table) else np.empty(0)
+    vacant = empty if cell is None else atoms.vacancies(positions, cell, image.pixels.shape)
+    distances = atoms.neighbour_distances(positions) * image.scale if len(table) else np.empty(0)
     with pictures.panels(picture, 2, size=5.5) as (sites, spread):
         pictures.show(sites, image.pixels, f"{counted(len(vacant), 'vacant site')}, ringed", image)
         pictures.mark(sites, vacant, pictures.SECOND_MARK, ring=True)
@@ -97,23 +83,13 @@ def of_columns(image: Micrograph, columns: Columns, picture: Path) -> Measured:
         f"square {unit}. Neighbours are {numbers[f'spacing_{unit}']:.4g} {unit} apart."
     )
     if cell is None:
-        return Measured(
-            sentence,
-            numbers,
-            table,
-            notes=["The fringes run one way only: these may be no columns."],
-        )
-    figures = cell_figures(cell, image)
-    sentence += " The lattice repeats every {:.4g} and {:.4g} {unit}, at {:.1f} degrees.".format(
-        *figures.values(), unit=unit
-    )
+        doubt = "The fringes run one way only: these may be no columns."
+        return Measured(sentence, numbers, table, notes=[doubt])
+    repeats, figures = describe_cell(cell, image)
+    numbers |= figures | {"vacancies": len(vacant)}
     notes = [
         "A vacant site is one where no column was found; a column that lost some of its atoms is "
         "not."
     ] * bool(len(vacant))
-    return Measured(
-        f"{sentence} Vacant sites: {len(vacant)}.",
-        numbers | figures | {"vacancies": len(vacant)},
-        table,
-        notes=notes,
-    )
+    sentence += f" {repeats} Vacant sites: {len(vacant)}."
+    return Measured(sentence, numbers, table, notes=notes)

@@ -40,9 +40,8 @@ def find_spots(pixels: np.ndarray) -> Spots | None:
     power = np.abs(fft.fft2(image)) ** 2
     fy, fx = np.meshgrid(*(fft.fftfreq(side) for side in image.shape), indexing="ij")
     radius, side = np.hypot(fx, fy), min(image.shape)
-    tops = (power == ndimage.maximum_filter(power, 3, mode="wrap")) & (
-        (fy > 0) | (fy == 0) & (fx > 0)
-    )
+    tops = power == ndimage.maximum_filter(power, 3, mode="wrap")
+    tops &= (fy > 0) | (fy == 0) & (fx > 0)
     rings = (radius * side / 3).astype(int)
     usual = np.asarray(ndimage.median(power, rings, np.arange(rings.max() + 1)))
     tops &= (power > SIGNIFICANT * usual[rings]) & (power > 1e-14 * np.abs(pixels).max() ** 2)
@@ -56,9 +55,7 @@ def find_spots(pixels: np.ndarray) -> Spots | None:
         frequency = np.array([fx[at], fy[at]]) + _offset(power, at)[::-1] / image.shape[::-1]
         # Drift during a scan smears a spot into satellites.
         near = 0.18 * np.linalg.norm(found[0]) if found else 0
-        if all(
-            min(np.linalg.norm(frequency - f), np.linalg.norm(frequency + f)) > near for f in found
-        ):
+        if all(np.linalg.norm(frequency - sign * f) > near for f in found for sign in (1, -1)):
             found.append(frequency)
     if not found:
         return None
@@ -73,10 +70,8 @@ def find_spots(pixels: np.ndarray) -> Spots | None:
 def _is_isolated(power: np.ndarray, at: tuple[int, int]) -> bool:
     """A scan's lines, or a straight edge, put a streak through the transform. That is no spot."""
     steps = np.r_[-12:-2, 3:13]
-    row, column = (
-        np.take(line, n + steps, mode="wrap")
-        for line, n in ((power[at[0]], at[1]), (power[:, at[1]], at[0]))
-    )
+    row = np.take(power[at[0]], at[1] + steps, mode="wrap")
+    column = np.take(power[:, at[1]], at[0] + steps, mode="wrap")
     return bool(power[at] > SIGNIFICANT / 2 * max(np.median(row), np.median(column)))
 
 

@@ -78,9 +78,8 @@ def chances(network: UNetPlusPlus, image: np.ndarray, zoom: float) -> np.ndarray
     """Both outputs at the image's own size. The network sees the image enlarged by `zoom`."""
     shape = np.maximum(np.round(np.array(image.shape) * zoom), 4)
     smoothed = ndimage.gaussian_filter(image, max(0, 0.45 * (1 / zoom - 1)))
-    seen = np.pad(
-        _resized(smoothed, shape), [(MARGIN, MARGIN + -int(n) % 4) for n in shape], "reflect"
-    )
+    margins = [(MARGIN, MARGIN + -int(n) % 4) for n in shape]
+    seen = np.pad(_resized(smoothed, shape), margins, "reflect")
     logits = np.zeros((2, *seen.shape), np.float32)
     with torch.inference_mode():
         for top in range(0, seen.shape[0] - 2 * MARGIN, TILE):
@@ -90,9 +89,8 @@ def chances(network: UNetPlusPlus, image: np.ndarray, zoom: float) -> np.ndarray
                 inner = told[:, MARGIN:-MARGIN, MARGIN:-MARGIN]
                 logits[:, top : top + inner.shape[1], left : left + inner.shape[2]] = inner
     own = logits[:, : int(shape[0]), : int(shape[1])]
-    return np.array(
-        [1 / (1 + np.exp(-_resized(one, np.array(image.shape)).clip(-30, 30))) for one in own]
-    )
+    resized = np.array([_resized(one, np.array(image.shape)) for one in own])
+    return 1 / (1 + np.exp(-resized.clip(-30, 30)))
 
 
 def _resized(image: np.ndarray, shape: np.ndarray) -> np.ndarray:

@@ -98,9 +98,8 @@ def _surface(pixels: np.ndarray, where: np.ndarray, degree: int) -> np.ndarray:
     rows, columns = (step * each for each in np.nonzero(where[::step, ::step]))
     i, j = np.nonzero(np.add.outer(range(degree + 1), range(degree + 1)) <= degree)
     weights = np.zeros((degree + 1, degree + 1))
-    weights[i, j] = np.linalg.lstsq(
-        down[rows][:, i] * across[columns][:, j], pixels[rows, columns]
-    )[0]
+    terms = down[rows][:, i] * across[columns][:, j]
+    weights[i, j] = np.linalg.lstsq(terms, pixels[rows, columns])[0]
     return down @ weights @ across.T
 
 
@@ -221,18 +220,6 @@ def measure_particles(
         for region in measure.regionprops(labels, above)
     ]
     sizes = [f"{name}_{unit}{'2' * (name == 'area')}" for name in MEASURES]
-    names = [
-        "x_px",
-        "y_px",
-        *sizes,
-        "aspect_ratio",
-        "circularity",
-        "solidity",
-        "contrast",
-        "on_edge",
-    ]
-    return (
-        pd.DataFrame(rows, columns=names)
-        .astype(dict.fromkeys(names[:-1], float) | {"on_edge": bool})
-        .round(5)
-    )
+    names = ["x_px", "y_px", *sizes, "aspect_ratio", "circularity", "solidity", "contrast"]
+    types = dict.fromkeys(names, float) | {"on_edge": bool}
+    return pd.DataFrame(rows, columns=list(types)).astype(types).round(5)

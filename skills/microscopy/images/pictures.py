@@ -35,14 +35,8 @@ def show(axes: Any, pixels: np.ndarray, title: str, scale_of: Micrograph | None 
         share = length / (4 * quarter)
         axes.plot([0.04, 0.04 + share], [0.04, 0.04], color="white", lw=3, transform=axes.transAxes)
         backing = {"facecolor": "black", "alpha": 0.6, "pad": 2, "linewidth": 0}
-        axes.text(
-            0.04,
-            0.065,
-            f"{length:g} {scale_of.unit}",
-            color="white",
-            bbox=backing,
-            transform=axes.transAxes,
-        )
+        label = f"{length:g} {scale_of.unit}"
+        axes.text(0.04, 0.065, label, color="white", bbox=backing, transform=axes.transAxes)
 
 
 def histogram(axes: Any, values: Sequence[float] | np.ndarray, label: str, counted: str) -> None:
@@ -52,13 +46,11 @@ def histogram(axes: Any, values: Sequence[float] | np.ndarray, label: str, count
 
 
 def mark(axes: Any, points: np.ndarray, colour: str = MARK, ring: bool = False) -> None:
-    size = float(np.clip(9_000 / max(len(points), 1), 1.5, 12))
-    style = (
-        {"s": 90, "facecolors": "none", "edgecolors": colour}
-        if ring
-        else {"s": size, "color": colour, "lw": 0}
-    )
-    axes.scatter(points[:, 0], points[:, 1], **style)
+    if ring:
+        axes.scatter(*points.T, s=90, facecolors="none", edgecolors=colour)
+    else:
+        size = float(np.clip(9_000 / max(len(points), 1), 1.5, 12))
+        axes.scatter(*points.T, s=size, color=colour, lw=0)
 
 
 def overlay(
@@ -70,9 +62,8 @@ def overlay(
         if points is not None:
             mark(axes, points)
         else:
-            edges = segmentation.find_boundaries(
-                labels, mode="inner" if max(labels.shape) < 900 else "thick"
-            )
+            mode = "inner" if max(labels.shape) < 900 else "thick"
+            edges = segmentation.find_boundaries(labels, mode=mode)
             axes.imshow(edges[..., None] * np.array([1, 0.55, 0.1, 1]))
 
 

@@ -14,16 +14,8 @@ from segmentry.skills.reading.choices import IMAGE_SUFFIXES, INSTRUMENT_SUFFIXES
 
 MIN_SIDE, MAX_PIXELS = 32, 8192**2
 MAX_PIXEL_NM = 5_000  # anything coarser is a printer's resolution
-NANOMETRES = {
-    "pm": 1e-3,
-    "a": 0.1,
-    "å": 0.1,
-    "angstrom": 0.1,
-    "nm": 1.0,
-    "mm": 1e6,
-    "cm": 1e7,
-    "m": 1e9,
-}
+NANOMETRES = {"pm": 1e-3, "nm": 1.0, "mm": 1e6, "cm": 1e7, "m": 1e9}
+NANOMETRES |= dict.fromkeys(["a", "å", "angstrom"], 0.1)
 NANOMETRES |= dict.fromkeys(["um", "µm", "μm", "micron", "microns", "u00b5m"], 1e3)
 Box = tuple[int, int, int, int]  # left, top, right, bottom
 Read = tuple[np.ndarray, list[float]]  # the pixels, and their height and width in nm if known
@@ -68,11 +60,8 @@ def image_files(sources: list[str]) -> list[Path]:
     for source in sources:
         path = Path(source).expanduser()
         matches = path.iterdir() if path.is_dir() else map(Path, glob.glob(str(path)))  # noqa: PTH207
-        images = (
-            [path]
-            if path.is_file()
-            else sorted(p for p in matches if p.suffix.lower() in IMAGE_SUFFIXES)
-        )
+        suited = (match for match in matches if match.suffix.lower() in IMAGE_SUFFIXES)
+        images = [path] if path.is_file() else sorted(suited)
         if not images:
             cause = "holds no image" if path.exists() else "was not found"
             raise InputError(f"{source} {cause}. Give a TIFF, PNG, SER, DM3, DM4 or EMD file.")
@@ -155,24 +144,18 @@ def _tiff(path: Path) -> Read:
         page, series = tiff.pages.first, tiff.series[0]
         if page.compression in (1, 8, 32946) and page.photometric != 3:
             data = series.asarray()
-            data = (
-                np.moveaxis(data, series.axes.index("S"), 0)[:3].mean(axis=0)
-                if "S" in series.axes
-                else data
-            )
+            if "S" in series.axes:
+                data = np.moveaxis(data, series.axes.index("S"), 0)[:3].mean(axis=0)
         else:  # Pillow knows LZW and palettes; tifffile would need another package
             data = _picture(path)[0]
         if scan := (tiff.fei_metadata or {}).get("Scan"):  # its data bar lies below the image
             height = (tiff.fei_metadata or {}).get("Image", {}).get("ResolutionY")
-            return data[..., :height, :], [
-                1e9 * scan[side] for side in ("PixelHeight", "PixelWidth")
-            ]
+            return data[..., :height, :], [1e9 * scan["PixelHeight"], 1e9 * scan["PixelWidth"]]
         if found := re.search(r'PhysicalSizeX="([^"]+)"', tiff.ome_metadata or ""):
             unit = re.search(r'PhysicalSizeXUnit="([^"]+)"', tiff.ome_metadata or "")
             return data, [_in_nm(float(found[1]), unit[1] if unit else "um")]
-        named = (tiff.imagej_metadata or {}).get("unit") or (
-            "cm" if page.resolutionunit == 3 else ""
-        )
+        standard = "cm" if page.resolutionunit == 3 else ""
+        named = (tiff.imagej_metadata or {}).get("unit") or standard
         return data, [_in_nm(1 / each, named) for each in reversed(page.resolution) if each]
 
 

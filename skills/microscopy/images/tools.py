@@ -1,6 +1,7 @@
 """Tools that work on an image itself. Each returns numbers with units, and draws a picture."""
 
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -68,11 +69,8 @@ def fourier(images: list[Micrograph], picture: Path) -> Measured:
     power = fft.fftshift(np.abs(fft.fft2(windowed(image.pixels))))
     with pictures.panels(picture, 2) as (direct, transformed):
         pictures.show(direct, image.pixels, image.name, image)
-        pictures.show(
-            transformed,
-            np.log(power + np.median(power) + 1e-30),
-            "Fourier transform, log amplitude",
-        )
+        logarithm = np.log(power + np.median(power) + 1e-30)
+        pictures.show(transformed, logarithm, "Fourier transform, log amplitude")
         if spots:
             size, shown = np.array(power.shape[::-1]), spots.frequencies[:LISTED_SPOTS]
             pictures.mark(transformed, size // 2 + np.r_[shown, -shown] * size, ring=True)
@@ -90,23 +88,18 @@ def fourier(images: list[Micrograph], picture: Path) -> Measured:
     numbers = {f"d_{unit}": spots.period * image.scale}
     sentence = f"The strongest fringes are {numbers[f'd_{unit}']:.4g} {unit} apart."
     if (cell := unit_cell(spots)) is not None:
-        numbers |= (figures := cell_figures(cell, image))
-        sentence += (
-            " The lattice repeats every {:.4g} and {:.4g} {unit}, at {:.1f} degrees.".format(
-                *figures.values(), unit=unit
-            )
-        )
+        repeats, figures = describe_cell(cell, image)
+        sentence, numbers = f"{sentence} {repeats}", numbers | figures
     return Measured(sentence, numbers, table)
 
 
-def cell_figures(cell: np.ndarray, image: Micrograph) -> dict[str, float]:
-    a, b = np.linalg.norm(cell, axis=1)
-    angle = np.degrees(np.arccos(abs(cell[0] @ cell[1]) / (a * b)))
-    return {
-        f"cell_a_{image.unit}": a * image.scale,
-        f"cell_b_{image.unit}": b * image.scale,
-        "cell_angle_deg": angle,
-    }
+def describe_cell(cell: np.ndarray, image: Micrograph) -> tuple[str, dict[str, float]]:
+    """A lattice's cell in a sentence, and in figures."""
+    lengths, unit = np.linalg.norm(cell, axis=1), image.unit
+    angle = np.degrees(np.arccos(abs(cell[0] @ cell[1]) / lengths.prod()))
+    a, b = lengths * image.scale
+    sentence = f"The lattice repeats every {a:.4g} and {b:.4g} {unit}, at {angle:.1f} degrees."
+    return sentence, {f"cell_a_{unit}": a, f"cell_b_{unit}": b, "cell_angle_deg": angle}
 
 
 def edges(images: list[Micrograph], picture: Path) -> Measured:
@@ -141,21 +134,12 @@ def merge(images: list[Micrograph], picture: Path) -> Measured:
         )
     detail = [f - ndimage.gaussian_filter(f, min(f.shape) / 16) for f in frames]
     detail = [ndimage.gaussian_filter(f, 1) for f in detail]
-    shifts = np.array(
-        [
-            registration.phase_cross_correlation(
-                detail[0], f, upsample_factor=20, normalization=None
-            )[0]
-            for f in detail
-        ]
-    )
-    merged = np.mean(
-        [ndimage.shift(f, s, order=1) for f, s in zip(frames, shifts, strict=True)], axis=0
-    )
-    (top, left), (bottom, right) = (
-        np.ceil(shifts.max(axis=0)).astype(int),
-        np.floor(merged.shape + shifts.min(axis=0)).astype(int),
-    )
+    align = partial(registration.phase_cross_correlation, upsample_factor=20, normalization=None)
+    shifts = np.array([align(detail[0], f)[0] for f in detail])
+    aligned = [ndimage.shift(f, shift, order=1) for f, shift in zip(frames, shifts, strict=True)]
+    merged = np.mean(aligned, axis=0)
+    top, left = np.ceil(shifts.max(axis=0)).astype(int)
+    bottom, right = np.floor(merged.shape + shifts.min(axis=0)).astype(int)
     drift = np.linalg.norm(shifts, axis=1) * first.scale
     if min(bottom - top, right - left) < min(merged.shape) / 2:
         raise InputError(
@@ -164,17 +148,12 @@ def merge(images: list[Micrograph], picture: Path) -> Measured:
     with pictures.panels(picture, 2) as (one, every):
         pictures.show(one, frames[0], "The first frame", first)
         pictures.show(every, merged[top:bottom, left:right], f"{len(frames)} frames, merged")
+    moves = {"x_shift_px": -shifts[:, 1], "y_shift_px": -shifts[:, 0]}
     return Measured(
         f"Aligned and averaged {len(frames)} frames. The largest drift was {drift.max():.3g} "
         f"{first.unit}.",
         {"frames": len(frames), f"largest_drift_{first.unit}": drift.max()},
-        pd.DataFrame(
-            {
-                "frame": range(1, len(frames) + 1),
-                "x_shift_px": -shifts[:, 1],
-                "y_shift_px": -shifts[:, 0],
-            }
-        ),
+        pd.DataFrame({"frame": range(1, len(frames) + 1), **moves}),
         merged[top:bottom, left:right],
     )
 
@@ -187,16 +166,11 @@ def histogram(images: list[Micrograph], picture: Path) -> Measured:
         pictures.histogram(counts, pixels.ravel(), "grey level", "pixels")
     low, high, mean, noise = pixels.min(), pixels.max(), pixels.mean(), noise_of(pixels)
     clipped = float((pixels == high).mean())
+    levels = {"min": low, "max": high, "mean": mean, "std": pixels.std(), "noise": noise}
     return Measured(
         f"Grey levels run from {low:.5g} to {high:.5g}, with a mean of {mean:.5g} and noise of "
         f"about {noise:.3g}.",
-        {
-            "min_grey": low,
-            "max_grey": high,
-            "mean_grey": mean,
-            "std_grey": pixels.std(),
-            "noise_grey": noise,
-        },
+        {f"{name}_grey": level for name, level in levels.items()},
         notes=[f"{clipped:.1%} of the pixels are at the top level: the detector may be saturated."]
         * (clipped > 0.01),
     )

@@ -34,18 +34,15 @@ def particle_patch(rng: np.random.Generator) -> Patch:
     labels, placed = np.zeros((SIZE, SIZE), int), list[tuple[float, float, float]]()
     usual, dome, spread = rng.uniform(5, 13), rng.choice([0, 0, 0.25, 0.5]), rng.uniform(0.1, 0.5)
     for _ in range(rng.choice([0, 3, 8, 16, 30], p=[0.05, 0.15, 0.3, 0.3, 0.2])):
-        radius, (x, y) = (
-            np.clip(rng.lognormal(np.log(usual), spread), 2.8, 30),
-            rng.uniform(-4, SIZE + 4, 2),
-        )
+        radius = np.clip(rng.lognormal(np.log(usual), spread), 2.8, 30)
+        x, y = rng.uniform(-4, SIZE + 4, 2)
         if placed and rng.random() < 0.4:
             (x, y, other), angle = placed[rng.integers(len(placed))], rng.uniform(0, 2 * np.pi)
             apart = (radius + other) * rng.uniform(0.86, 1.1)
             x, y = x + apart * np.cos(angle), y + apart * np.sin(angle)
         turned = ((_X - x) + 1j * (_Y - y)) * np.exp(1j * rng.uniform(0, np.pi))
-        stretch = np.sqrt(
-            rng.choice([1, rng.uniform(1, 1.5), rng.uniform(1.5, 3.5)], p=[0.45, 0.4, 0.15])
-        )
+        aspects = [1, rng.uniform(1, 1.5), rng.uniform(1.5, 3.5)]
+        stretch = np.sqrt(rng.choice(aspects, p=[0.45, 0.4, 0.15]))
         turned = turned.real / stretch + 1j * turned.imag * stretch
         reach = np.abs(turned) / radius
         if rng.random() < 0.25:
@@ -64,14 +61,12 @@ def particle_patch(rng: np.random.Generator) -> Patch:
     for number in range(1, len(placed) + 1):
         depth = ndimage.distance_transform_edt(labels == number)
         cores |= depth > min(0.4 * depth.max(), 3.5)
-    image = ndimage.gaussian_filter(
-        signal * (1 + rng.uniform(0, 0.12) * _texture(rng, 2)), rng.uniform(0.4, 1.9)
-    )
+    textured = signal * (1 + rng.uniform(0, 0.12) * _texture(rng, 2))
+    image = ndimage.gaussian_filter(textured, rng.uniform(0.4, 1.9))
     image += rng.uniform(0, 0.07) * _texture(rng, rng.uniform(2, 14)) + rng.normal(0, 0.04)
     noise = _noise(rng, rng.choice([rng.uniform(0.01, 0.3), rng.uniform(0.2, 0.9)]))
-    return image + noise * np.sqrt(np.clip(1 + rng.uniform(-0.4, 1.2) * image, 0.2, 4)), np.array(
-        [labels > 0, cores]
-    )
+    noise *= np.sqrt(np.clip(1 + rng.uniform(-0.4, 1.2) * image, 0.2, 4))
+    return image + noise, np.array([labels > 0, cores])
 
 
 def atom_patch(rng: np.random.Generator) -> Patch:
@@ -79,21 +74,15 @@ def atom_patch(rng: np.random.Generator) -> Patch:
     step = rng.uniform(9, 18) * np.exp(1j * rng.uniform(0, np.pi))
     angle = rng.choice([60, 90, rng.uniform(60, 90)])
     other = step * rng.choice([1, 1, rng.uniform(1, 1.6)]) * np.exp(1j * np.radians(angle))
-    cells = np.mgrid[-9:10, -9:10].reshape(2, -1).T @ [step, other] + complex(
-        *rng.uniform(24, 40, 2)
-    )
-    second = rng.choice(
-        [0, 0, 0.5 * (step + other), (step + other) / 3, rng.uniform(0.36, 0.5) * other]
-    )
-    closest = min(
-        abs(step),
-        abs(other - step),
-        *([abs(second), abs(second - step), abs(second - other)] if second else []),
-    )
+    centre = complex(*rng.uniform(24, 40, 2))
+    cells = np.mgrid[-9:10, -9:10].reshape(2, -1).T @ [step, other] + centre
+    offsets = [0, 0, 0.5 * (step + other), (step + other) / 3, rng.uniform(0.36, 0.5) * other]
+    second = rng.choice(offsets)
+    bonds = [step, other - step] + ([second, second - step, second - other] if second else [])
+    closest = min(abs(bond) for bond in bonds)
     sites = np.r_[cells, cells + second] if second else cells
-    heights = np.r_[
-        np.ones(len(cells)), np.full(len(sites) - len(cells), min(1, rng.uniform(0.25, 1.3)))
-    ]
+    heights = np.ones(len(sites))
+    heights[len(cells) :] = min(1, rng.uniform(0.25, 1.3))
     sites = sites + rng.normal(0, rng.uniform(0, 0.04) * closest, (len(sites), 2)) @ [1, 1j]
     kept = (rng.random(len(sites)) > rng.choice([0, 0.05, 0.15])) & (np.abs(sites - 32 - 32j) < 54)
     if rng.random() < 0.15:  # the crystal's edge
@@ -117,17 +106,12 @@ def train(patch: Callable[[np.random.Generator], Patch], steps: int, width: int)
     optimiser = torch.optim.AdamW(network.parameters())
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 0.01, total_steps=steps)
     for step in range(steps):
-        batch = [
-            np.concatenate([patches[n][0][None], patches[n][1]])
-            for n in rng.integers(len(patches), size=BATCH)
-        ]
-        turned = np.rot90(
-            np.array(batch, np.float32)[..., :: rng.choice([-1, 1])], int(rng.integers(4)), (2, 3)
-        )
+        chosen = (patches[n] for n in rng.integers(len(patches), size=BATCH))
+        batch = np.array([[image, *targets] for image, targets in chosen], np.float32)
+        turned = np.rot90(batch[..., :: rng.choice([-1, 1])], int(rng.integers(4)), (2, 3))
         both = torch.tensor(turned.copy()).contiguous(memory_format=torch.channels_last)
-        loss = torch.nn.functional.binary_cross_entropy_with_logits(
-            network(both[:, :1]), both[:, 1:]
-        )
+        logits = network(both[:, :1])
+        loss = torch.nn.functional.binary_cross_entropy_with_logits(logits, both[:, 1:])
         optimiser.zero_grad()
         loss.backward()
         optimiser.step()

@@ -19,6 +19,11 @@ class _Work(BaseModel):
     abstract: str | None = None
     fullText: str | None = None
 
+    @property
+    def citation(self) -> str:
+        parts = [self.title, self.yearPublished, self.doi and f"doi {self.doi}", "through CORE"]
+        return ", ".join(str(part) for part in parts if part)
+
 
 class _Page(BaseModel):
     results: list[_Work]
@@ -43,20 +48,4 @@ def search_core(address: str, terms: Sequence[str]) -> dict[str, str]:
         raise InputError(
             f"CORE gave no usable answer ({type(error).__name__}). Try again later."
         ) from None
-    return {
-        ", ".join(
-            map(
-                str,
-                filter(
-                    None,
-                    [
-                        work.title,
-                        work.yearPublished,
-                        work.doi and f"doi {work.doi}",
-                        "through CORE",
-                    ],
-                ),
-            )
-        ): "\n".join(filter(None, [work.abstract, work.fullText]))
-        for work in works
-    }
+    return {w.citation: "\n".join(filter(None, [w.abstract, w.fullText])) for w in works}

@@ -17,6 +17,7 @@ VERSION = 1  # of the tables and of how text is cut; an index of another version
 ENOUGH = 0.7  # of the question's words, weighted by rarity, must stand in a passage or its page
 IN_SENTENCE = 0.4
 MOST, LONGEST = 3, 600  # quotations, and characters in one
+FORMULA = r"\b(?=\w*[a-z\d])(?:[A-Z][a-z]?\d*){2,}\b"
 _NO_TOPIC = FILLER | vocabulary(
     "a an the by or paper papers literature publication publications article articles study "
     "studies pdf pdfs say says said report reports reported according known search cite citation "
@@ -66,9 +67,7 @@ class Index:
                         self.db.execute(
                             "INSERT INTO files VALUES (?, ?, ?)", [name, stamps[name], problem]
                         )
-        problems = self.db.execute(
-            "SELECT source, problem FROM files WHERE problem != ''"
-        ).fetchall()
+        problems = list(self.db.execute("SELECT source, problem FROM files WHERE problem != ''"))
         return len(files) - len(problems), [f"{name} was skipped: {why}." for name, why in problems]
 
     def add(self, source: str, pages: Iterable[tuple[int | None, str]]) -> None:
@@ -84,13 +83,9 @@ class Index:
         find = "SELECT rowid, source, page FROM sentences WHERE sentences MATCH ?"
         hits = {term: self.db.execute(find, [f'"{term}"']).fetchall() for term in terms}
         (total,) = self.db.execute("SELECT count(*) FROM sentences").fetchone()
-        weights = {
-            term: 1 + math.log((total + 1) / (len(rows) + 1)) / 4 for term, rows in hits.items()
-        }
+        weights = {term: 1 + math.log((total + 1) / (len(hits[term]) + 1)) / 4 for term in hits}
         rows_of = {term: {row for row, _, _ in rows} for term, rows in hits.items()}
-        pages_of = {
-            term: {(source, page) for _, source, page in rows} for term, rows in hits.items()
-        }
+        pages_of = {term: {(source, page) for _, source, page in hits[term]} for term in hits}
         scored, musts = [], {term for word in required for term in terms_of(word)} & set(terms)
         for row, source, page in {hit for rows in hits.values() for hit in rows}:
             here = {term for term in terms if row in rows_of[term]}
@@ -101,10 +96,8 @@ class Index:
             )
             if musts <= near and own >= IN_SENTENCE and around >= ENOUGH:
                 scored.append((own + around, row, bool(musts - here or own < ENOUGH)))
-        quotations = [
-            (score, self._quotation(row, wide))
-            for score, row, wide in sorted(scored, reverse=True)[:50]
-        ]
+        best = sorted(scored, reverse=True)[:50]
+        quotations = [(score, self._quotation(row, wide)) for score, row, wide in best]
         quotations = [(s, q) for s, q in quotations if not _is_about_another(q.text, musts)]
         quotations.sort(key=lambda pair: -pair[0] - 0.2 * bool(re.search(r"\d\.\d", pair[1].text)))
         return list({quotation.text: quotation for _, quotation in quotations}.values())[:MOST]
@@ -130,13 +123,8 @@ def open_index(path: Path | None) -> Iterator[Index]:
 
 def terms_of(question: str) -> list[str]:
     found = re.findall(r"[^\W_]+", _normal(question).lower())
-    return list(
-        dict.fromkeys(
-            word
-            for word in found
-            if not {word, word.removesuffix("s")} & _NO_TOPIC and len(word) > 1
-        )
-    )
+    topical = (word for word in found if not {word, word.removesuffix("s")} & _NO_TOPIC)
+    return list(dict.fromkeys(word for word in topical if len(word) > 1))
 
 
 def _normal(text: str) -> str:
@@ -151,7 +139,7 @@ def _normal(text: str) -> str:
 def _is_about_another(text: str, musts: set[str]) -> bool:
     """Whether the last sentence names formulas, and none of those that were asked about."""
     last = _normal(re.split(_SENTENCE_END, text)[-1])
-    formulas = {f.lower() for f in re.findall(r"\b(?=\w*[a-z\d])(?:[A-Z][a-z]?\d*){2,}\b", last)}
+    formulas = {f.lower() for f in re.findall(FORMULA, last)}
     return bool(musts and formulas and not musts & set(terms_of(last)))
 
 
