@@ -23,23 +23,19 @@ def query_answer(
     saved.write_text(query.sql + "\n", "utf-8")
     files, listed = {"table": answer.path, "query": saved}, code(query.sql, "sql")
     if not answer.rows:
-        nothing = no_rows(slots, query, query.sql, source or answer, notes, listed)
-        return nothing.model_copy(update={"files": files})
+        return no_rows(slots, query, query.sql, source or answer, notes, listed).but(files=files)
     of_groups, shown = summarises(query.sql, dialect), preview(box, answer)
     if query.replaces_table:
         before = f", from {size_of(source)}" if source and dialect == "duckdb" else ""
-        slots, done = (
-            slots.working_on(answer),
-            f"The working table now has {size_of(answer)}{before}.",
-        )
+        slots = slots.working_on(answer)
+        done = f"The working table now has {size_of(answer)}{before}."
     else:
-        slots = slots.having(result=answer, result_is_rows=not of_groups, result_is_fresh=True)
+        slots = slots.answered(answer, is_rows=not of_groups)
         done = f"The answer has {size_of(answer)}."
     labels = {c["name"] for c in (source.outline() if source else []) if "levels" in c}
     is_plain = all(c.type in ("number", "time") or c.name in labels for c in answer.columns)
-    shared = shown * (
-        is_plain and answer.rows <= SHOWN_ROWS and is_statistics(query.sql, dialect, labels)
-    )
+    shareable = is_plain and answer.rows <= SHOWN_ROWS and is_statistics(query.sql, dialect, labels)
+    shared = shown if shareable else ""
     work = finished(slots, query, done, shown, listed, notes=notes, files=files, statistics=shared)
     finding = work.finding.split("\n\n", 1)[1]  # an answer's size is plain from its table
-    return work if query.replaces_table else work.model_copy(update={"finding": finding})
+    return work if query.replaces_table else work.but(finding=finding)

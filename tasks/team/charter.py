@@ -26,20 +26,15 @@ def chart(desk: Desk, step: Step, slots: Slots) -> Work:
     drawn = draw(sandbox_of(desk), scope.sheet, described, page)
     body = ""
     if described.x and described.measure and len(drawn.points) <= SHOWN_ROWS:
-        headings = {
-            "x": described.x.label,
-            "y": described.measure.label,
-            "colour": described.colour,
-        }
-        body = tabulated(drawn.points.rename(columns=headings))
+        axes = {"x": described.x.label, "y": described.measure.label}
+        body = tabulated(drawn.points.rename(columns={**axes, "colour": described.colour}))
     done = f"Drew a {described.kind} chart. {described.title}."
-    return finished(
-        slots, scope.order, done, body, notes=scope.notes + drawn.notes, files={"chart": page}
-    )
+    notes = scope.notes + drawn.notes
+    return finished(slots, scope.order, done, body, notes=notes, files={"chart": page})
 
 
 def _read(phrase: Phrase, sheet: Sheet) -> ChartOrder:
     bins = phrase.take(r"([2-9]|[1-9]\d\d?) bins")
     where = take_filter(phrase)
-    described = chart_for(phrase, sheet).model_copy(update={"bins": int(bins[1]) if bins else None})
+    described = chart_for(phrase, sheet).but(bins=int(bins[1]) if bins else None)
     return ChartOrder(chart=described, where=where)

@@ -4,7 +4,7 @@ import re
 
 import pandas as pd
 
-from segmentry.skills.team.analysis.cleaning import Cleaner, Cleaning, Limits
+from segmentry.skills.team.analysis.cleaning import Cleaner, Cleaning
 from segmentry.skills.team.analysis.display import size_of, tabulated
 from segmentry.skills.team.requests.cleanups import cleaning_for, take_limits
 from segmentry.skills.team.requests.phrase import Phrase
@@ -31,15 +31,14 @@ def clean(desk: Desk, step: Step, slots: Slots) -> Work:
         notes.extend(phrase.readings)
         return cleaning
 
-    def cleaned(cleaning: Cleaning, within: Limits = limits) -> Cleaner:
-        cleaner = Cleaner(box, sheet, within)
+    def cleaned(cleaning: Cleaning) -> Cleaner:
+        cleaner = Cleaner(box, sheet, limits)
         for one in cleaning.steps:
             cleaner.apply(one)
         return cleaner
 
-    cleaning = operation_for(
-        desk, step, Cleaning, by_rule, ASK, {"columns": sheet.outline()}, cleaned
-    )
+    evidence = {"columns": sheet.outline()}
+    cleaning = operation_for(desk, step, Cleaning, by_rule, ASK, evidence, cleaned)
     cleaner = cleaned(cleaning)
     after, changes = cleaner.sheet, pd.DataFrame(change.model_dump() for change in cleaner.changes)
     cells = sum(change.count for change in cleaner.changes if "dropped" not in change.what)
@@ -54,9 +53,7 @@ def clean(desk: Desk, step: Step, slots: Slots) -> Work:
     notes += cleaner.notes
     if limits.untouched:
         notes.append(f"Left alone, as you asked: {', '.join(sorted(limits.untouched))}.")
-    if gappy := [
-        f"{column.name} ({column.missing:,})" for column in after.columns if column.missing
-    ]:
+    if gappy := [f"{c.name} ({c.missing:,})" for c in after.columns if c.missing]:
         notes.append(f"Gaps remain in {', '.join(gappy[:20])}{', …' * (len(gappy) > 20)}.")
     return finished(
         slots.working_on(after),

@@ -50,20 +50,12 @@ def explore(desk: Desk, step: Step, slots: Slots) -> Work:
         if seen.table is not None:
             most = SHOWN_PAIRS if look == "correlations" else SHOWN_ROWS
             tables.append(tabulated(seen.table[:most]))
-            tables += [f"These are the first {most} of {len(seen.table):,}."] * (
-                len(seen.table) > most
-            )
+            if len(seen.table) > most:
+                tables.append(f"These are the first {most} of {len(seen.table):,}.")
             files[look if "table" in files else "table"] = box.save(seen.table, look).path
     shareable = set(order.looks) <= {"missing", "correlations", "outliers"}
-    return finished(
-        slots,
-        order,
-        " ".join(sentences),
-        *tables,
-        notes=scope.notes,
-        files=files,
-        statistics="\n".join(tables) * shareable,
-    )
+    done, shared = " ".join(sentences), "\n".join(tables) if shareable else ""
+    return finished(slots, order, done, *tables, notes=scope.notes, files=files, statistics=shared)
 
 
 def _read(phrase: Phrase, sheet: Sheet) -> Exploration:
@@ -81,13 +73,11 @@ def _read(phrase: Phrase, sheet: Sheet) -> Exploration:
         raise NotUnderstood(
             "The explorer does not group. Filter first, or ask for a count by group."
         )
-    looks = [look for look, cue in CUES.items() if list(phrase.take_all(cue))]
-    named = [
-        column.name for found in phrase.take_all(COLUMN) for column in phrase.columns_in(found[0])
-    ]
+    looks = [look for look, cue in CUES.items() if phrase.discard(cue)]
+    named = phrase.take_names()
     if "duplicates" in looks and not named:
         named = [c.name for found in phrase.take_all(NOUN) if (c := phrase[found[0]].column)]
-    list(phrase.take_all(r"numeric(?:al)?|ids?|strong(?:ly|est)?|each other|or|entries|cells"))
+    phrase.discard(r"numeric(?:al)?|ids?|strong(?:ly|est)?|each other|or|entries|cells")
     unused(phrase)
     if len(looks) > 1 and "summary" in looks and not phrase.has("and"):
         looks.remove("summary")  # "a summary of the missing values"

@@ -31,11 +31,10 @@ def encode(desk: Desk, step: Step, slots: Slots) -> Work:
     encoded = encoding.apply(split.rows)
     ids = [column.name for column in scope.sheet.of_type("id")]
     sides = pd.Series(np.where(split.is_train, "train", "test"), name="split")
-    table = pd.concat(
-        [split.rows[ids], encoded, split.rows[list(filter(None, [split.target]))], sides], axis=1
-    )
+    target = split.rows[[split.target] if split.target else []]
+    table = pd.concat([split.rows[ids], encoded, target, sides], axis=1)
     table.columns = unique_names(list(table.columns))[0]
-    write_json(desk.folder / "encoding.json", encoding)
+    write_json(stored := desk.folder / "encoding.json", encoding)
     done = (
         f"Encoded {counted(len(encoding.codings), 'column')} as "
         f"{counted(encoded.shape[1], 'feature')}, "
@@ -48,10 +47,6 @@ def encode(desk: Desk, step: Step, slots: Slots) -> Work:
         [(c.column, HOW[c.kind]) for c in encoding.codings[:SHOWN_COLUMNS]],
         columns=["column", "encoding"],
     )
-    files = {
-        "table": sandbox_of(desk).save(table, "features").path,
-        "encoding": desk.folder / "encoding.json",
-    }
-    return finished(
-        slots, scope.order, done, tabulated(ways), notes=scope.notes + prepared.notes, files=files
-    )
+    files = {"table": sandbox_of(desk).save(table, "features").path, "encoding": stored}
+    notes = scope.notes + prepared.notes
+    return finished(slots, scope.order, done, tabulated(ways), notes=notes, files=files)

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 from pydantic import Field
 
-from segmentry.skills.errors import NotUnderstood
 from segmentry.skills.reading import names
 from segmentry.skills.team.analysis.labelling import our_columns
 from segmentry.skills.team.analysis.sheet import Sheet
@@ -16,7 +15,7 @@ from segmentry.skills.team.prediction.encoding import (
     split_rows,
 )
 from segmentry.skills.team.prediction.leaks import Inputs, choose_inputs
-from segmentry.skills.team.requests.phrase import COLUMN, COLUMNS, NOUN, Phrase
+from segmentry.skills.team.requests.phrase import COLUMN, NOUN, Phrase
 from segmentry.tasks.supervision.work import Desk
 from segmentry.tasks.team.rows import Narrowed, sandbox_of, take_filter, unused
 
@@ -45,8 +44,7 @@ def check_learning(order: Learning, sheet: Sheet) -> None:
 
 def read_learning(phrase: Phrase, sheet: Sheet) -> Learning:
     def columns(pattern: str) -> list[str]:
-        found = phrase.take_all(rf"(?:{pattern})(?: columns?)? ({COLUMNS})(?! (?:{NOUN}|is|[<>=]))")
-        return [column.name for match in found for column in phrase.columns_in(match[1])]
+        return phrase.take_names(after=rf"(?:{pattern})(?: columns?)?")
 
     cues = (
         rf"({COLUMN}) (?:as|is) (?:my |our )?(?:target|label|outcome)",
@@ -68,18 +66,13 @@ def read_learning(phrase: Phrase, sheet: Sheet) -> Learning:
     task: Task | None = "classification" if phrase.has(r"classif\w+") else None
     target = phrase.column(found[1]).name if found else None
     where = take_filter(phrase)
-    list(phrase.take_all(_OURS))
+    phrase.discard(_OURS)
     unused(phrase)
     outcomes = [column.name for column in sheet.columns if names.is_outcome(column.name)]
     if target is None and len(outcomes) == 1 and outcomes[0] not in only:
         target = outcomes[0]
         phrase.readings.append(f"No target was named, so it is {target}.")
     return Learning(target=target, task=task, only=only, ignore=ignore, trust=trust, where=where)
-
-
-def require_target(order: Learning) -> None:
-    if order.target is None:
-        raise NotUnderstood("Name the column to predict, as in: train a model to predict churn.")
 
 
 @dataclass(frozen=True)
@@ -100,8 +93,8 @@ def prepare(desk: Desk, order: Learning, sheet: Sheet) -> Prepared:
     # Segments were formed from all the rows, and perhaps from the target itself.
     ours = [name for name in our_columns(sheet) if name not in (*order.only, *order.trust)]
     inputs = choose_inputs(sheet, split, order.only, [*order.ignore, *ours], order.trust, seed)
-    inputs.notes.extend(
-        ["The segments are not used: they were formed from the held-out rows too."]
-        * bool(ours and order.target not in ours)
-    )
+    if ours and order.target not in ours:
+        inputs.notes.append(
+            "The segments are not used: they were formed from the held-out rows too."
+        )
     return Prepared(split, inputs, fit_encoding(split.train, inputs.columns))

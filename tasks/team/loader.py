@@ -9,14 +9,8 @@ from segmentry.skills.frozen import Frozen
 from segmentry.skills.reading import sql
 from segmentry.skills.reading.sources import is_url
 from segmentry.skills.reading.table import Hints
+from segmentry.skills.team.analysis import finding
 from segmentry.skills.team.analysis.display import preview, size_of
-from segmentry.skills.team.analysis.finding import (
-    data_files,
-    home_of,
-    listing_of,
-    origin_of,
-    paths_in,
-)
 from segmentry.skills.team.analysis.labelling import with_segments
 from segmentry.skills.team.analysis.sheet import Sheet, load_sheet, table_name
 from segmentry.skills.team.requests.lexicon import KEYWORDS
@@ -47,7 +41,7 @@ class Load(Frozen):
 @agent("loader", "Reading the data")
 def load(desk: Desk, step: Step, slots: Slots) -> Work:
     settings, box = desk.settings, sandbox_of(desk)
-    named = paths_in(settings.request or "", settings.data)
+    named = finding.paths_in(settings.request or "", settings.data)
 
     def check(order: Load) -> None:
         roots = [Path(path).resolve() for path in (*named, settings.data) if path]
@@ -63,8 +57,8 @@ def load(desk: Desk, step: Step, slots: Slots) -> Work:
     ask = "Which file is to be loaded, or which folder listed?"
     order = operation_for(desk, step, Load, by_rule, ask, {"named": named}, check)
     if order.action == "list":
-        folder = Path(order.path) if order.path else home_of(settings.data)
-        found = listing_of(folder, order.words)
+        folder = Path(order.path) if order.path else finding.home_of(settings.data)
+        found = finding.listing_of(folder, order.words)
         if found.empty:
             hint = "Name another folder, or fewer words."
             return finished(slots, order, "No data file was found.", notes=[hint], empty=True)
@@ -86,14 +80,13 @@ def _given(desk: Desk, step: Step) -> Load:
     settings = desk.settings
     if settings.data or not settings.db:
         return Load(action="load")
-    return Load(
-        action="load", table=table_meant(step.task, database_of(desk).schema(), settings.table)
-    )
+    table = table_meant(step.task, database_of(desk).schema(), settings.table)
+    return Load(action="load", table=table)
 
 
 def _by_rule(desk: Desk, step: Step) -> Load:
     settings, phrase = desk.settings, Phrase(step.task)
-    paths = paths_in(step.task, settings.data)
+    paths = finding.paths_in(step.task, settings.data)
     if not phrase.take(_LOADING):
         formats = [_FORMATS[word] for word in words(step.task) if word in _FORMATS][:1]
         about = re.search(
@@ -106,22 +99,18 @@ def _by_rule(desk: Desk, step: Step) -> Load:
             raise InputError(f"The folder {lost[0].rstrip('?.,')} was not found. Check its path.")
         return Load(action="list", path=folder, words=files[:1] or formats + hints)
     if paths:
-        list(phrase.take_all(rf"{PATH}|'\d+|instead"))
+        phrase.discard(rf"{PATH}|'\d+|instead")
         phrase.text = " ".join(w for w in phrase.text.split() if w not in words(paths[0]))
         unused(phrase)
         return Load(action="load", path=paths[0])
     if settings.db and not settings.data:
         return _given(desk, step)
-    wanted = [
-        singular(w)
-        for w in words(phrase.spoken(phrase.text))
-        if w not in KEYWORDS | _OF_FILES | {"original"}
-    ]
+    generic = KEYWORDS | _OF_FILES | {"original"}
+    wanted = [singular(word) for word in words(phrase.spoken(phrase.text)) if word not in generic]
     if not wanted:
         return Load(action="load")
-    fitting = [
-        p for p in data_files(home_of(settings.data)) if all(w in p.name.lower() for w in wanted)
-    ]
+    nearby = finding.data_files(finding.home_of(settings.data))
+    fitting = [path for path in nearby if all(word in path.name.lower() for word in wanted)]
     if len(fitting) != 1:
         found = f" These fit: {listing(path.name for path in fitting)}." * bool(fitting)
         raise NotUnderstood(
@@ -144,7 +133,7 @@ def _read(desk: Desk, order: Load, slots: Slots) -> tuple[Sheet, str, list[str]]
     name = table_name(order.table or (settings.table or "query" if is_url(source) else source))
     with sql.connect(desk.folder, settings.memory_limit) as db:
         sheet, table = load_sheet(db, source, hints, name, desk.folder, password_for(settings))
-    sheet, notes = sheet.model_copy(update={"origin": origin_of(source)}), list(table.warnings)
+    sheet, notes = sheet.but(origin=finding.origin_of(source)), list(table.warnings)
     if run and not order.aside and (entity := run.plan.roles.entity) in sheet.names:
         sheet = with_segments(box, sheet, run.folder, entity)
         notes.append(f"The run's segments were added, by {entity}.")

@@ -6,7 +6,7 @@ from typing import Literal
 
 import pandas as pd
 
-from segmentry.skills.errors import InputError
+from segmentry.skills.errors import InputError, NotUnderstood
 from segmentry.skills.frozen import Frozen
 from segmentry.skills.reading import sql
 from segmentry.skills.reading.layout import unique_names
@@ -22,13 +22,7 @@ from segmentry.skills.team.requests.routes import APPLYING
 from segmentry.skills.words import counted
 from segmentry.tasks.agent import agent
 from segmentry.tasks.supervision.work import Desk, Slots, Step, Work, files_named, finished
-from segmentry.tasks.team.learning import (
-    Learning,
-    check_learning,
-    prepare,
-    read_learning,
-    require_target,
-)
+from segmentry.tasks.team.learning import Learning, check_learning, prepare, read_learning
 from segmentry.tasks.team.rows import no_rows, sandbox_of, scope_of, sheet_for, take_filter, unused
 
 MIN_GAIN = 0.05  # over the baseline's main metric; less is no model worth using
@@ -49,9 +43,7 @@ class Prediction(Frozen):
 def model(desk: Desk, step: Step, slots: Slots) -> Work:
     named = files_named(step.task, desk.settings)
     saved = next((path for path in named if (Path(path) / CARD).exists()), None)
-    rows = next(
-        (path for path in named if path != saved and not _is_loaded(path, slots, step)), None
-    )
+    rows = next((p for p in named if p != saved and not _is_loaded(p, slots, step)), None)
     wanted = Prediction(rows=rows, model=saved)
     trains = re.search(r"\b(re)?train\b|\b(build|fit)\b", step.task, re.I)
     applies = rows or re.search(APPLYING, step.task, re.I)
@@ -64,13 +56,11 @@ def model(desk: Desk, step: Step, slots: Slots) -> Work:
         return trained
     predicted = _predict(desk, "", trained.slots, wanted)  # any filter was for the training
     said = f"{trained.message.what_was_done} {predicted.message.what_was_done}"
-    return trained.model_copy(
-        update={
-            "finding": f"{trained.finding}\n\n{predicted.finding}",
-            "slots": predicted.slots,
-            "files": trained.files | {"leaderboard": trained.files["table"]} | predicted.files,
-            "message": trained.message.model_copy(update={"what_was_done": said}),
-        }
+    return trained.but(
+        finding=f"{trained.finding}\n\n{predicted.finding}",
+        slots=predicted.slots,
+        files=trained.files | {"leaderboard": trained.files["table"]} | predicted.files,
+        message=trained.message.but(what_was_done=said),
     )
 
 
@@ -82,30 +72,34 @@ def _is_loaded(path: str, slots: Slots, step: Step) -> bool:
 
 def _same_target(task: str, slots: Slots) -> bool:
     phrase = Phrase(task, slots.table.columns if slots.table else ())
-    named = [column.name for column in phrase.columns_in(phrase.text)]
+    named = phrase.names_in(phrase.text)
     return not named or Predictor(Path(str(slots.model))).card.target in named
 
 
 def _read(phrase: Phrase, sheet: Sheet) -> Training:
-    h2o = list(phrase.take_all(r"(?:with |using |via )(?:h2o|automl)")) or phrase.has("h2o|automl")
+    h2o = phrase.discard(r"(?:with |using |via )(?:h2o|automl)") or phrase.has("h2o|automl")
     logging = phrase.take(r"(?:(?:log|track|record)\w*(?: \S+){0,3}? )?(?:(?:to|in|with) )?mlflow")
-    list(phrase.take_all(rf"(?:(?:for|on|in|from) )?(?:new )?{PATH}"))
+    phrase.discard(rf"(?:(?:for|on|in|from) )?(?:new )?{PATH}")
     learning = read_learning(phrase, sheet)
-    require_target(learning)
+    _require_target(learning)
     return Training(
         **learning.model_dump(), engine="h2o" if h2o else None, log_to_mlflow=bool(logging)
     )
 
 
+def _require_target(order: Learning) -> None:
+    if order.target is None:
+        raise NotUnderstood("Name the column to predict, as in: train a model to predict churn.")
+
+
 def _check(order: Training, sheet: Sheet) -> None:
-    require_target(order)
+    _require_target(order)
     check_learning(order, sheet)
 
 
 def _train(desk: Desk, step: Step, slots: Slots) -> Work:
-    scope = scope_of(
-        desk, step, slots, Training, _read, "Which model does the task ask for?", _check
-    )
+    ask = "Which model does the task ask for?"
+    scope = scope_of(desk, step, slots, Training, _read, ask, _check)
     if scope.nothing:
         return scope.nothing
     settings, order = desk.settings, scope.order
@@ -138,14 +132,10 @@ def _train(desk: Desk, step: Step, slots: Slots) -> Work:
         falls = leaderboard.importances(
             split, encoding, lambda x: leaderboard.outputs_of(best.fitted, x), settings.seed
         )
-        if drivers := [
-            f"{name} ({fall:.3f})" for name, fall in falls[falls >= 0.001][:SHOWN_DRIVERS].items()
-        ]:
-            notes.insert(
-                0,
-                f"It leans most on these, by the fall in {metric} when each is shuffled: "
-                f"{', '.join(drivers)}.",
-            )
+        largest = falls[falls >= 0.001][:SHOWN_DRIVERS]
+        if drivers := ", ".join(f"{name} ({fall:.3f})" for name, fall in largest.items()):
+            how = f"by the fall in {metric} when each is shuffled"
+            notes.insert(0, f"It leans most on these, {how}: {drivers}.")
     logged = None
     if order.log_to_mlflow:
         with open_store(settings.mlflow, Path(settings.outputs)) as store:
@@ -161,6 +151,7 @@ def _train(desk: Desk, step: Step, slots: Slots) -> Work:
         f"{baseline.held_out[metric]:.3f} for a guess. It was chosen and trained on the other "
         f"{card.training_rows:,}."
     )
+    saved = sandbox_of(desk).save(board, "leaderboard")
     return finished(
         slots.having(model=predictor.folder, mlflow_run=logged),
         order,
@@ -169,10 +160,7 @@ def _train(desk: Desk, step: Step, slots: Slots) -> Work:
         notes=notes,
         metrics=best.held_out,
         statistics=tabulated(board),
-        files={
-            "table": sandbox_of(desk).save(board, "leaderboard").path,
-            "model": predictor.folder,
-        },
+        files={"table": saved.path, "model": predictor.folder},
     )
 
 
@@ -180,7 +168,7 @@ def _filter(task: str, sheet: Sheet, target: str) -> str | None:
     words = re.sub(rf"\b{re.escape(target)}\b|\S*/\S*", "", task, flags=re.I)
     phrase = Phrase(words, sheet.columns, sheet.name)
     where = take_filter(phrase)
-    list(phrase.take_all(rf"{PATH}|predict\w*|apply|trained|saved"))
+    phrase.discard(rf"{PATH}|predict\w*|apply|trained|saved")
     unused(phrase)
     return where
 
@@ -194,14 +182,11 @@ def _predict(desk: Desk, task: str, slots: Slots, order: Prediction) -> Work:
             "These are the working table's rows. Any that the model was trained on flatter it."
         )
     else:
-        types: dict[str, ColumnType] = {
-            coding.column: coding.kind for coding in card.encoding.codings
-        }
+        types: dict[str, ColumnType] = {c.column: c.kind for c in card.encoding.codings}
+        hints = Hints(types=types, missing=tuple(desk.settings.missing))
+        name = table_name(order.rows)
         with sql.connect(desk.folder, desk.settings.memory_limit) as db:
-            hints = Hints(types=types, missing=tuple(desk.settings.missing))
-            sheet, table = load_sheet(
-                db, order.rows, hints, table_name(order.rows), desk.folder, None
-            )
+            sheet, table = load_sheet(db, order.rows, hints, name, desk.folder, None)
         notes += table.warnings
     where = _filter(task, sheet, card.target)
     if where:
@@ -218,7 +203,7 @@ def _predict(desk: Desk, task: str, slots: Slots, order: Prediction) -> Work:
         notes.append(f"The probability is that of {card.classes[1]}.")
     answer = box.save(both, "predictions", sheet)
     return finished(
-        slots.having(result=answer, result_is_rows=True, result_is_fresh=True),
+        slots.answered(answer),
         order,
         f"Predicted {card.target} for {counted(len(rows), 'row')} with {card.name}.",
         preview(box, answer),

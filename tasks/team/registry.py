@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 import pandas as pd
 from pydantic import Field
@@ -15,7 +15,7 @@ from segmentry.skills.team.prediction.predictor import Predictor
 from segmentry.skills.team.prediction.tracking import Store, open_store, ui_is_up
 from segmentry.skills.team.requests.comparisons import OP, sign_of
 from segmentry.skills.team.requests.routes import parts_of
-from segmentry.skills.words import counted
+from segmentry.skills.words import counted, vocabulary
 from segmentry.tasks.agent import agent
 from segmentry.tasks.supervision.work import Desk, Slots, Step, Work, finished, operation_for
 from segmentry.tasks.team.rows import sandbox_of
@@ -34,30 +34,11 @@ CUES: dict[Action, str] = {
 }
 CHANGES: tuple[Action, ...] = ("alias", "register", "log")
 _METRIC = r"roc[ _]auc|auc|accuracy|f1(?:[ _]macro)?|r2|rmse|mae|\w+_\w+"
+_BOUND = rf"\b({_METRIC})(?: is| of)? ?({OP}) ?(-?[\d.]*\d)"
 _NAME = r"['\"`]?(\w[\w.-]*\w|\w)['\"`]?"
-_NOT_NAMES = {
-    "the",
-    "it",
-    "this",
-    "that",
-    "to",
-    "as",
-    "of",
-    "in",
-    "on",
-    "a",
-    "best",
-    "latest",
-    "last",
-    "my",
-    "our",
-    "for",
-    "from",
-    "version",
-    "with",
-    "model",
-    "mlflow",
-}
+_NOT_NAMES = vocabulary(
+    "the it this that to as of in on a best latest last my our for from version with model mlflow"
+)
 
 
 class Errand(Frozen):
@@ -78,39 +59,28 @@ def keep(desk: Desk, step: Step, slots: Slots) -> Work:
     settings = desk.settings
 
     def check(errand: Errand) -> None:
-        asked = any(
-            re.search(CUES[c], part, re.I)
-            for c in CHANGES
-            for part in parts_of(settings.request or "")
-        )
+        parts = parts_of(settings.request or "")
+        asked = any(re.search(CUES[change], part, re.I) for change in CHANGES for part in parts)
         if errand.action in CHANGES and not asked:
             raise InputError("The request does not ask for a change to the MLflow store.")
 
-    errand = operation_for(
-        desk, step, Errand, lambda: _by_rule(step.task), "What is asked of MLflow?", {}, check
-    )
+    ask = "What is asked of MLflow?"
+    errand = operation_for(desk, step, Errand, lambda: _by_rule(step.task), ask, {}, check)
     check(errand)
     if errand.action == "ui":
         if ui_is_up(settings.mlflow_ui):
             return finished(slots, errand, f"MLflow's UI is up at {settings.mlflow_ui}.")
         store_uri = settings.mlflow or f"sqlite:///{Path(settings.outputs) / 'mlflow.db'}"
         start = code(f"mlflow ui --backend-store-uri {store_uri}", "sh")
-        return finished(
-            slots,
-            errand,
-            f"MLflow's UI does not answer at {settings.mlflow_ui}. This starts it:",
-            start,
-        )
+        done = f"MLflow's UI does not answer at {settings.mlflow_ui}. This starts it:"
+        return finished(slots, errand, done, start)
     with open_store(settings.mlflow, Path(settings.outputs)) as store:
         if errand.action == "alias":
             return finished(slots, errand, _move_alias(store, errand))
         if errand.action in ("experiments", "models", "runs"):
             return _listed(desk, slots, errand, _listing(store, errand))
-        if (
-            slots.model
-            and not (slots.mlflow_run or errand.run or errand.best_by)
-            and errand.action != "artifacts"
-        ):
+        has_run = slots.mlflow_run or errand.run or errand.best_by
+        if slots.model and not has_run and errand.action != "artifacts":
             slots = slots.having(mlflow_run=store.log(Predictor(slots.model)))
         elif errand.action == "log" and not slots.mlflow_run:
             raise InputError("There is no model to log. Train one first, in the same --thread.")
@@ -119,22 +89,13 @@ def keep(desk: Desk, step: Step, slots: Slots) -> Work:
             return finished(slots, errand, f"The model is logged as the run {run}.")
         if errand.action == "register":
             name = errand.model or store.client.get_run(run).data.params.get("target", "model")
-            return finished(
-                slots,
-                errand,
-                f"Registered the run {run} as version {store.register(run, name)} of {name}.",
-            )
+            done = f"Registered the run {run} as version {store.register(run, name)} of {name}."
+            return finished(slots, errand, done)
         files = pd.DataFrame(store.files(run), columns=["file", "bytes"])
         work = _listed(desk, slots, errand, files)
-        return (
-            work.model_copy(
-                update={
-                    "files": work.files | {"fetched": store.fetch(run, desk.folder / "fetched")}
-                }
-            )
-            if len(files)
-            else work
-        )
+        if files.empty:
+            return work
+        return work.but(files=work.files | {"fetched": store.fetch(run, desk.folder / "fetched")})
 
 
 def _by_rule(task: str) -> Errand:
@@ -148,51 +109,37 @@ def _by_rule(task: str) -> Errand:
             f"The registry lists, searches, fetches, registers and moves aliases; {task!r} is none "
             "of these."
         )
-    bounds = re.findall(rf"\b({_METRIC})(?: is| of)? ?({OP}) ?(-?[\d.]*\d)", task, re.I)
+    bounds = re.findall(_BOUND, task, re.I)
     metric = word(rf"\b({_METRIC})\b") if action == "runs" else word(rf"\bby ({_METRIC})\b")
-    rest = re.sub(
-        rf"\b({_METRIC})(?: is| of)? ?({OP}) ?(-?[\d.]*\d)|\b(last|top|latest) \d+ runs",
-        "",
-        task,
-        flags=re.I,
-    )
-    if action == "runs" and re.search(
-        rf"\b(where|{OP}|failed|yesterday|today|week|month)\b", rest, re.I
-    ):
+    rest = re.sub(rf"{_BOUND}|\b(last|top|latest) \d+ runs", "", task, flags=re.I)
+    unread = re.search(rf"\b(where|{OP}|failed|yesterday|today|week|month)\b", rest, re.I)
+    if action == "runs" and unread:
         raise NotUnderstood(
             "The rules filter runs only by a metric, as in: runs with roc_auc above 0.8."
         )
     version = word(r"\b(?:version |v)(\d+)\b")
-    fields: dict[str, Any] = {
-        "run": word(r"\b([0-9a-f]{32})\b", r"\brun (?:id )?(\w*\d\w*)"),
-        "best_by": _metric(metric)
-        if metric
-        else ""
-        if re.search(r"\bbest\b", task, re.I)
-        else None,
-        "search": " AND ".join(
-            f"metrics.`{_metric(m)}` {sign_of(op)} {value}" for m, op, value in bounds
-        ),
-        "experiment": word(
-            rf"\bthe {_NAME} experiment", rf"\bexperiment (?:called |named )?{_NAME}"
-        ),
-        "model": word(
-            rf"\b(?:as|name|called|named) (?!champion|challenger){_NAME}",
-            rf"\bmodel {_NAME}",
-            rf"\b(?:of|for|on) {_NAME}",
-            rf"(?<![\w-]){_NAME} (?:version|v\d)",
-        )
-        if action in ("register", "alias")
-        else None,
-        "alias": word(
-            r"\b(champion|challenger|production|staging)\b",
-            rf"\balias {_NAME}",
-            rf"\b{_NAME} alias",
-        ),
-    }
-    if fields["best_by"] == "" and action == "register":
-        fields["best_by"] = None if re.search(r"best model", task, re.I) else ""
-    return Errand(action=action, version=int(version) if version else None, **fields)
+    best_by = _metric(metric) if metric else None
+    names_a_model = action == "register" and re.search(r"best model", task, re.I)
+    if not metric and re.search(r"\bbest\b", task, re.I) and not names_a_model:
+        best_by = ""  # by whichever main metric the runs have
+    tests = (f"metrics.`{_metric(m)}` {sign_of(op)} {value}" for m, op, value in bounds)
+    model = word(
+        rf"\b(?:as|name|called|named) (?!champion|challenger){_NAME}",
+        rf"\bmodel {_NAME}",
+        rf"\b(?:of|for|on) {_NAME}",
+        rf"(?<![\w-]){_NAME} (?:version|v\d)",
+    )
+    usual_alias = r"\b(champion|challenger|production|staging)\b"
+    return Errand(
+        action=action,
+        run=word(r"\b([0-9a-f]{32})\b", r"\brun (?:id )?(\w*\d\w*)"),
+        best_by=best_by,
+        search=" AND ".join(tests),
+        experiment=word(rf"\bthe {_NAME} experiment", rf"\bexperiment (?:called |named )?{_NAME}"),
+        model=model if action in ("register", "alias") else None,
+        alias=word(usual_alias, rf"\balias {_NAME}", rf"\b{_NAME} alias"),
+        version=int(version) if version else None,
+    )
 
 
 def _metric(said: str) -> str:
@@ -218,20 +165,14 @@ def _listed(desk: Desk, slots: Slots, errand: Errand, rows: pd.DataFrame) -> Wor
         hint = "Train a model and add 'and log it to MLflow', loosen the search, or check --mlflow."
         return finished(slots, errand, f"MLflow has no such {noun}.", notes=[hint], empty=True)
     box = sandbox_of(desk)
-    sheet = box.save(rows, errand.action)
-    return finished(
-        slots,
-        errand,
-        f"Found {counted(len(rows), noun)}.",
-        preview(box, sheet),
-        files={"table": sheet.path},
-    )
+    sheet, done = box.save(rows, errand.action), f"Found {counted(len(rows), noun)}."
+    return finished(slots, errand, done, preview(box, sheet), files={"table": sheet.path})
 
 
 def _run_meant(store: Store, errand: Errand, slots: Slots) -> str:
     if slots.mlflow_run and not errand.run and errand.best_by is None:
         return slots.mlflow_run
-    runs = _listing(store, errand.model_copy(update={"action": "runs"}))
+    runs = _listing(store, errand.but(action="runs"))
     fitting = [run for run in runs.get("run", []) if run.startswith(errand.run or "")]
     if not fitting and len(errand.run or "") != 32:
         raise InputError("MLflow has no such run. 'List the runs' shows them.")
@@ -249,6 +190,5 @@ def _move_alias(store: Store, errand: Errand) -> str:
     versions = store.versions()
     version = errand.version or int(versions[versions.model == name].version.max())
     before = store.move_alias(str(name), errand.alias, version)
-    return f"The alias {errand.alias} of {name} is on version {version}" + (
-        f"; it was on {before}." if before else "."
-    )
+    earlier = f"; it was on {before}" if before else ""
+    return f"The alias {errand.alias} of {name} is on version {version}{earlier}."

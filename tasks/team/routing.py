@@ -6,15 +6,10 @@ from pathlib import Path
 from segmentry.skills.errors import InputError
 from segmentry.skills.team.analysis.finding import origin_of, paths_in
 from segmentry.skills.team.analysis.sheet import Sheet, table_name
+from segmentry.skills.team.requests import routes
 from segmentry.skills.team.requests.clauses import sql_in
 from segmentry.skills.team.requests.reshapes import JOINING
-from segmentry.skills.team.requests.routes import (
-    APPLYING,
-    SEGMENTS,
-    asks_for_schema,
-    asks_to_segment,
-    worker_for,
-)
+from segmentry.skills.team.requests.routes import APPLYING, SEGMENTS, asks_for_schema, worker_for
 from segmentry.tasks.supervision.settings import AskSettings
 from segmentry.tasks.supervision.work import Slots, Step, files_named
 from segmentry.tasks.team.rows import NO_DATA, builds_on_result
@@ -28,11 +23,7 @@ def route(task: str, slots: Slots, settings: AskSettings) -> str | None:
     if statement := sql_in(task):
         of_ours = sheet and re.search(r"\bfrom\s+\"?data\b", statement, re.I)
         return "sql" if settings.db and not of_ours else "wrangler"
-    if (
-        slots.run
-        and worker in (None, "wrangler", "explorer")
-        and _is_about_segments(task, slots, worker)
-    ):
+    if slots.run and _is_about_segments(task, slots, worker):
         return "segmenter"
     if settings.db and worker in (None, "wrangler", "explorer", "loader") and asks_for_schema(task):
         return "sql" if not (settings.data and "column" in task.lower()) else worker
@@ -42,11 +33,11 @@ def route(task: str, slots: Slots, settings: AskSettings) -> str | None:
 
 def _is_about_segments(task: str, slots: Slots, worker: str | None) -> bool:
     """Once a table has the segments as a column, its sums and filters are the wrangler's."""
+    if worker not in (None, "wrangler", "explorer"):
+        return False
     if re.search(rf"\bwhy\b|\bdiffer|\bcompare (the )?({SEGMENTS})\b", task, re.I):
         return True
-    labelled = slots.table and any(
-        name in slots.table.names for name in ("persona", "found_persona")
-    )
+    labelled = slots.table and {"persona", "found_persona"} & set(slots.table.names)
     figures = worker == "wrangler" and not re.search(
         rf"\b(which|what) ({SEGMENTS}) (is|does)\b|\bthe ({SEGMENTS})\b", task, re.I
     )
@@ -64,8 +55,7 @@ def before(step: Step, slots: Slots, settings: AskSettings) -> Step | None:
         return _loading(own, aside=False)
     if slots.table is None and not builds_on_result(step.task, slots) and _needs_rows(step, slots):
         if settings.data or (step.worker and (settings.db or slots.run)):
-            task = f"load the data for: {step.task}"
-            return Step(task=task, worker="loader", why="No table is loaded.", implied=True)
+            return Step.needed(f"load the data for: {step.task}", "loader", "No table is loaded.")
         if step.worker and slots.result is None:
             raise InputError(NO_DATA)
     joined = [path for path in named if step.worker == "wrangler" and path != own]
@@ -89,15 +79,11 @@ def _holds(sheet: Sheet | None, path: str) -> bool:
 
 def _loading(path: str, aside: bool) -> Step:
     order = {"action": "load", "path": path, "aside": aside}
-    why = "The step names this file."
-    return Step(
-        task=f"load {Path(path).name}", worker="loader", why=why, implied=True, operation=order
-    )
+    return Step.needed(f"load {Path(path).name}", "loader", "The step names this file.", order)
 
 
 def _needs_rows(step: Step, slots: Slots) -> bool:
     if step.worker == "segmenter" and slots.run:
-        return asks_to_segment(step.task)  # as opposed to a question about the run
-    return not (
-        step.worker == "modeler" and re.search(APPLYING, step.task, re.I) and paths_in(step.task)
-    )
+        return routes.asks_to_segment(step.task)  # as opposed to a question about the run
+    applies = step.worker == "modeler" and re.search(APPLYING, step.task, re.I)
+    return not (applies and paths_in(step.task))

@@ -48,7 +48,7 @@ def builds_on_result(task: str, slots: Slots, takes_groups: bool = True) -> bool
     if table is None:
         return refers or slots.result_is_fresh
     phrase = Phrase(task, table.columns)
-    named = [column.name for column in phrase.columns_in(phrase.text)]
+    named = phrase.names_in(phrase.text)
     if not all(any(name in heading for heading in result.names) for name in named):
         return False
     # "Chart this" means the answer on the screen, and "clean this" the table.

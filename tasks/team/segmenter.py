@@ -17,7 +17,7 @@ from segmentry.skills.team.analysis.display import tabulated
 from segmentry.skills.team.analysis.labelling import our_columns, with_segments
 from segmentry.skills.team.analysis.sheet import Sheet
 from segmentry.skills.team.requests.lexicon import KEYWORDS
-from segmentry.skills.team.requests.phrase import COLUMN, COLUMNS, NOUN, Phrase
+from segmentry.skills.team.requests.phrase import COLUMN, NOUN, Phrase
 from segmentry.skills.team.requests.routes import SEGMENTING, SEGMENTS, asks_to_segment
 from segmentry.skills.words import singular, vocabulary, words
 from segmentry.tasks.agent import agent
@@ -71,23 +71,12 @@ def take_order(desk: Desk, step: Step, slots: Slots) -> Ordered:
             "There are no segments to ask about yet. Give --run RUN, or segment first."
         )
     ask = "Which segmentation does the task ask for?"
-    scope = scope_of(
-        desk,
-        step,
-        slots,
-        Segmentation,
-        _read,
-        ask,
-        lambda o, s: [s.column(n) for n in (*o.only, *o.describe_only)],
-    )
+    scope = scope_of(desk, step, slots, Segmentation, _read, ask, _check)
     if scope.nothing:
         return Ordered(**dict(scope.nothing))
     order, sheet = scope.order, scope.sheet
-    others = [
-        c.name
-        for c in sheet.of_type("number", "category", "time")
-        if order.only and c.name not in order.only
-    ]
+    usable = sheet.of_type("number", "category", "time")
+    others = [c.name for c in usable if order.only and c.name not in order.only]
     ours = our_columns(sheet) + order.exclude
     shared = desk.settings.model_dump(
         include={*LanguageModel.model_fields, *Places.model_fields, "seed"}
@@ -100,9 +89,8 @@ def take_order(desk: Desk, step: Step, slots: Slots) -> Ordered:
         # A subflow cannot show a form, and this run is no refit of the user's deployment.
         | {"checkpoint": "auto", "previous": "none"}
     )
-    work = finished(
-        slots, order, f"Handing {sheet.rows:,} rows to the segmentation.", notes=scope.notes
-    )
+    done = f"Handing {sheet.rows:,} rows to the segmentation."
+    work = finished(slots, order, done, notes=scope.notes)
     return Ordered(**dict(work), settings=settings, sheet=sheet)
 
 
@@ -113,45 +101,35 @@ def report_segments(desk: Desk, order: Ordered, folder: Path) -> Work:
     assert order.sheet is not None
     entity, slots = run.plan.roles.entity, order.slots.having(run=folder)
     # With no id to match by, only the rows that were segmented can be labelled.
-    labelled = with_segments(
-        box,
-        slots.table if slots.table and entity in slots.table.names else order.sheet,
-        run.folder,
-        entity,
-    )
+    rows = slots.table if slots.table and entity in slots.table.names else order.sheet
+    labelled = with_segments(box, rows, run.folder, entity)
     if slots.table is None or labelled.rows == slots.table.rows:
         slots = slots.working_on(labelled)
     else:
-        slots = slots.having(result=labelled, result_is_rows=True, result_is_fresh=True)
+        slots = slots.answered(labelled)
     result = run.result
+    unreviewed = "Nobody has reviewed these segments. 'segmentry run' asks for approval."
     work = finished(
         slots,
         None,
         " ".join(seen.sentences),
         tabulated(seen.table),
-        notes=list(
-            filter(
-                None,
-                [
-                    order.message.doubts,
-                    *result["warnings"],
-                    "Nobody has reviewed these segments. 'segmentry run' asks for approval.",
-                ],
-            )
-        ),
+        notes=[note for note in (order.message.doubts, *result["warnings"], unreviewed) if note],
         metrics={name: result[name] for name in ("n_segments", "silhouette", "stability")},
         statistics=tabulated(seen.table),
         files={"table": labelled.path, "run": folder},
     )
-    return work.model_copy(update={"operation": order.operation})
+    return work.but(operation=order.operation)
+
+
+def _check(order: Segmentation, sheet: Sheet) -> None:
+    for name in (*order.only, *order.describe_only):
+        sheet.column(name)
 
 
 def _read(phrase: Phrase, sheet: Sheet) -> Segmentation:
     def columns(pattern: str) -> list[str]:
-        found = phrase.take_all(
-            rf"(?:{pattern})(?: their| only)? ({COLUMNS})(?! (?:{NOUN}|is|[<>=]))"
-        )
-        return [column.name for match in found for column in phrase.columns_in(match[1])]
+        return phrase.take_names(after=rf"(?:{pattern})(?: their| only)?")
 
     count = phrase.take(rf"(?:k =|k) (\d+)|(\d+)(?= (?:\w+ )?(?:{SEGMENTS}|groups|{COLUMN}))")
     if count and not 2 <= int(count[1] or count[2]) <= MAX_K:
@@ -160,7 +138,7 @@ def _read(phrase: Phrase, sheet: Sheet) -> Segmentation:
     only = columns(r"by|on|using|based on")
     where = take_filter(phrase)
     nouns = [c.name for found in re.findall(NOUN, phrase.text) if (c := phrase[found].column)]
-    list(phrase.take_all(rf"{SEGMENTING}|{SEGMENTS}|natural|behaviou?r(?:al)?|based|base"))
+    phrase.discard(rf"{SEGMENTING}|{SEGMENTS}|natural|behaviou?r(?:al)?|based|base")
     aim = phrase.take(
         r"(?:so that|so|in order to|for (?=\S+ (?:\S+ )?(?:campaign|strategy|offers?)$|marketing"
         r"|retention)|to(?= win| target| plan| reduce)) ?(.+)"
@@ -177,6 +155,8 @@ def _read(phrase: Phrase, sheet: Sheet) -> Segmentation:
 
 
 def _answer(desk: Desk, step: Step, slots: Slots, run: StoredRun) -> Work:
+    request = desk.settings.request or ""
+
     def explained(question: RunQuestion) -> explain.Explanation:
         match question.about, question.segments:
             case "overview", _:
@@ -185,9 +165,7 @@ def _answer(desk: Desk, step: Step, slots: Slots, run: StoredRun) -> Work:
                 return explain.describe(run, one)
             case "difference", [one, other] if one != other:
                 return explain.compare(run, one, other)
-            case "entity", _ if question.entity and question.entity in (
-                desk.settings.request or ""
-            ):
+            case "entity", _ if question.entity and question.entity in request:
                 return explain.why(run, question.entity)
             case "feature", _ if question.feature in run.plan.by_name:
                 return explain.by_segment(run, str(question.feature))
@@ -203,19 +181,14 @@ def _answer(desk: Desk, step: Step, slots: Slots, run: StoredRun) -> Work:
     question = operation_for(
         desk, step, RunQuestion, lambda: _question(step.task, run), ask, evidence, explained
     )
-    seen, table = explained(question), sandbox_of(desk).save
+    seen = explained(question)
+    told, shown = " ".join(seen.sentences), tabulated(seen.table)
     # An entity's id and figures are for the user alone.
     private = question.about == "entity"
-    told = " ".join(seen.sentences)
-    work = finished(
-        slots,
-        question,
-        "Explained one entity's segment." if private else told,
-        tabulated(seen.table),
-        statistics="" if private else tabulated(seen.table),
-        files={"table": table(seen.table, "segments").path},
-    )
-    return work.model_copy(update={"finding": f"{escape(told)}\n\n{tabulated(seen.table)}"})
+    done, shared = ("Explained one entity's segment.", "") if private else (told, shown)
+    files = {"table": sandbox_of(desk).save(seen.table, "segments").path}
+    work = finished(slots, question, done, statistics=shared, files=files)
+    return work.but(finding=f"{escape(told)}\n\n{shown}")
 
 
 def _question(task: str, run: StoredRun) -> RunQuestion:

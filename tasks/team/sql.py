@@ -47,7 +47,7 @@ def query(desk: Desk, step: Step, slots: Slots) -> Work:
         phrase = Phrase(step.task, sheet.columns, name)
         try:
             written = query_for(phrase, sheet, {}, desk.settings.seed)
-            written = written.model_copy(update={"sql": database.translate(written.sql, name)})
+            written = written.but(sql=database.translate(written.sql, name))
             answer_to(written)
         except InputError as error:
             raise NotUnderstood(str(error)) from None
@@ -58,37 +58,29 @@ def query(desk: Desk, step: Step, slots: Slots) -> Work:
     def answer_to(written: Query) -> tuple[Sheet, bool]:
         return database.ask(written.sql, box)
 
-    evidence = {
-        "dialect": database.dialect,
-        "tables": dict(list(schema.items())[:TABLES_IN_PROMPT]),
-    }
+    tables = dict(list(schema.items())[:TABLES_IN_PROMPT])
+    ask = "Write one SELECT for the task."
+    evidence = {"dialect": database.dialect, "tables": tables}
     try:
-        written = operation_for(
-            desk, step, Query, by_rule, "Write one SELECT for the task.", evidence, answer_to
-        )
+        written = operation_for(desk, step, Query, by_rule, ask, evidence, answer_to)
     except NotUnderstood:
         if not (sampled and _wrangler_may_do_better(desk, step, slots, sampled[0])):
             raise
         why = "The database could not answer this itself, so its table is read here."
-        return finished(
-            slots.having(table=None, result=None), None, why, empty=True, reroute="wrangler"
-        )
+        slots = slots.having(table=None, result=None)
+        return finished(slots, None, why, empty=True, reroute="wrangler")
     answer, cut = answer_to(written)
     if cut:
         desk.issues.append(f"Only the first {answer.rows:,} rows were fetched. Raise --max-rows.")
-    source = (
-        sampled[0] if sampled and sampled[0].rows < SAMPLED_ROWS else None
-    )  # only if it is whole
+    # A sample stands for its table only if it is whole.
+    source = sampled[0] if sampled and sampled[0].rows < SAMPLED_ROWS else None
     return query_answer(box, slots, written, database.dialect, source, answer, notes)
 
 
 def _wrangler_may_do_better(desk: Desk, step: Step, slots: Slots, sample: Sheet) -> bool:
     """It has a median, and its reader finds the numbers and dates that SQLite keeps as text."""
-    if (
-        not slots.untouched
-        or desk.settings.data
-        or worker_for(step.task, sample.columns, sample.name) is None
-    ):
+    is_only_source = slots.untouched and not desk.settings.data
+    if not (is_only_source and worker_for(step.task, sample.columns, sample.name)):
         return False
     box = sandbox_of(desk)
     counted_rows, _ = database_of(desk).ask(f"SELECT count(*) FROM {sql.name(sample.name)}", box)
@@ -109,7 +101,7 @@ def table_meant(task: str, schema: Schema, chosen: str | None) -> str:
     def fit(name: str) -> tuple[bool, int, int]:
         own = [singular(word) for word in words(name)]
         phrase = Phrase(task, [Column(name=column, type="number") for column in schema[name]])
-        named = len({c.name for c in phrase.columns_in(phrase.text)})
+        named = len(phrase.names_in(phrase.text))
         at = next((n for n in range(len(said)) if said[n : n + len(own)] == own), None)
         is_stated = at is not None and said[at + len(own) : at + len(own) + 1] == ["table"]
         return is_stated, named, 0 if at is None else len(said) - at
@@ -125,19 +117,16 @@ def table_meant(task: str, schema: Schema, chosen: str | None) -> str:
 
 def _schema(desk: Desk, step: Step, slots: Slots, schema: Schema) -> Work:
     said = {singular(word) for word in words(step.task)}
-    meant = {
-        name: c for name, c in schema.items() if {singular(w) for w in words(name)} <= said
-    } or schema
+    named = {name: c for name, c in schema.items() if set(map(singular, words(name))) <= said}
+    meant = named or schema
     if not meant:
-        return finished(
-            slots, None, "The database has no table.", notes=["Check --db."], empty=True
-        )
+        done = "The database has no table."
+        return finished(slots, None, done, notes=["Check --db."], empty=True)
     rows = [(name, *column) for name, columns in meant.items() for column in columns.items()]
     sheet = sandbox_of(desk).save(pd.DataFrame(rows, columns=["table", "column", "type"]), "schema")
     listed = [
         (name, ", ".join(f"{c} ({kind})" for c, kind in cs.items())) for name, cs in meant.items()
     ]
     done = f"The database has {counted(len(schema), 'table')}."
-    return finished(
-        slots, None, done, table(["table", "columns"], listed), files={"table": sheet.path}
-    )
+    shown = table(["table", "columns"], listed)
+    return finished(slots, None, done, shown, files={"table": sheet.path})

@@ -44,8 +44,7 @@ def _of_join(before: Sheet, after: Sheet) -> list[str]:
     notes = []
     if after.rows > before.rows:
         notes.append("The join made more rows: a key repeats in the other table.")
-    if unmatched := min(
-        (c.missing for c in after.columns if c.name not in before.names), default=0
-    ):
+    gaps = [column.missing for column in after.columns if column.name not in before.names]
+    if unmatched := min(gaps, default=0):
         notes.append(f"{unmatched:,} row(s) got no value from the other table.")
     return notes

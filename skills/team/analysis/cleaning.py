@@ -183,16 +183,15 @@ class Cleaner:
                 self.notes.append(str(unsuited))
         made_up = {name: self.sheet.column(name).missing for name in cells}
         self._replace(cells, "gaps filled", details)
-        marked = [
-            column.model_copy(update={"filled": column.filled + made_up.get(column.name, 0)})
-            for column in self.sheet.columns
-        ]
-        self.sheet = self.sheet.model_copy(update={"columns": marked})
+        marked = [c.but(filled=c.filled + made_up.get(c.name, 0)) for c in self.sheet.columns]
+        self.sheet = self.sheet.but(columns=marked)
 
     def _filler(self, column: Column, step: CleaningStep) -> tuple[str, str]:
         """SQL for the value that fills a column's gaps, and the same in words."""
         cell, method = sql.name(column.name), step.method
         unfilled = f"{column.name} keeps its {column.missing:,} gap(s)"
+        if column.type == "id" and not (method == "value" and step.columns):
+            raise InputError(f"{unfilled}: one made-up id would make many entities one.")
         if method == "value":
             value = str(step.value)
             if column.type in ("number", "time"):
@@ -201,11 +200,7 @@ class Cleaner:
                 if self.box.row([f"max({typed})"], self.sheet)[0] is None:
                     raise InputError(f"{unfilled}: {value!r} is not a {column.type}.")
                 return value if value.isdecimal() and kind == "DOUBLE" else typed, f"with {value}"
-            if column.type == "id" and not step.columns:
-                raise InputError(f"{unfilled}: one made-up id would make many entities one.")
             return sql.text(value), f"with {value}"
-        if column.type == "id":
-            raise InputError(f"{unfilled}: one made-up id would make many entities one.")
         if column.type == "empty":
             raise InputError(f"{unfilled}: it has no value to go by.")
         if column.type == "text":

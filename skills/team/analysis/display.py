@@ -41,9 +41,8 @@ def preview(box: Sandbox, sheet: Sheet) -> str:
     names = sheet.names[:SHOWN_COLUMNS]
     corner = box.frame(f"SELECT {', '.join(map(sql.name, names))} FROM {DATA} LIMIT {rows}", sheet)
     if (sheet.rows, len(sheet.columns)) == (1, 1):
-        return (
-            f"{markdown.escape(names[0])}: **{markdown.escape(shown(corner.iat[0, 0]) or 'none')}**"
-        )
+        value = shown(corner.iat[0, 0]) or "none"
+        return f"{markdown.escape(names[0])}: **{markdown.escape(value)}**"
     cut = rows < sheet.rows or len(names) < len(sheet.columns)
     return markdown.paragraphs(tabulated(corner), f"The whole table has {size_of(sheet)}." * cut)
 

@@ -17,18 +17,16 @@ _TABLE_ENDING = "csv|tsv|txt|parquet|pq|jsonl?|ndjson|xlsx?|xlsm|ods|gz|zip|bz2|
 FILE = rf"(?:{_TABLE_ENDING}|pdf|{MICROSCOPY_ENDING})"
 LISTED_SUFFIXES = DATA_SUFFIXES | {".xls", ".ods", ".json", ".zip"}
 MAX_LISTED = 2_000
+_QUOTED = re.compile(r"""(?<!\w)["'`]([^"'`]+)["'`](?!\w)""")
 _NOT_DATA = {"node_modules", "venv", "outputs", "site-packages"}
 
 
 def paths_in(text: str, data: str | None = None) -> list[str]:
     """Words that name a file or a folder: here, or beside the data. A missing file is kept too."""
-    quoted = re.findall(r"""(?<!\w)["'`]([^"'`]+)["'`](?!\w)""", text)
-    bare = [
-        word.strip(",;:?!()").rstrip(".")
-        for word in re.sub(r"""(?<!\w)["'`][^"'`]+["'`](?!\w)""", " ", text).split()
-    ]
+    quoted = _QUOTED.findall(text)
+    bare = [word.strip(",;:?!()").rstrip(".") for word in _QUOTED.sub(" ", text).split()]
     folders = re.findall(r"(\S+) (?:folder|directory)\b", text, re.I)
-    homes = [Path(), *_homes(data)]
+    homes = [Path(), home_of(data)]
     found = []
     for word in filter(None, [*quoted, *bare]):
         is_file = re.search(rf"[^.]\.{FILE}$", word, re.I)
@@ -39,25 +37,17 @@ def paths_in(text: str, data: str | None = None) -> list[str]:
     return list(dict.fromkeys(found))
 
 
-def _homes(data: str | None) -> list[Path]:
-    if data is None or is_url(data):
-        return []
-    return [Path(data) if Path(data).is_dir() else Path(data).parent]
-
-
 def home_of(data: str | None) -> Path:
-    return next(iter(_homes(data)), Path())
+    if data is None or is_url(data):
+        return Path()
+    return Path(data) if Path(data).is_dir() else Path(data).parent
 
 
 def data_files(folder: Path) -> Iterator[Path]:
     for parent, folders, files in os.walk(folder):
-        folders[:] = sorted(
-            f for f in folders if not f.startswith((".", "_")) and f not in _NOT_DATA
-        )
+        folders[:] = sorted(f for f in set(folders) - _NOT_DATA if not f.startswith((".", "_")))
         paths = (Path(parent, name) for name in sorted(files) if not name.startswith("."))
-        yield from (
-            path for path in paths if path.suffix.lower() in LISTED_SUFFIXES and path.is_file()
-        )
+        yield from (p for p in paths if p.suffix.lower() in LISTED_SUFFIXES and p.is_file())
 
 
 def listing_of(folder: Path, words: list[str]) -> pd.DataFrame:

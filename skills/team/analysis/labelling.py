@@ -26,5 +26,5 @@ def with_segments(box: Sandbox, sheet: Sheet, run: Path, entity: str | None) -> 
         f"found.persona AS {prefix}persona FROM {NUMBERED} LEFT JOIN (SELECT entity, segment, "
         f"persona FROM found) AS found ON found.entity = {key}::VARCHAR ORDER BY _row",
         rows,
-        {"found": found.model_copy(update={"columns": []})},
+        {"found": found.but(columns=[])},
     )

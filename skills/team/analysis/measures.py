@@ -98,7 +98,6 @@ def usual_measure(column: Column) -> Measure:
 
 def usual_period(column: Column) -> Period:
     """The unit that shows a column's whole span in a readable number of points."""
-    days = (
-        date.fromisoformat(str(column.max)[:10]) - date.fromisoformat(str(column.min)[:10])
-    ).days
+    first, last = (date.fromisoformat(str(end)[:10]) for end in (column.min, column.max))
+    days = (last - first).days
     return "day" if days <= 120 else "week" if days <= 300 else "month" if days <= 4000 else "year"

@@ -87,8 +87,8 @@ class Database:
         """A table's first rows, marked as such if there are more."""
         sheet, cut = self.ask(f"SELECT * FROM {sql.name(table)}", box, SAMPLED_ROWS)
         unsure = {"all_levels": False, "unique": False} if cut else {}
-        columns = [column.model_copy(update=unsure) for column in sheet.columns]
-        return sheet.model_copy(update={"name": table, "columns": columns})
+        columns = [column.but(**unsure) for column in sheet.columns]
+        return sheet.but(name=table, columns=columns)
 
     def translate(self, query: str, table: str) -> str:
         """Turn our DuckDB query over the working table into this database's, over `table`."""

@@ -45,8 +45,7 @@ class Sandbox:
                 for n, (heading, kind) in enumerate(zip(headings, answer.types, strict=True))
             ]
             answer.project(", ".join(cells)).write_parquet(str(target))
-        derived = self.describe(target, sheet.name, *tables.values())
-        return derived.model_copy(update={"origin": sheet.origin})
+        return self.describe(target, sheet.name, *tables.values()).but(origin=sheet.origin)
 
     def frame(self, query: str, sheet: Sheet) -> pd.DataFrame:
         """The answer of a query that is known to be small."""

@@ -39,9 +39,8 @@ def search(
         if split.classes:
             frame[TARGET] = frame[TARGET].asfactor()
         if len(set(split.groups)) < len(split.groups):
-            frame["fold"] = h2o.H2OFrame(
-                pd.DataFrame({"fold": split.groups[split.is_train] % FOLDS})
-            )
+            folds = split.groups[split.is_train] % FOLDS
+            frame["fold"] = h2o.H2OFrame(pd.DataFrame({"fold": folds}))
             fold = {"fold_column": "fold"}
         # Deep learning is not repeatable, and an ensemble is many files.
         engine = H2OAutoML(

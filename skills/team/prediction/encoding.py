@@ -36,9 +36,8 @@ class Coding(Frozen):
             labels = labels_of(cells).str.lower().fillna("").to_numpy(object)
             return {f"{self.column}={v}": (labels == v).astype(float) for v in self.levels} | gaps
         parts = _parts(cells, self.kind)
-        scaled = (
-            parts.fillna(dict(zip(parts, self.fills, strict=True))) - self.centres
-        ) / self.scales
+        filled = parts.fillna(dict(zip(parts, self.fills, strict=True)))
+        scaled = (filled - self.centres) / self.scales
         return {self.column + part: scaled[part].to_numpy() for part in scaled} | gaps
 
 
@@ -116,9 +115,8 @@ class Split:
 
     def folds(self, count: int, seed: int, most: int) -> list[tuple[np.ndarray, np.ndarray]]:
         """Cross-validation folds of at most `most` training rows, as positions in `rows`."""
-        chosen = np.sort(
-            np.random.default_rng(seed).permutation(np.flatnonzero(self.is_train))[:most]
-        )
+        shuffled = np.random.default_rng(seed).permutation(np.flatnonzero(self.is_train))
+        chosen = np.sort(shuffled[:most])
         folds = _folds(self.y[chosen], self.groups[chosen], self.task, count, seed)
         return [(chosen[fit], chosen[test]) for fit, test in folds]
 
@@ -126,10 +124,9 @@ class Split:
 def split_rows(
     rows: pd.DataFrame, sheet: Sheet, target: str | None, task: Task | None, seed: int
 ) -> Split:
-    notes = [f"A sample of {len(rows):,} of {sheet.rows:,} rows was used."] * (
-        len(rows) < sheet.rows
-    )
-    y, classes = np.zeros(len(rows)), list[str]()
+    y, classes, notes = np.zeros(len(rows)), list[str](), []
+    if len(rows) < sheet.rows:
+        notes.append(f"A sample of {len(rows):,} of {sheet.rows:,} rows was used.")
     if target:
         column = sheet.column(target)
         target, task = column.name, _task_of(column, task)
@@ -164,16 +161,14 @@ def split_rows(
 def _task_of(column: Column, asked: Task | None) -> Task:
     if column.distinct < 2:
         raise InputError(f"{column.name!r} does not vary, so there is nothing to predict.")
-    if column.type not in ("number", "category") or (
-        asked == "regression" and column.type != "number" and column.distinct > 2
-    ):
+    unordered = asked == "regression" and column.type != "number" and column.distinct > 2
+    if column.type not in ("number", "category") or unordered:
         raise InputError(
             f"{column.name!r} holds {column.type} values, which cannot be predicted. Name a number "
             "or a category."
         )
-    coded = column.distinct == 2 or (
-        column.distinct <= 20 and names.mentions(column.name, _CLASS_WORDS)
-    )
+    named_a_class = names.mentions(column.name, _CLASS_WORDS)
+    coded = column.distinct == 2 or (column.distinct <= 20 and named_a_class)
     return "classification" if column.type == "category" or coded else asked or "regression"
 
 

@@ -52,14 +52,10 @@ def contenders(classifying: bool, seed: int) -> dict[Family, tuple[str, Any]]:
     from sklearn import dummy, ensemble, linear_model
     from xgboost import XGBClassifier, XGBRegressor
 
-    forest = {
-        "n_estimators": 100,
-        "min_samples_leaf": 3,
-        "max_leaf_nodes": 2_000,
-        "random_state": seed,
-    }
+    seeded = {"random_state": seed}
+    forest = {"n_estimators": 100, "min_samples_leaf": 3, "max_leaf_nodes": 2_000, **seeded}
     boosted = {"n_estimators": 200, "learning_rate": 0.05, "max_depth": 4, "subsample": 0.8}
-    boosted |= {"random_state": seed, "n_jobs": 1}
+    boosted |= {"n_jobs": 1, **seeded}
     if classifying:
         return {
             "baseline": ("baseline: the commonest class", dummy.DummyClassifier()),
@@ -87,17 +83,14 @@ def compete(split: Split, x: np.ndarray, seed: int) -> list[Entry]:
         if not split.classes or len(set(y[fit])) == len(split.classes)
     ]
     for family, (name, model) in contenders(bool(split.classes), seed).items():
-        scores = [
-            measure(y[test], outputs_of(clone(model).fit(x[fit], y[fit]), x[test]))[
-                main_metric(split)
-            ]
-            for fit, test in folds
-        ]
+        scores = []
+        for fit, test in folds:
+            outputs = outputs_of(clone(model).fit(x[fit], y[fit]), x[test])
+            scores.append(measure(y[test], outputs)[main_metric(split)])
         model.fit(x[train], y[train])
         held_out = measure(y[~train], outputs_of(model, x[~train]))
-        entries.append(
-            Entry(name, family, model, float(np.mean(scores)) if scores else None, held_out)
-        )
+        cross_validated = float(np.mean(scores)) if scores else None
+        entries.append(Entry(name, family, model, cross_validated, held_out))
     return sorted(entries, key=lambda e: (e.family == "baseline", -(e.cross_validated or 0)))
 
 
@@ -113,9 +106,8 @@ def importances(
         return pd.Series(dtype=float)
     rng, metric = np.random.default_rng(seed), main_metric(split)
     rows = rng.permutation(np.flatnonzero(~split.is_train))[:EXPLAINED_ROWS]
-    blocks = [
-        Encoding(codings=[coding]).matrix(split.rows.iloc[rows]) for coding in encoding.codings
-    ]
+    held_out = split.rows.iloc[rows]
+    blocks = [Encoding(codings=[coding]).matrix(held_out) for coding in encoding.codings]
 
     def score(shuffled: int | None) -> float:
         x = np.hstack([rng.permutation(b) if n == shuffled else b for n, b in enumerate(blocks)])

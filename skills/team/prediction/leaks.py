@@ -36,17 +36,10 @@ def choose_inputs(
     wanted, unwanted, trusted = (
         {sheet.column(n).name for n in names} for names in (only, ignore, trust)
     )
-    offered = [
-        c
-        for c in sheet.columns
-        if c.name not in {split.target, *unwanted} and (not wanted or c.name in wanted)
-    ]
-    usable = [
-        c
-        for c in offered
-        if c.type in ("number", "time", "category")
-        and split.train[c.name].nunique(dropna=False) > 1
-    ]
+    wanted = (wanted or set(sheet.names)) - unwanted - {split.target}
+    offered = [c for c in sheet.columns if c.name in wanted]
+    encodable = (c for c in offered if c.type in ("number", "time", "category"))
+    usable = [c for c in encodable if split.train[c.name].nunique(dropna=False) > 1]
     unusable = [column.name for column in offered if column not in usable]
     notes = [f"Ids, free text and constants are not used: {listing(unusable)}."] * bool(unusable)
     leaks: dict[str, float] = {}
@@ -78,21 +71,17 @@ def _skill(split: Split, columns: list[Column], seed: int) -> float:
     from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
     classifying, alone = split.task == "classification", len(columns) == 1
-    options = {"random_state": seed, "min_samples_leaf": 2}
+    options = {"random_state": seed, "min_samples_leaf": 2, "max_leaf_nodes": 64}
     if classifying:
         kind = DecisionTreeClassifier if alone else ExtraTreesClassifier
-        model = kind(class_weight="balanced", max_leaf_nodes=64, **options)
+        model = kind(class_weight="balanced", **options)
     else:
-        model = (DecisionTreeRegressor if alone else ExtraTreesRegressor)(
-            max_leaf_nodes=64, **options
-        )
+        model = (DecisionTreeRegressor if alone else ExtraTreesRegressor)(**options)
     names = [column.name for column in columns]
     x = fit_encoding(split.rows.loc[split.is_train, names], columns).matrix(split.rows[names])
     folds = split.folds(2, seed, JUDGED_ROWS)
     truth = np.concatenate([split.y[test] for _, test in folds])
     told = np.concatenate([model.fit(x[fit], split.y[fit]).predict(x[test]) for fit, test in folds])
-    return float(
-        balanced_accuracy_score(truth, told, adjusted=True)
-        if classifying
-        else r2_score(truth, told)
-    )
+    if classifying:
+        return float(balanced_accuracy_score(truth, told, adjusted=True))
+    return float(r2_score(truth, told))

@@ -54,14 +54,10 @@ class Store:
         return str(run)
 
     def experiments(self) -> pd.DataFrame:
-        rows = [
-            (
-                e.name,
-                e.experiment_id,
-                len(self.client.search_runs([e.experiment_id], max_results=50_000)),
-            )
-            for e in self.client.search_experiments()
-        ]
+        rows = []
+        for one in self.client.search_experiments():
+            runs = self.client.search_runs([one.experiment_id], max_results=50_000)
+            rows.append((one.name, one.experiment_id, len(runs)))
         return pd.DataFrame(rows, columns=["experiment", "id", "runs"])
 
     def runs(
@@ -74,11 +70,8 @@ class Store:
                 f"MLflow has no experiment {experiment!r}. {nearest(experiment, list(known))}"
             )
         ids = [known[experiment]] if experiment else list(known.values())
-        order = (
-            [f"metrics.`{best_by}` {'ASC' if best_by in LOWER_IS_BETTER else 'DESC'}"]
-            if best_by
-            else None
-        )
+        direction = "ASC" if best_by in LOWER_IS_BETTER else "DESC"
+        order = [f"metrics.`{best_by}` {direction}"] if best_by else None
         found = self.client.search_runs(ids, search, max_results=LISTED, order_by=order)
         return pd.DataFrame(
             {
@@ -114,15 +107,10 @@ class Store:
 
     def versions(self) -> pd.DataFrame:
         aliases = {name: self.client.get_registered_model(name).aliases for name in self.names()}
-        rows = [
-            (
-                v.name,
-                int(v.version),
-                ", ".join(a for a, n in aliases[v.name].items() if str(n) == str(v.version)),
-                v.run_id,
-            )
-            for v in self.client.search_model_versions()
-        ]
+        rows = []
+        for v in self.client.search_model_versions():
+            own = (alias for alias, n in aliases[v.name].items() if str(n) == str(v.version))
+            rows.append((v.name, int(v.version), ", ".join(own), v.run_id))
         return pd.DataFrame(sorted(rows), columns=["model", "version", "aliases", "run"])
 
     def move_alias(self, name: str, alias: str, version: int) -> str | None:
@@ -150,11 +138,9 @@ def open_store(uri: str | None, home: Path) -> Iterator[Store]:
     if uri is None:
         home.mkdir(parents=True, exist_ok=True)
         uri = f"sqlite:///{home.absolute() / 'mlflow.db'}"
-    beside = (
-        Path(uri.removeprefix("sqlite:///")).parent / "mlartifacts"
-        if uri.startswith("sqlite")
-        else None
-    )
+    beside = None
+    if uri.startswith("sqlite"):
+        beside = Path(uri.removeprefix("sqlite:///")).parent / "mlartifacts"
     try:
         yield Store(mlflow.MlflowClient(uri, uri), beside)
     except mlflow.MlflowException as error:

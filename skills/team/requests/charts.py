@@ -30,9 +30,9 @@ _SPARE = vocabulary(
 
 def chart_for(phrase: Phrase, sheet: Sheet) -> Chart:
     """Call it once the filters are taken."""
-    kinds = [kind for kind, said in KINDS.items() if list(phrase.take_all(said))]
+    kinds = [kind for kind, said in KINDS.items() if phrase.discard(said)]
     kind: Any = kinds[0] if kinds else None
-    list(phrase.take_all(DRAWING))
+    phrase.discard(DRAWING)
     if kind == "pie":  # which shows shares anyway
         phrase.take("share|percentage|proportion")
     spread = phrase.take(r"distribut(?:ions?|ed)|spread")
@@ -41,10 +41,8 @@ def chart_for(phrase: Phrase, sheet: Sheet) -> Chart:
         rf"(?:per|for each)) ({COLUMN})"
     )
     colour = phrase.column(coloured[1]).name if coloured else None
-    axes = {
-        found[2].lower(): found[1]
-        for found in phrase.take_all(rf"({COLUMN}) on ([xy])(?:[- ]axis)?")
-    }
+    placed = phrase.take_all(rf"({COLUMN}) on ([xy])(?:[- ]axis)?")
+    axes = {found[2].lower(): found[1] for found in placed}
     if len(axes) == 2:
         phrase.text += f" {axes['y']} against {axes['x']}"
     pair = phrase.take(
@@ -83,9 +81,8 @@ def chart_for(phrase: Phrase, sheet: Sheet) -> Chart:
         raise NotUnderstood(f"Say what to chart {measures[0].label} by, as in: ... by region.")
     keys.sort(key=lambda key: key.period is None)
     x = sheet.column(keys[0].column)
-    along = (keys[0].period not in (None, "weekday")) or (
-        x.type == "number" and x.distinct > MAX_COLOURS
-    )
+    many_numbers = x.type == "number" and x.distinct > MAX_COLOURS
+    along = keys[0].period not in (None, "weekday") or many_numbers
     return Chart(
         kind=kind or ("line" if along else "bar"),
         x=keys[0],
@@ -108,9 +105,8 @@ def _colour(named: str | None, keys: list[Key]) -> str | None:
 
 def _of_one_column(column: Column, kind: Any, keys: list[Key], colour: str | None) -> Chart:
     if kind == "box":
-        return Chart(
-            kind="box", y=column.name, x=keys[0] if keys else None, colour=_colour(colour, keys[1:])
-        )
+        x = keys[0] if keys else None
+        return Chart(kind="box", y=column.name, x=x, colour=_colour(colour, keys[1:]))
     if column.type == "number" and not column.yes and kind != "pie":
         return Chart(kind="histogram", x=Key(column=column.name), colour=_colour(colour, keys))
     is_time = column.type == "time"

@@ -63,15 +63,13 @@ def take_limits(phrase: Phrase) -> Limits:
         rf"(?P<verb>except(?: for)?|other than|but not) {things}",
     ):
         for found in phrase.take_all(pattern):
-            said, kinds = found["things"] or "", set[Action]()
-            for words, actions in _SUBJECTS.items():
-                if not kinds and re.search(
-                    rf"(?<!\S)(?:{words})(?!\S)", re.sub(rf"{COLUMN} columns?", "", said), re.I
-                ):
-                    kinds |= actions
+            said = found["things"] or ""
+            bare = re.sub(rf"{COLUMN} columns?", "", said)
+            meant = (s for s in _SUBJECTS if re.search(rf"(?<!\S)(?:{s})(?!\S)", bare, re.I))
+            kinds = _SUBJECTS.get(next(meant, ""), frozenset())
             if re.search(r"\bcolumns?\b", said) and re.search(NOUN, said):
                 kinds |= _ROWS
-            columns = {column.name for column in phrase.columns_in(said)}
+            columns = set(phrase.names_in(said))
             untouched |= columns
             if re.fullmatch(FILLING, found["verb"], re.I) and not columns:
                 forbidden.add("fill")
@@ -107,9 +105,7 @@ def _one_flaw_each(text: str) -> list[str]:
 
 
 def _steps(phrase: Phrase, sheet: Sheet) -> list[CleaningStep]:
-    def said(pattern: str) -> bool:
-        return bool(list(phrase.take_all(pattern)))
-
+    said = phrase.discard
     sparse = phrase.take(
         rf"columns (?:\w+ ){{0,3}}?(?:(?:more than|over|above|>) (?P<share>{NUMBER}|half)|mostly)"
         rf"(?: of)?(?: values)?(?: are)? (?:{GAPS})"
@@ -125,7 +121,7 @@ def _steps(phrase: Phrase, sheet: Sheet) -> list[CleaningStep]:
     if found := phrase.take(r"(?P<how>mean|median|mode)(?= imput)"):
         fills.append(_fill(phrase, found["how"], None))
     phrase.rewrite(rf"({COLUMN}) or(?= @)", lambda found: found[1])
-    columns = [c.name for found in phrase.take_all(COLUMN) for c in phrase.columns_in(found[0])]
+    columns = phrase.take_names()
     if phrase.has(DUPLICATES) and columns:
         phrase.take("by|per")
     elif phrase.has(DUPLICATES):  # "duplicate customers" share an id
@@ -149,15 +145,12 @@ def _steps(phrase: Phrase, sheet: Sheet) -> list[CleaningStep]:
     if fills and not gaps and phrase.request.lower().count("replac"):
         raise NotUnderstood("The rules replace only missing values. For other values, write SQL.")
     steps = [CleaningStep(action=action, columns=columns) for action in actions]
-    steps += [
-        fill if fill.columns else fill.model_copy(update={"columns": columns}) for fill in fills
-    ]
+    steps += [fill.but(columns=fill.columns or columns) for fill in fills]
     if sparse:
-        wholly = sparse["empty"] or sparse["all"]
-        share = (
-            {} if wholly else {"share": 0 if sparse["any"] else _share(sparse["share"] or "half")}
-        )
-        steps.insert(0, CleaningStep.model_validate({"action": "drop_sparse_columns", **share}))
+        step = CleaningStep(action="drop_sparse_columns")
+        if not (sparse["empty"] or sparse["all"]):
+            step = step.but(share=0 if sparse["any"] else _share(sparse["share"] or "half"))
+        steps.insert(0, step)
     return steps or (usual_cleaning(sheet, columns) if general else [])
 
 
@@ -169,22 +162,13 @@ def _share(text: str) -> float:
 
 
 def _fill(phrase: Phrase, how: str, columns: str | None) -> CleaningStep:
-    named = [column.name for column in phrase.columns_in(columns)]
-    methods = {
-        "average": "mean",
-        "mean": "mean",
-        "median": "median",
-        "mode": "mode",
-        "most": "mode",
-    }
-    method: Any = methods.get(how.split()[0].lower())
-    if method:
+    named, word = phrase.names_in(columns), how.split()[0].lower()
+    method: Any = {"average": "mean", "most": "mode"}.get(word, word)
+    if method in ("mean", "median", "mode"):
         return CleaningStep(action="fill", columns=named, method=method)
     value = "0" if re.fullmatch("zeroe?s?", how, re.I) else phrase[how].raw
-    if not (
-        how[0] in "'$"
-        or re.fullmatch(r"-?[\d.]+|\d{4}-\d\d-\d\d|unknown|other|none|no|yes", value, re.I)
-    ):
+    plain = re.fullmatch(r"-?[\d.]+|\d{4}-\d\d-\d\d|unknown|other|none|no|yes", value, re.I)
+    if not (how[0] in "'$" or plain):
         raise NotUnderstood(
             f"The rules cannot fill with {value!r}. They know mean, median, mode, a number, and "
             "text in quotes."
@@ -199,11 +183,8 @@ def usual_cleaning(sheet: Sheet, columns: list[str]) -> list[CleaningStep]:
         steps.append(CleaningStep(action="drop_sparse_columns"))
         steps += [CleaningStep(action="drop_duplicates")] * bool(sheet.of_type("id"))
     # A missing date usually means that the thing has not happened, and an outcome is never made up.
-    gappy = [
-        c.name
-        for c in sheet.of_type("number", "category")
-        if c.missing and not names.is_outcome(c.name)
-    ]
+    fillable = sheet.of_type("number", "category")
+    gappy = [c.name for c in fillable if c.missing and not names.is_outcome(c.name)]
     if filled := columns or gappy:
         steps.append(CleaningStep(action="fill", columns=filled))
     return steps

@@ -46,9 +46,8 @@ def bound(column: Column, sign: str, value: str) -> str | None:
     if column.type != "number":
         return None
     if re.fullmatch(MIDDLE, value):
-        return (
-            f"{cell} {sign} (SELECT {'median' if value == 'median' else 'avg'}({cell}) FROM {DATA})"
-        )
+        function = "median" if value == "median" else "avg"
+        return f"{cell} {sign} (SELECT {function}({cell}) FROM {DATA})"
     if not (number := re.fullmatch(r"(-?\d+(?:\.\d+)?|no)([k%]?)", value)):
         return None
     as_share = isinstance(column.max, float) and column.max <= 1

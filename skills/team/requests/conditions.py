@@ -101,9 +101,8 @@ class Filters:
         if condition is None:
             return None
         self.conditions.append(condition)
-        grouped = re.search(
-            r"(?<!filter )(?<!filtered )\b(by|per|each) $", found.string[: found.start()], re.I
-        )
+        before = found.string[: found.start()]
+        grouped = re.search(r"(?<!filter )(?<!filtered )\b(by|per|each) $", before, re.I)
         key = found[0].split()[0] + " " if grouped and found[0].startswith("@") else ""
         return f"{key}?{len(self.conditions) - 1}"  # "by date in 2024" still groups by the date
 
@@ -150,14 +149,8 @@ class Filters:
     def _compared(self, found: Found) -> str | None:
         parts, column = found.groupdict(), self._column(found)
         pairs = [(parts.get("op") or "=", parts["value"]), (parts.get("op2"), parts.get("value2"))]
-        return _all(
-            [
-                bound(column, sign_of(op, column.type == "time"), str(value))
-                for op, value in pairs
-                if op
-            ],
-            found,
-        )
+        of_time = column.type == "time"
+        return _all([bound(column, sign_of(op, of_time), str(v)) for op, v in pairs if op], found)
 
     def _or_more(self, found: Found) -> str | None:
         sign = ">=" if found["more"] else "<="
@@ -187,7 +180,7 @@ class Filters:
             )
         if len(tests) < len(symbols):
             return None
-        either = tests[0] if len(tests) == 1 else f"({' OR '.join(tests)})"
+        either = _any(tests)
         return f"NOT ({either})" if bool(found["not"]) != (verb in ("!=", "<>")) else either
 
     def _is_value(self, symbol: str) -> bool:
@@ -196,29 +189,21 @@ class Filters:
     def _equal(self, column: Column, symbol: str, verb: str) -> str | None:
         token, stated = self.phrase[symbol], verb not in ("", "in", "of")
         own = [level for owner, level in token.levels if owner.name == column.name]
-        if (
-            column.yes
-            and token.raw.lower() in ("yes", "true", "no", "false")
-            and (stated or symbol[0] != "@")
-        ):
-            is_yes = column.equals(column.yes)
-            return is_yes if token.raw.lower() in ("yes", "true") else _no(column)
+        word = token.raw.lower()
+        if column.yes and word in ("yes", "true", "no", "false") and (stated or symbol[0] != "@"):
+            return column.equals(column.yes) if word in ("yes", "true") else _no(column)
         if column.min is not None:
-            return (
-                bound(column, "=", token.raw)
-                if stated or (verb == "of" and column.type == "number")
-                else None
-            )
+            is_equation = stated or (verb == "of" and column.type == "number")
+            return bound(column, "=", token.raw) if is_equation else None
         if stated or symbol[0].isdigit():
-            own += [level for level in column.levels if level.lower() == token.raw.lower()]
+            own += [level for level in column.levels if level.lower() == word]
         if own:
             return column.equals(own[0])
         is_code = not verb and re.search(r"^\w*\d", symbol)  # but "by region in 2024" is a time
-        if column.all_levels or not (
-            self._is_value(symbol) and (stated or is_code or symbol[0] == "'")
-        ):
+        is_meant = self._is_value(symbol) and (stated or is_code or symbol[0] == "'")
+        if column.all_levels or not is_meant:
             return None
-        return f"lower(CAST({sql.name(column.name)} AS VARCHAR)) = {sql.text(token.raw.lower())}"
+        return f"lower(CAST({sql.name(column.name)} AS VARCHAR)) = {sql.text(word)}"
 
     def _levels(self, found: Found) -> str | None:
         tokens = [self.phrase[symbol] for symbol in re.findall(LEVEL, found["values"])]
@@ -231,9 +216,7 @@ class Filters:
                 f"where {min(owners)} is {tokens[0].raw}."
             )
         tests = [c.equals(level) for t in tokens for c, level in t.levels if c.name in owners]
-        if not tests:
-            return None
-        return _all([tests[0] if len(tests) == 1 else f"({' OR '.join(tests)})"], found)
+        return _all([_any(tests)], found) if tests else None
 
     def _flag(self, found: Found) -> str | None:
         """'Customers with a partner' filters. 'A report with churn' and 'by churn' do not."""
@@ -245,9 +228,8 @@ class Filters:
             rf"{NOUN}|{LEVEL}|{_CONDITION}(?: and| or| but)?|those|them|many|number of|for|among"
             r"|only"
         )
-        has_subject = re.search(rf"(?<!\S)(?:{subject}) $", before, re.I) or re.match(
-            rf" {NOUN}", after
-        )
+        has_subject = re.search(rf"(?<!\S)(?:{subject}) $", before, re.I)
+        has_subject = has_subject or re.match(rf" {NOUN}", after)
         inflected = re.search("(ed|ers)$", raw) and raw != column.name.lower()
         if not (has_subject or inflected or "who" in found["lead"].lower()):
             return None
@@ -267,6 +249,10 @@ def only_time(phrase: Phrase) -> Column:
 
 def _no(column: Column) -> str:
     return f"NOT ({column.equals(str(column.yes))})"
+
+
+def _any(tests: list[str]) -> str:
+    return tests[0] if len(tests) == 1 else f"({' OR '.join(tests)})"
 
 
 def _all(tests: list[str | None], found: Found) -> str | None:

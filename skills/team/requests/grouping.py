@@ -59,10 +59,8 @@ def take_ranking(phrase: Phrase) -> Ranking | None:
     )
     kept = [parts.get("early"), parts.get("gap"), "" if of_rows else f"| by {subject}", "|"]
     following = re.sub(rf"^ ({NOUN})", r" number of \1", phrase.text[found.end() :])
-    rest = " ".join(
-        filter(None, [phrase.text[: found.start()], *kept, parts.get("verb"), following])
-    )
-    phrase.text = " ".join(rest.split())
+    rest = filter(None, [phrase.text[: found.start()], *kept, parts.get("verb"), following])
+    phrase.text = " ".join(" ".join(rest).split())
     one = parts.get("which") and not phrase[subject].raw.endswith("s") and of_rows
     usual = 1 if one else USUAL_TOP if of_rows or not parts.get("which") else None
     descending = re.fullmatch(HIGH, parts["end"], re.I) is not None
@@ -135,9 +133,8 @@ def take_measures(phrase: Phrase) -> list[Measure]:
                 aggregate: Any = AGGREGATE_OF[how.lower()]
                 for what in re.findall(PRODUCT, found["what"], re.I):
                     first, *rest = (phrase.column(s).name for s in re.findall(COLUMN, what))
-                    measures.append(
-                        Measure(aggregate=aggregate, column=first, times=rest[0] if rest else None)
-                    )
+                    times = rest[0] if rest else None
+                    measures.append(Measure(aggregate=aggregate, column=first, times=times))
     for found in phrase.take_all(
         r"(@f\d+) (?:rates?|percentage|share)|(?:rate|percentage|share|proportion) of (@f\d+)"
     ):
@@ -148,12 +145,8 @@ def take_measures(phrase: Phrase) -> list[Measure]:
     )
     while found := phrase.take(rf"{counting}{gap} (?P<what>{COLUMN}|{NOUN})", r"|\g<gap>"):
         measures.append(_count_of(phrase, found["what"], found[0]))
-    for found in phrase.take_all(
-        rf"(?:(?P<what>{NOUN}) |value )?counts?|how many|number of|size|headcount"
-    ):
-        measures.append(
-            _count_of(phrase, found["what"], "") if found["what"] else Measure(aggregate="count")
-        )
+    tally = rf"(?:(?P<what>{NOUN}) |value )?counts?|how many|number of|size|headcount"
+    measures += [_count_of(phrase, found["what"] or "", "") for found in phrase.take_all(tally)]
     return list(dict.fromkeys(measures))
 
 
@@ -162,9 +155,8 @@ def _count_of(phrase: Phrase, symbol: str, wording: str) -> Measure:
     if column is None or (column.unique and not column.missing and column.type == "id"):
         return Measure(aggregate="count")
     if column.type == "number" and not re.search("distinct|unique|different", wording, re.I):
-        are_rows = names.mentions(column.name, names.TOTALS | names.PRICES) or wording.startswith(
-            "count"
-        )
+        is_money = names.mentions(column.name, names.TOTALS | names.PRICES)
+        are_rows = is_money or wording.startswith("count")
         return Measure(aggregate="count" if are_rows else "total", column=column.name)
     return Measure(aggregate="distinct", column=column.name)
 
@@ -175,7 +167,7 @@ def take_implied_measures(phrase: Phrase) -> list[Measure]:
     for found in phrase.take_all(r"(@[nf]\d+)(?: (?:\*|x|times) (@n\d+))?"):
         first = phrase.column(found[1])
         product = {"aggregate": "total", "times": phrase.column(found[2]).name} if found[2] else {}
-        measures.append(usual_measure(first).model_copy(update=product))
+        measures.append(usual_measure(first).but(**product))
     if not measures and (noun := phrase.take(NOUN)):
         return [_count_of(phrase, noun[0], "")]
     return measures

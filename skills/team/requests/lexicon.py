@@ -82,9 +82,8 @@ SPELLINGS = {
     r"\bsigned up\b": "signup",
     r"\bside by side\b|\bwhatever you do\b|\b(write|run)( me)? a query\b": "",
 }
-NUMERALS = dict(
-    zip("two three four five six seven eight nine ten".split(), range(2, 11), strict=True)
-) | {"twenty": 20, "fifty": 50}
+_FROM_TWO = "two three four five six seven eight nine ten".split()
+NUMERALS = {word: n for n, word in enumerate(_FROM_TWO, start=2)} | {"twenty": 20, "fifty": 50}
 MONTHS = (
     "january february march april may june july august september october november december".split()
 )

@@ -41,20 +41,15 @@ class Phrase:
         parts, at = [], 0
         for start, end, mark, token in sorted(spans(request, columns), key=lambda span: span[0]):
             is_own_file = mark == "~" and table_name(token.raw) == table
-            parts += [
-                *plain_words(request[at:start]),
-                "data" if is_own_file else self.symbol(mark, token),
-            ]
+            parts += plain_words(request[at:start])
+            parts.append("data" if is_own_file else self.symbol(mark, token))
             at = end
         self.text = " ".join(self._name_the_rest([*parts, *plain_words(request[at:])]))
 
     def _may_narrow(self) -> bool:
         cues = rf"{LEVEL}|only|just|except|exclud\w+|ignor\w+|focus\w*|interested|care|target"
-        return bool(
-            self.has(cues)
-            or (self.has(COLUMN) and self.has(r"\d\S*"))
-            or self.has(rf"@f\d+ {NOUN}")
-        )
+        compares = self.has(COLUMN) and self.has(r"\d\S*")
+        return bool(self.has(cues) or compares or self.has(rf"@f\d+ {NOUN}"))
 
     def __getitem__(self, symbol: str) -> Token:
         """A word that is no symbol stands for itself."""
@@ -73,9 +68,9 @@ class Phrase:
             raise NotUnderstood(f"No column holds the ids of {self[symbol].raw!r}.")
         return column
 
-    def columns_in(self, text: str | None) -> list[Column]:
-        found = (self.column(symbol) for symbol in re.findall(COLUMN, text or ""))
-        return list({column.name: column for column in found}.values())
+    def names_in(self, text: str | None) -> list[str]:
+        """The columns that a piece of the phrase names, each once."""
+        return list(dict.fromkeys(self.column(s).name for s in re.findall(COLUMN, text or "")))
 
     def has(self, pattern: str) -> re.Match[str] | None:
         return _whole(pattern).search(self.text)
@@ -83,15 +78,22 @@ class Phrase:
     def take(self, pattern: str, leaving: str = "|") -> re.Match[str] | None:
         """Find whole words, and remove them. `|` keeps their neighbours from becoming a phrase."""
         if found := self.has(pattern):
-            self.text = (
-                self.text[: found.start()] + found.expand(leaving) + self.text[found.end() :]
-            )
-            self.text = " ".join(self.text.split())
+            before, after = self.text[: found.start()], self.text[found.end() :]
+            self.text = " ".join((before + found.expand(leaving) + after).split())
         return found
 
     def take_all(self, pattern: str) -> Iterator[re.Match[str]]:
         while found := self.take(pattern):
             yield found
+
+    def discard(self, pattern: str) -> bool:
+        """Take every match, and tell whether there was one."""
+        return bool(list(self.take_all(pattern)))
+
+    def take_names(self, after: str = "") -> list[str]:
+        """Take the columns listed `after` some words, but no filter on one; else every column."""
+        pattern = rf"{after} ({COLUMNS})(?! (?:{NOUN}|is|[<>=]))" if after else f"({COLUMN})"
+        return [name for found in self.take_all(pattern) for name in self.names_in(found[1])]
 
     def rewrite(self, pattern: str, change: Callable[[re.Match[str]], str | None]) -> None:
         """Replace each match, unless `change` declines it with None."""
@@ -154,17 +156,10 @@ class Phrase:
                 continue
             ids = [column for column in self.columns if _is_id_of(column, noun)]
             matches = self._partly(word) or self._by_sense(noun)
-            if ids or (
-                self._names_rows(noun) and (noun in names.PEOPLE | lexicon.ROWS or not matches)
-            ):
-                last = None
-                yield (
-                    word
-                    if folded in ("one", "line")
-                    else self.symbol(
-                        "#", Token(word, min(ids, key=lambda c: c.type != "id", default=None))
-                    )
-                )
+            prefers_rows = noun in names.PEOPLE | lexicon.ROWS or not matches
+            if ids or (self._names_rows(noun) and prefers_rows):
+                last, key = None, min(ids, key=lambda c: c.type != "id", default=None)
+                yield word if folded in ("one", "line") else self.symbol("#", Token(word, key))
             elif last and last in matches:  # "spending score"
                 continue
             elif len(matches) == 1:
@@ -182,9 +177,7 @@ class Phrase:
 
     def _by_sense(self, noun: str) -> list[Column]:
         money = (names.TOTALS - {"total", "paid"}) | {"spending"}
-        same = next(
-            (group for group in (money, frozenset({"sex", "gender"})) if noun in group), None
-        )
+        same = next((kin for kin in (money, frozenset({"sex", "gender"})) if noun in kin), None)
         return [column for column in self.columns if same and names.mentions(column.name, same)]
 
     def _names_rows(self, noun: str) -> bool:

@@ -11,27 +11,10 @@ from segmentry.skills.reading import sql
 from segmentry.skills.team.analysis.measures import Key, Measure
 from segmentry.skills.team.analysis.sandbox import DATA, sampled
 from segmentry.skills.team.analysis.sheet import Sheet
+from segmentry.skills.team.requests import grouping, reshapes
 from segmentry.skills.team.requests.conditions import Filters, only_time
-from segmentry.skills.team.requests.grouping import (
-    AGGREGATE,
-    HIGH,
-    LOW,
-    Ranking,
-    name_the_comparison,
-    take_implied_measures,
-    take_keys,
-    take_measures,
-    take_ranking,
-)
+from segmentry.skills.team.requests.grouping import AGGREGATE, HIGH, LOW, Ranking
 from segmentry.skills.team.requests.phrase import AND, COLUMN, COLUMNS, NOUN, Phrase
-from segmentry.skills.team.requests.reshapes import (
-    JOINING,
-    joined,
-    pivoted,
-    renamed,
-    unpivoted,
-    with_new_column,
-)
 from segmentry.skills.team.requests.tagging import Token
 
 REMOVING = r"drop|remove|exclude|delete|discard|filter out|get rid of|leave out|take out"
@@ -50,24 +33,25 @@ class Query(Frozen):
 
 
 def query_for(phrase: Phrase, sheet: Sheet, others: Mapping[str, Sheet], seed: int = 0) -> Query:
-    if phrase.has(JOINING):
-        return Query(sql=joined(phrase, sheet, others), replaces_table=True)
-    if reshaped := with_new_column(phrase) or renamed(phrase) or unpivoted(phrase):
+    if phrase.has(reshapes.JOINING):
+        return Query(sql=reshapes.joined(phrase, sheet, others), replaces_table=True)
+    reshaped = reshapes.with_new_column(phrase) or reshapes.renamed(phrase)
+    if reshaped := reshaped or reshapes.unpivoted(phrase):
         phrase.finish()
         return Query(sql=reshaped, replaces_table=True)
 
-    name_the_comparison(phrase)
+    grouping.name_the_comparison(phrase)
     filters = Filters(phrase)
     removing, keeping = phrase.take(REMOVING), phrase.take(KEEPING)
     share = _take_share(phrase, filters)
-    ranking, sorting = take_ranking(phrase), _take_sorting(phrase)
+    ranking, sorting = grouping.take_ranking(phrase), _take_sorting(phrase)
     where = filters.take()
     if removing and (ranking or sorting or share is not None):
         raise NotUnderstood("The rules drop rows by a condition, as in: drop rows where age < 18.")
     dropped = ""
     if removing and not where:
         found = phrase.take(COLUMNS)
-        dropped = ", ".join(sql.name(c.name) for c in phrase.columns_in(found and found[0]))
+        dropped = ", ".join(map(sql.name, phrase.names_in(found and found[0])))
     elif removing:
         if keeping or "?" in removing.string[: removing.start()]:
             raise NotUnderstood("It is not clear which rows are to go. Ask in two steps.")
@@ -80,7 +64,7 @@ def query_for(phrase: Phrase, sheet: Sheet, others: Mapping[str, Sheet], seed: i
         phrase.finish()
         raise NotUnderstood("Say which rows or columns are to go, as in: drop rows where age < 18.")
     if phrase.take(r"pivot(?: table)?|cross-?tab(?:ulat(?:e|ion))?"):
-        return Query(sql=pivoted(phrase, sheet, source))
+        return Query(sql=reshapes.pivoted(phrase, sheet, source))
     of_rows = ranking and ranking.of_rows
     if not of_rows and (grouped := _grouped(phrase, sheet, source, share, ranking, sorting)):
         return Query(sql=grouped)
@@ -131,12 +115,12 @@ def _grouped(
         r"(?:value counts|counts|breakdown|frequency|frequencies)(?: of| for)? (@[cf]\d+)(?! by)",
         r"count by \1",
     )
-    keys = take_keys(phrase)
-    measures = take_measures(phrase)
+    keys = grouping.take_keys(phrase)
+    measures = grouping.take_measures(phrase)
     if not (keys or measures or share is not None):
         return None
     if keys and not measures and not share:
-        measures = take_implied_measures(phrase) or [Measure(aggregate="count")]
+        measures = grouping.take_implied_measures(phrase) or [Measure(aggregate="count")]
     phrase.finish(_SPARE)
     cells = {key.label: key.sql(sheet) for key in keys}
     cells |= {measure.label: measure.sql(sheet) for measure in measures}
@@ -157,11 +141,8 @@ def _grouped(
     order = positions
     if ranking or sorting:
         descending = ranking.descending if ranking else bool(sorting and sorting[1])
-        by = (
-            _position(phrase, sorting[0], keys, measures)
-            if sorting and sorting[0]
-            else len(keys) + 1
-        )
+        named = sorting and sorting[0]
+        by = _position(phrase, named, keys, measures) if named else len(keys) + 1
         order = f"{by}{' DESC' * descending}, {positions}"
     query += f" GROUP BY {positions}"
     if ranking and ranking.limit and len(keys) > 1:  # "the top 3 products in each region"
@@ -177,7 +158,7 @@ def _grouped(
 
 
 def _position(phrase: Phrase, text: str, keys: list[Key], measures: list[Measure]) -> int:
-    wanted = next((column.name for column in phrase.columns_in(text)), None)
+    wanted = next(iter(phrase.names_in(text)), None)
     held = [key.column for key in keys] + [measure.column for measure in measures]
     if wanted not in held:
         raise NotUnderstood(f"The answer has no {wanted or 'count'!r} to sort by. Ask for it too.")
@@ -203,9 +184,9 @@ def _rows(
             elif not re.search(r"\btop (\d+ )?rows\b", phrase.request, re.I):
                 raise NotUnderstood("Say what to rank by, as in: top 5 customers by spend.")
     if sorting:
-        if not (named := phrase.columns_in(sorting[0])):
+        if not (named := phrase.names_in(sorting[0])):
             raise NotUnderstood("Say what to sort by, as in: sort by age, highest first.")
-        order = f" ORDER BY {sql.name(named[0].name)}{' DESC' * sorting[1]}"
+        order = f" ORDER BY {sql.name(named[0])}{' DESC' * sorting[1]}"
     if found := phrase.take(r"(?:random )?sample(?: of)? (\d+)|(\d+) random"):
         query = f"FROM ({sampled(source, int(found[1] or found[2]), seed)})"
     elif found := phrase.take(rf"first (\d+)|(\d+)(?= {NOUN})|head|first few|few"):
@@ -214,21 +195,15 @@ def _rows(
     if phrase.has(rf"{COLUMN} {NOUN}"):  # "senior customers" is a filter, and no list of columns
         phrase.finish()
     chosen = phrase.take(rf"(?:{NOUN} {AND} )?{COLUMNS}")
-    picked = phrase.columns_in(chosen and chosen[0])
-    if (
-        chosen
-        and phrase.has(r"(?:with|have|has|who|where|whose)(?: is| are| have)? \|")
-        and source == f"FROM {DATA}"
-        and not order
-    ):
-        raise NotUnderstood(
-            f"Say what {picked[0].name!r} should be, as in: where {picked[0].name} is ..."
-        )
+    picked = phrase.names_in(chosen and chosen[0])
+    unfinished = phrase.has(r"(?:with|have|has|who|where|whose)(?: is| are| have)? \|")
+    if chosen and unfinished and source == f"FROM {DATA}" and not order:
+        raise NotUnderstood(f"Say what {picked[0]!r} should be, as in: where {picked[0]} is ...")
     phrase.finish(_SPARE)
     if not (picked or order or limit or query != f"FROM {DATA}"):
         raise NotUnderstood(f"In {phrase.request!r}, the rules find nothing to do.")
-    keyed = [c for c in sheet.of_type("id")[:1] if chosen and re.search(NOUN, chosen[0])]
-    cells = ", ".join(sql.name(column.name) for column in [*keyed, *picked]) or "*"
+    keyed = [c.name for c in sheet.of_type("id")[:1] if chosen and re.search(NOUN, chosen[0])]
+    cells = ", ".join(map(sql.name, keyed + picked)) or "*"
     if distinct:
         cells, order = f"DISTINCT {cells}", order or " ORDER BY 1"
     return f"SELECT {cells} {query}{order}" + (f" LIMIT {limit}" if limit is not None else "")

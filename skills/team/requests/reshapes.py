@@ -9,11 +9,7 @@ from segmentry.skills.team.analysis.measures import Measure
 from segmentry.skills.team.analysis.sandbox import DATA, NUMBERED
 from segmentry.skills.team.analysis.sheet import Sheet
 from segmentry.skills.team.requests.comparisons import NUMBER
-from segmentry.skills.team.requests.grouping import (
-    take_implied_measures,
-    take_keys,
-    take_measures,
-)
+from segmentry.skills.team.requests.grouping import take_implied_measures, take_keys, take_measures
 from segmentry.skills.team.requests.phrase import AND, ANY, COLUMN, COLUMNS, NOUN, PATH, Phrase
 
 MAX_PIVOTED = 60
@@ -50,7 +46,7 @@ def unpivoted(phrase: Phrase) -> str | None:
     found = phrase.take(COLUMNS)
     if not found:
         raise NotUnderstood("Name the columns to unpivot, as in: unpivot jan, feb and mar.")
-    melted = ", ".join(sql.name(column.name) for column in phrase.columns_in(found[0]))
+    melted = ", ".join(map(sql.name, phrase.names_in(found[0])))
     return f'SELECT * FROM {DATA} UNPIVOT INCLUDE NULLS ("value" FOR "variable" IN ({melted}))'
 
 
@@ -67,14 +63,8 @@ def renamed(phrase: Phrase) -> str | None:
 
 
 def with_new_column(phrase: Phrase) -> str | None:
-    signs = {
-        "times": "*",
-        "x": "*",
-        "multiplied by": "*",
-        "divided by": "/",
-        "plus": "+",
-        "minus": "-",
-    }
+    signs = dict.fromkeys(["times", "x", "multiplied by"], "*")
+    signs |= {"divided by": "/", "plus": "+", "minus": "-"}
     term = rf"(?:\( )*(?:@[nf]\d+|{NUMBER})(?: \))*"
     formula = rf"{term}(?: (?:[-+*/]|{'|'.join(signs)}) {term})+"
     found = phrase.take(
@@ -84,9 +74,8 @@ def with_new_column(phrase: Phrase) -> str | None:
     )
     if found is None:
         return None
-    text = re.sub(
-        "|".join(rf"\b{word}\b" for word in signs), lambda m: signs[m[0]], found["formula"].lower()
-    )
+    spelled = "|".join(rf"\b{word}\b" for word in signs)
+    text = re.sub(spelled, lambda m: signs[m[0]], found["formula"].lower())
     if re.search(r"\d[k%,]", text):
         raise NotUnderstood("Write the formula's numbers in plain digits.")
     text = re.sub(COLUMN, lambda m: sql.name(phrase.column(m[0]).name), text)
@@ -107,7 +96,7 @@ def joined(phrase: Phrase, sheet: Sheet, others: Mapping[str, Sheet]) -> str:
     ((name, other),) = named.items()
     theirs = {column.casefold(): column for column in other.names}
     inner = phrase.take("inner")
-    list(phrase.take_all(rf"{JOINING}|left|{PATH}|{re.escape(name)}|together|tables|files|both|2"))
+    phrase.discard(rf"{JOINING}|left|{PATH}|{re.escape(name)}|together|tables|files|both|2")
     on = phrase.take(rf"(?:on|by|using) ((?:{COLUMN}|{NOUN})(?: {AND} (?:{COLUMN}|{NOUN}))*)")
     phrase.finish()
     shared = [column for column in sheet.names if column.casefold() in theirs]

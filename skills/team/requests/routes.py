@@ -136,9 +136,7 @@ def parts_of(request: str, also_asks: Callable[[str], object] = lambda text: Fal
         if one == other == "cleaner" or not asks(second):
             return True
         joins = re.search(rf"\b({JOINING}|add|rename)\b", f"{first} {second}", re.I)
-        querying = {one, other} <= {None, "wrangler"} and not (
-            also_asks(first) or also_asks(second)
-        )
+        querying = {one, other} <= {None, "wrangler"} and not any(map(also_asks, (first, second)))
         return querying and not joins and verb not in ("drop", "remove")
 
     return split(request, asks, belong_together)

@@ -136,9 +136,8 @@ def _column_pattern(column: Column, exact: bool) -> str:
     endings = {last, singular(last), plural(last)} if len(last) > 2 else {last}
     if column.yes and len(stem := re.sub("e?d?$", "", last)) > 3:  # churn, churned, churners
         endings |= {stem + ending for ending in ("", "e", "ed", "er", "ers", "ing")}
-    spelled = r"[\s_./-]*".join(
-        [*map(re.escape, parts[:-1]), f"(?:{'|'.join(map(re.escape, sorted(endings)))})"]
-    )
+    ending = f"(?:{'|'.join(map(re.escape, sorted(endings)))})"
+    spelled = r"[\s_./-]*".join([*map(re.escape, parts[:-1]), ending])
     return rf"(?<!\w){spelled}(?!\w)"
 
 
@@ -149,9 +148,6 @@ def _is_ours(found: re.Match[str], text: str) -> bool:
         return not re.match(r" ?($|[,<>=]|(against|vs|by|and|is|from)\b)", after)
     opens = re.search(r"(^|\b(please|you|now|also|to|and|let's) )$", before)
     takes_object = re.match(r" (the|th[eo]se|this|them|it|my|our|all)\b", after)
-    commands = (
-        opens
-        and word in lexicon.COMMANDS
-        and (takes_object or not (before or re.match(" (by|vs|against|is) ", after)))
-    )
+    leads = not (before or re.match(" (by|vs|against|is) ", after))
+    commands = opens and word in lexicon.COMMANDS and (takes_object or leads)
     return bool(commands) or word in _GRAMMAR or word.isdecimal()
