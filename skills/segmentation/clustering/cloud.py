@@ -57,9 +57,6 @@ def make_cloud(
             smooth[:, column] = taming.apply(hits / (n + 1))
             step = taming.apply((hits + 1) / (n + 1)) - smooth[:, column]
             smooth[:, column] += step * rng.random(len(n))
-        elif feature.kind == "ratio" and occasions:
-            step = 1 / taming.scale / features[occasions.name].to_numpy().clip(1)
-            smooth[:, column] += step * rng.uniform(-1, 1, len(step))
         else:
             smooth[:, column] = _spread_ties(with_gaps[:, column], rng)
     view_of = np.array([feature.view if feature.name in searched else "" for feature in described])

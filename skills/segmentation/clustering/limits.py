@@ -8,9 +8,7 @@ from scipy.spatial.distance import cdist
 from segmentry.skills.segmentation.clustering.cuts import steadiest
 from segmentry.skills.segmentation.clustering.discriminant import centres_of, renumbered
 from segmentry.skills.segmentation.clustering.lineage import Division, Lineage
-from segmentry.skills.segmentation.clustering.natural import Search
 from segmentry.skills.segmentation.clustering.problem import OVERSIZED, Problem
-from segmentry.skills.segmentation.clustering.strategies import natural_division
 from segmentry.skills.words import percent
 
 NEARLY_EVERYONE = 0.95  # a group this large is the population, less a few oddities
@@ -65,11 +63,7 @@ def deepen(problem: Problem, lineage: Lineage) -> list[str]:
             continue
         if node.depth < MAX_DEPTH:
             pieces = max(2, int(np.ceil(1.3 * share / limit)))
-            inside = problem.cloud.of(lineage.members[part])
-            groups = None if node.natural else Search(inside, [problem.cutter], problem.seed).run()
-            if groups:
-                lineage.divide(part, natural_division(inside, groups))
-            elif asked:
+            if asked:
                 _divide(problem, lineage, part, [pieces], "it was over the size limit")
             elif problem.has_purpose or share > NEARLY_EVERYONE:
                 _divide(problem, lineage, part, [pieces, pieces + 1], "it was too large to act on")

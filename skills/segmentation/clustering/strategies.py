@@ -8,7 +8,6 @@ from scipy.spatial.distance import cdist
 from segmentry.skills.segmentation.clustering.algorithms import NOISE, Method
 from segmentry.skills.segmentation.clustering.cloud import Cloud
 from segmentry.skills.segmentation.clustering.cuts import (
-    HANDFUL,
     Cut,
     algorithm_of,
     all_bells,
@@ -24,7 +23,6 @@ from segmentry.skills.segmentation.clustering.natural import Groups
 from segmentry.skills.segmentation.clustering.problem import OVERSIZED, Basis, Candidate, Problem
 
 Strategy = Callable[[Problem], Iterator[Candidate]]
-ENTITIES_PER_CUT = 30  # in a small table, chance alone makes many small clusters look clear
 SETTLED = 0.9  # borders move to the nearest centres only if this share of entities stays put
 
 
@@ -74,10 +72,8 @@ def cuts(problem: Problem) -> Iterator[Candidate]:
         points, limit = problem.cloud.points[:, problem.focus], problem.goal.max_share or OVERSIZED
         cut = steadiest(points, [k] if k else problem.ks, problem.cutter, limit, problem.seed)
     if cut is None or (k and cut.k != k):
-        least = min(problem.ks)
-        most = max(HANDFUL, len(problem.cloud.points) // ENTITIES_PER_CUT, least)
-        modest = [2] * (least == 3) + [n for n in problem.ks if n <= most]
-        cut = judge.clearest([k] if k else modest, exact=bool(k))
+        ks = [2] * (min(problem.ks) == 3) + problem.ks
+        cut = judge.clearest([k] if k else ks, exact=bool(k))
     if cut:
         yield _of_cut(problem, cut, Basis.CUT)
 
