@@ -6,21 +6,18 @@ from pathlib import Path
 from prefect.artifacts import create_markdown_artifact
 
 from segmentry.flows.people import decision_by_form, decision_on_terminal, reviewer_of
-from segmentry.flows.search import find_candidate
+from segmentry.flows.revise import revise, understood
 from segmentry.skills.errors import InputError
 from segmentry.skills.segmentation.report.summary import summary_markdown
 from segmentry.skills.segmentation.report.terminal import show_result
 from segmentry.skills.segmentation.runs.result import RunResult, Status
-from segmentry.skills.storage.folder import point_latest
+from segmentry.skills.storage.folder import later_run, point_latest
 from segmentry.tasks.access import write_back
 from segmentry.tasks.agent import Run, publish
 from segmentry.tasks.message import Message
 from segmentry.tasks.progress import progress
 from segmentry.tasks.segmentation.attempt import attempts_of, candidate_of, groundwork_of, record
-from segmentry.tasks.segmentation.classifier import validate_segments
-from segmentry.tasks.segmentation.clusterer import merge_segments
-from segmentry.tasks.segmentation.persona_namer import Kept, name_personas
-from segmentry.tasks.segmentation.publisher import changes_of, summarise, write_run
+from segmentry.tasks.segmentation.publisher import assignments_in, changes_of, summarise, write_run
 from segmentry.tasks.segmentation.review import Decision, Refused
 
 AUTOMATIC = Decision(action="approve", by="auto")
@@ -57,18 +54,13 @@ def carry_out(run: Run, folder: Path, decisions: Iterable[Decision]) -> RunResul
     """Return the outcome if a decision ends the run, or None if the candidate awaits approval."""
     for decision in decisions:
         candidate = candidate_of(run)
-        entities, algorithm = candidate.features.n_entities, candidate.parameters.algorithm
-        if problem := decision.problem(candidate.naming.names, entities, algorithm):
-            raise Refused(problem)
+        decision, wishes = understood(run, candidate, decision)
         if decision.action in ("approve", "reject"):
             return _conclude(run, folder, decision)
         _log(run, decision)
         made = len(attempts_of(run))
         try:
-            if decision.action in ("rename", "merge"):
-                _edit(run, decision)
-            else:
-                find_candidate(run, decision)
+            revise(run, candidate, decision, wishes)
         except InputError as error:
             if len(attempts_of(run)) > made:
                 record(run, candidate.model_copy(update={"origin": "review"}))
@@ -83,51 +75,45 @@ def leave_pending(run: Run, folder: Path) -> RunResult:
 
 
 def _needs_no_review(run: Run) -> bool:
-    if run.settings.pause == "always" or run.previous is None or candidate_of(run).blocker:
+    if run.settings.pause == "always" or run.previous is None or candidate_of(run).falls_short:
         return False
     changes = changes_of(run, candidate_of(run))
     return changes is not None and not changes.material
 
 
-def _edit(run: Run, decision: Decision) -> None:
-    """Every other persona keeps its words; profiles, claims and the classifier are recomputed."""
-    before = candidate_of(run)
-    features, clustering, drafts = before.features, before.clustering, before.naming.drafts
-    kept: Kept = {segment: (p.name, p.named_by) for segment, p in before.naming.personas.items()}
-    edited = {decision.segment}
-    if decision.action == "merge":
-        edited.add(decision.merge_with)
-        clustering = merge_segments(
-            run, features, clustering, sorted(s for s in kept if s in edited)
-        )
-        kept = {segment: name for segment, name in kept.items() if segment not in edited}
-        drafts = [draft for draft in drafts if draft.segment not in edited]
-    if name := " ".join(decision.name.split()):
-        kept |= {
-            segment: (name, "reviewer") for segment in clustering.profiles if segment in edited
-        }
-    naming = name_personas(run, groundwork_of(run).intent, features, clustering, kept, drafts, "")
-    validation = validate_segments(run, features, clustering)
-    changes = {"clustering": clustering, "naming": naming, "validation": validation}
-    record(run, before.model_copy(update={"origin": "review", **changes}))
-
-
 def _conclude(run: Run, folder: Path, decision: Decision) -> RunResult:
     status: Status = "rejected" if decision.action == "reject" else "approved"
-    if decision.by == "auto" and candidate_of(run).blocker:
+    if decision.by == "auto" and candidate_of(run).falls_short:
         status = "best_effort"  # only a person can approve what failed a gate
-    _log(run, decision, status)
+    unwritten = _write_table(run, folder, status) if run.settings.write_table else None
+    _log(run, decision, status, unwritten)
     result, _ = _write(run, folder, status, decision)
     if status == "approved":
-        try:
-            write_back(run.settings, folder / "assignments.parquet")
-        except InputError as error:
-            raise InputError(f"The run is saved in {folder}, but {error}") from None
         point_latest(folder)
     return result
 
 
-def _log(run: Run, decision: Decision, status: Status | None = None) -> None:
+def _write_table(run: Run, folder: Path, status: Status) -> str | None:
+    """Fill the table before the run counts as approved. Return why it was left, if it was."""
+    if status != "approved":
+        return "the result is not approved"
+    newer = later_run(folder, groundwork_of(run).started)
+    if newer and newer["settings"]["write_table"] in (None, run.settings.write_table):
+        return "a newer run has been approved since"
+    try:
+        write_back(run.settings, assignments_in(candidate_of(run)))
+    except InputError as error:
+        _write(run, folder, "pending", None)
+        raise Refused(
+            f"{error} The run is saved, as pending. Finish it with: "
+            f"segmentry review {folder} --approve"
+        ) from None
+    return None
+
+
+def _log(
+    run: Run, decision: Decision, status: Status | None = None, unwritten: str | None = None
+) -> None:
     done = f"The reviewer's decision: {decision.in_words()}"
     if decision.by == "auto":
         done = (
@@ -135,13 +121,10 @@ def _log(run: Run, decision: Decision, status: Status | None = None) -> None:
             if status == "approved"
             else "Delivered as a best effort, not approved."
         )
-    unwritten = run.settings.write_table and status == "best_effort"
     message = Message(
         agent="Orchestrator",
         what_was_done=done,
-        issues=["--write-table was left as it was: the result is not approved."]
-        if unwritten
-        else [],
+        issues=[f"--write-table was left as it was: {unwritten}."] if unwritten else [],
         metrics={"decision": decision.model_dump(exclude_defaults=True)},
         decided_by="rule" if decision.by == "auto" else f"reviewer ({decision.by})",
     )

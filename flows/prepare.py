@@ -5,12 +5,14 @@ from datetime import UTC, datetime
 from segmentry.flows.people import ask_for_setting, reviewer_of
 from segmentry.skills.errors import InputError, UnclearInput
 from segmentry.skills.reading import sources
+from segmentry.skills.segmentation.goal import Goal
 from segmentry.tasks.access import check_write_back
 from segmentry.tasks.agent import Run, publish
 from segmentry.tasks.message import Message
 from segmentry.tasks.segmentation.attempt import Brief, Groundwork
 from segmentry.tasks.segmentation.dataset_examiner import examine_dataset
 from segmentry.tasks.segmentation.feature_engineer import engineer_features
+from segmentry.tasks.segmentation.interpreter import interpreted
 from segmentry.tasks.segmentation.precedent import precedent_of
 from segmentry.tasks.segmentation.user_input import collect_intent
 from segmentry.tasks.settings import Settings
@@ -43,7 +45,8 @@ def prepare(run: Run) -> tuple[Run, Brief]:
             run = _escalate(run, unclear)
         else:
             run.workspace.record(Groundwork(intent=intent, profile=profile, started=started))
-            return run, Brief(goal=precedent.goal(features.plan), parameters=precedent.parameters)
+            wishes = interpreted(run, precedent.goal(features.plan).wishes, features.plan)
+            return run, Brief(goal=Goal(wishes=wishes), parameters=precedent.parameters)
 
 
 def _escalate(run: Run, unclear: UnclearInput) -> Run:

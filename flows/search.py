@@ -4,7 +4,6 @@ from prefect import flow
 
 from segmentry.flows.fallback import fallback
 from segmentry.flows.tune import tune
-from segmentry.skills.errors import InputError
 from segmentry.tasks.agent import Run
 from segmentry.tasks.segmentation.attempt import (
     Attempt,
@@ -19,16 +18,12 @@ from segmentry.tasks.segmentation.clusterer import cluster_entities
 from segmentry.tasks.segmentation.feature_engineer import engineer_features
 from segmentry.tasks.segmentation.feature_selector import select_features
 from segmentry.tasks.segmentation.persona_namer import name_personas
-from segmentry.tasks.segmentation.review import Decision
 
 
-def find_candidate(run: Run, start: Brief | Decision) -> None:
+def find_candidate(run: Run, brief: Brief, feedback: str = "") -> None:
     """Leave a whole attempt last in the run's list: one that passed, or else the best there was."""
     since = len(attempts_of(run))
-    brief = tune(run, since, start) if isinstance(start, Decision) else start
-    if brief is None:
-        raise InputError("Every alternative of that kind has been tried. Give feedback, or a k.")
-    if not search(run, brief, start.feedback if isinstance(start, Decision) else ""):
+    if not search(run, brief, feedback):
         fallback(run, since)
 
 

@@ -1,11 +1,14 @@
 """From settings to an open source: reading hints, passwords, and writing back."""
 
 import os
-from pathlib import Path
+from typing import TYPE_CHECKING
 
 from segmentry.skills.errors import InputError
 from segmentry.skills.options import PASSWORD_VARIABLE, Reading
 from segmentry.tasks.settings import Source
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 def password_for(source: Reading) -> str | None:
@@ -29,13 +32,9 @@ def check_write_back(source: Source) -> None:
         check_target(str(source.write_db or source.data), password_for(source), source.write_table)
 
 
-def write_back(source: Source, assignments: Path) -> None:
+def write_back(source: Source, assignments: "pd.DataFrame") -> None:
     if source.write_table:
-        import pandas as pd
-
         from segmentry.skills.storage.database import write_assignments
 
         url = str(source.write_db or source.data)
-        write_assignments(
-            url, password_for(source), source.write_table, pd.read_parquet(assignments)
-        )
+        write_assignments(url, password_for(source), source.write_table, assignments)

@@ -10,6 +10,7 @@ HARMLESS = {
     "FeatureGroups": {"groups": ["value"]},
     "Additions": {"recipes": [], "describe_only": [], "reasoning": "fine"},
     "Preference": {"views": [], "drop": [], "reasoning": "fine"},
+    "Rewording": {"clauses": []},
     "ModelChoice": {"model": "logistic_regression", "reasoning": "simple"},
     "Diagnosis": {"action": "recluster", "reasoning": "muddled"},
     "Lead": {"text": "Here is what was found."},

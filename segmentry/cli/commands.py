@@ -101,7 +101,7 @@ def _deliver(result: "RunResult") -> None:
 @with_options(
     Settings,
     groups=("Reading", "Columns", "Machine", "Intent"),
-    without=("purpose", "constraints", "k", "must_have", "tone", "previous", "describe_only"),
+    without="purpose constraints k k_min k_max must_have tone previous describe_only".split(),
 )
 def inspect(
     data: Annotated[str, DATA],
@@ -157,6 +157,9 @@ def review(
     merge: Annotated[
         tuple[int, int] | None, typer.Option(metavar="N M", help="Merge two segments.")
     ] = None,
+    split: Annotated[
+        int | None, typer.Option(metavar="N", help="Split segment N in two, or in --k.")
+    ] = None,
     k: Annotated[int | None, typer.Option("--k", help="Ask for this many segments.")] = None,
     recluster: Annotated[bool, typer.Option("--recluster", help="Cluster again.")] = False,
     reselect: Annotated[bool, typer.Option("--reselect", help="Select features again.")] = False,
@@ -175,7 +178,8 @@ def review(
             )
         actions.append({"action": "rename", "segment": int(number), "name": name})
     others = {
-        "change_k": k is not None,
+        "change_k": k is not None and not (recluster or reselect or split is not None),
+        "split": split is not None,
         "recluster": recluster,
         "reselect_features": reselect,
         "merge": merge,
@@ -183,11 +187,12 @@ def review(
         "reject": reject,
     }
     chosen = [action for action, given in others.items() if given]
+    chosen = chosen or ["recluster"] * bool(feedback)
     if len(chosen) > 1:  # what is approved must have been seen
         raise InputError(
-            "Give one of --approve, --reject, --merge, --k, --recluster and --reselect at a time."
+            "Give one of --approve, --reject, --merge, --split, --k, --recluster and --reselect."
         )
-    pair_given = {"segment": merge[0], "merge_with": merge[1]} if merge else {}
+    pair_given = {"segment": merge[0], "merge_with": merge[1]} if merge else {"segment": split}
     actions += [{"action": action, "k": k, "feedback": feedback, **pair_given} for action in chosen]
     server.warm_up()
     with showing_progress():

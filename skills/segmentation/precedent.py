@@ -1,11 +1,10 @@
 """All that a refit inherits from the run that it continues. A first run inherits nothing."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeVar
 
-import numpy as np
 import pandas as pd
 
 from segmentry.skills.errors import InputError
@@ -13,18 +12,20 @@ from segmentry.skills.frozen import Frozen
 from segmentry.skills.reading.roles import Roles
 from segmentry.skills.segmentation.choices import ClassifierModel
 from segmentry.skills.segmentation.clustering.algorithms import NOISE
+from segmentry.skills.segmentation.clustering.identity import familiar, number_segments
 from segmentry.skills.segmentation.features.plan import Plan, Recipe
 from segmentry.skills.segmentation.features.planner import Survey
 from segmentry.skills.segmentation.features.select import SAMPLE, Choice
-from segmentry.skills.segmentation.goal import Goal
+from segmentry.skills.segmentation.goal import FEEDBACK, Goal, Wish
 from segmentry.skills.segmentation.personas.persona import Author, Draft
-from segmentry.skills.segmentation.runs.identity import Changes, compare, familiar, number_segments
+from segmentry.skills.segmentation.runs.changes import MATERIAL_TURNOVER, Changes, compare
 from segmentry.skills.segmentation.runs.stored import StoredRun, open_run
 from segmentry.skills.segmentation.settings import FitSettings, Parameters, Tunable
-from segmentry.skills.segmentation.wishes import exactly, read_settings, read_words
+from segmentry.skills.segmentation.wishes.read import Reader, exactly, read_settings
 from segmentry.skills.storage.folder import LATEST, RESULT, find_run
 
 Given = TypeVar("Given", bound=FitSettings)
+RETURNING = 0.2  # of the entities: with fewer, their old segments say little of the new ones
 
 
 class Decisions(Frozen):
@@ -38,17 +39,21 @@ class Decisions(Frozen):
     next_number: int  # no segment of this line of runs has had it yet
 
 
-def with_goal(stored: dict[str, Any], settings: Mapping[str, Any], plan: Plan) -> dict[str, Any]:
-    """Format 1 had no goal: a reviewer's k and words stood among the parameters."""
+def with_goal(
+    stored: dict[str, Any], settings: Mapping[str, Any], plan: Plan, segments: Collection[int]
+) -> dict[str, Any]:
+    """Format 1 had no goal: a reviewer's k and words stood among the parameters, and a merge shows
+    only in that two of the parts' `segments` are one."""
     if "goal" in stored:
         return stored
     given = FitSettings.parse({k: v for k, v in settings.items() if k in FitSettings.model_fields})
-    parameters = dict(stored["parameters"])
+    parameters, goal = dict(stored["parameters"]), Goal(wishes=read_settings(given, plan))
     k, words = parameters.pop("k"), parameters["feature_focus"]
-    wishes = read_settings(given, plan) + ([exactly("feedback", k)] if k and k != given.k else [])
     if words not in plan.views:
-        wishes, parameters["feature_focus"] = wishes + read_words("feedback", words, plan), ""
-    return stored | {"goal": Goal(wishes=wishes), "parameters": parameters}
+        goal, parameters["feature_focus"] = goal.amended(Reader(plan, FEEDBACK).read(words)), ""
+    goal = goal.amended([exactly(k)] if k and k != given.k else [])
+    goal = goal.amended([Wish(wants="merge")] if len(set(segments)) < len(segments) else [])
+    return stored | {"goal": goal, "parameters": parameters}
 
 
 def continued(settings: Given, name: str, *homes: Path) -> tuple[Given, Path | None]:
@@ -64,7 +69,8 @@ def continued(settings: Given, name: str, *homes: Path) -> tuple[Given, Path | N
 @lru_cache(maxsize=1)
 def _opened(folder: Path, _modified: int) -> tuple[StoredRun, Decisions]:
     run = open_run(folder)
-    return run, Decisions(**with_goal(run.decisions, run.result["settings"], run.plan))
+    segments = run.assigner.segments.values()
+    return run, Decisions(**with_goal(run.decisions, run.result["settings"], run.plan, segments))
 
 
 class Precedent:
@@ -114,13 +120,30 @@ class Precedent:
         return plan.including(self._run.plan.only(self._run.assigner.space.features), columns)
 
     def goal(self, plan: Plan) -> Goal:
-        """A reviewer's wishes hold over the settings of their time, and yield to changed ones."""
+        """Last time's wishes, in their order. A setting that has changed is the latest of all."""
         wishes = read_settings(self.settings, plan)
-        earlier = self._decisions.goal.wishes if self._decisions else []
-        return Goal(
-            wishes=[wish for wish in wishes if self._unchanged(wish.source)]
-            + [wish for wish in earlier if wish.source == "feedback"]
-            + [wish for wish in wishes if not self._unchanged(wish.source)]
+        if self._decisions is None:
+            return Goal(wishes=wishes)
+        earlier = self._decisions.goal.wishes
+        rounds = {
+            w.source: w.round for w in earlier if w.source != FEEDBACK and self._unchanged(w.source)
+        }
+        modelled = {w.source for w in earlier if w.by_model} & rounds.keys()
+        standing = [
+            w.but(round=rounds[w.source]) for w in wishes if w.source in rounds.keys() - modelled
+        ]
+        standing += [
+            w
+            for w in earlier
+            if w.source in modelled or (w.source == FEEDBACK and w.wants != "unknown")
+        ]
+        return Goal(wishes=standing).amended(w for w in wishes if w.source not in rounds)
+
+    @property
+    def unknown(self) -> set[str]:
+        """The clauses that neither the rules nor a model could read."""
+        return (
+            {wish.said for wish in self._decisions.goal.of("unknown")} if self._decisions else set()
         )
 
     @property
@@ -144,42 +167,40 @@ class Precedent:
         still_built = {feature.name for feature in plan.forming} >= set(then.choice.focus)
         return then.choice if same and still_built else None
 
-    def _assigned(self, features: pd.DataFrame) -> pd.DataFrame | None:
+    def assigned(self, features: pd.DataFrame) -> pd.DataFrame | None:
         """What the previous run's assigner makes of these entities, if they have its features."""
         if self._run is None or not set(self._run.assigner.space.features) <= set(features):
             return None
         return self._run.assigner.assign(features)
 
-    def borders(
-        self, features: pd.DataFrame, goal: Goal, parameters: Parameters, focus: list[str]
-    ) -> np.ndarray | None:
-        """The entities' parts by the previous run, if the same is asked of this one."""
-        then, assigned = self._decisions, self._assigned(features)
-        if then is None or assigned is None or not self._unchanged("k_selection", "max_share"):
-            return None
-        before = then.goal.k, then.parameters.algorithm, then.parameters.k_range, then.choice.focus
-        same = before == (goal.k, parameters.algorithm, parameters.k_range, focus)
-        return assigned.part.to_numpy() if same else None
+    def same_borders(self, goal: Goal, parameters: Parameters, focus: list[str]) -> bool:
+        """Whether this run is asked for the cut that the previous one made."""
+        then = self._decisions
+        if then is None or not self._unchanged("k_selection", "max_share"):
+            return False
+        before = then.goal.counts, then.parameters.algorithm, then.parameters.k_range
+        now = goal.counts, parameters.algorithm, parameters.k_range
+        return before == now and then.choice.focus == focus
 
     @property
     def next_number(self) -> int:
         return self._decisions.next_number if self._decisions else 0
 
-    def numbers(self, parts: pd.Series, features: pd.DataFrame) -> dict[int, int]:
-        """Each part's segment: the old number where a segment persists, else a new one."""
-        run, old = self._run, self._assigned(features)
-        if run is None:
-            return number_segments(parts)
-        members = run.segments if run.plan.roles.entity else None
-        if old is None:  # its features are gone, but its entities may still be here
-            identity = {number: number for number in run.personas}
-            return number_segments(parts, members, identity, next_number=self.next_number)
-        space, sampled = run.assigner.space, run.features[:SAMPLE]
-        was, would_be = run.segments[sampled.index].to_numpy(), old.segment.to_numpy()
-        known = familiar(space.points(sampled), was, space.points(features), would_be)
-        return number_segments(
-            parts, old.part.where(known, NOISE), run.assigner.segments, members, self.next_number
-        )
+    def numbers(self, groups: pd.Series, features: pd.DataFrame) -> dict[int, int]:
+        """Each group's segment: the old number where a segment persists, else a new one."""
+        run, old, olds = self._run, self.assigned(features), []
+        if run and old is not None:
+            space, sampled = run.assigner.space, run.features[:SAMPLE]
+            was, would_be = run.segments[sampled.index].to_numpy(), old.segment.to_numpy()
+            known = familiar(space.points(sampled), was, space.points(features), would_be)
+            olds.append(old.segment.where(known, NOISE))
+        if (
+            run
+            and run.plan.roles.entity
+            and groups.index.isin(run.segments.index).mean() > RETURNING
+        ):
+            olds.append(run.segments)
+        return number_segments(groups, olds, self.next_number)
 
     @property
     def names(self) -> dict[int, tuple[str, Author]]:
@@ -195,13 +216,21 @@ class Precedent:
         return self._decisions.classifier if self._decisions else None
 
     def changes(
-        self, features: pd.DataFrame, segments: pd.Series, names: Mapping[int, str]
+        self, features: pd.DataFrame, segments: pd.Series, names: Mapping[int, str], rows: int
     ) -> Changes | None:
-        run, old = self._run, self._assigned(features)
+        run, old = self._run, self.assigned(features)
         if run is None:
             return None
         # With no id, row 7 then is not row 7 now.
         before = run.segments if run.plan.roles.entity else run.segments.add_prefix("then ")
         old_names = {segment: name for segment, (name, _) in self.names.items()}
         by_old_model = segments if old is None else old.segment
-        return compare(segments, before, by_old_model, names, old_names, str(run.folder))
+        then, now = run.result["settings"], self.settings.model_dump(mode="json")
+        others = [
+            f"The setting {name} went from {then.get(name)!r} to {now[name]!r}."
+            for name in type(self.settings).shaping()
+            if (then.get(name) or None) != (now[name] or None)
+        ]
+        if rows <= (1 - MATERIAL_TURNOVER) * (used := run.result["input"]["rows_used"]):
+            others.append(f"The rows fell from {used:,} to {rows:,}: is the export whole?")
+        return compare(segments, before, by_old_model, names, old_names, str(run.folder), others)

@@ -11,6 +11,7 @@ from segmentry.skills.options import Memory, Names, Options, Reading, Text, grou
 from segmentry.skills.segmentation.choices import K_RANGE, MAX_K, Algorithm
 
 RELAXED_VIF = 15.0
+COUNTS = {"k", "k_min", "k_max", "k_range"}  # a new value of one replaces last time's of all
 
 
 class Dated(Reading):
@@ -45,7 +46,10 @@ class Tunable(Options):
         None, "Method", "Let only this algorithm propose clusters."
     )
     k_range: list[Annotated[int, Field(ge=2, le=20)]] = option(
-        list(K_RANGE), "Method", "A value of k to try.", min_length=1
+        list(K_RANGE),
+        "Method",
+        "A value of k to try. If you give any, one of them is the result.",
+        min_length=1,
     )
     vif_threshold: float = option(
         10.0, "Method", "Features with this variance inflation are redundant.", ge=5, le=25
@@ -74,6 +78,8 @@ class FitSettings(Tunable, Memory, Dated):
     k: int | None = option(
         None, "Intent", "Exactly this many segments. Default: as the data shows.", ge=2, le=MAX_K
     )
+    k_min: int | None = option(None, "Intent", "At least this many segments.", ge=2, le=MAX_K)
+    k_max: int | None = option(None, "Intent", "At most this many segments.", ge=2, le=MAX_K)
     must_have: Names = option([], "Intent", "A kind of segment to look for, such as 'VIP'.")
     tone: Literal["easy", "professional", "data-driven", "creative"] = option(
         "easy", "Intent", "The voice of the personas."
@@ -113,18 +119,31 @@ class FitSettings(Tunable, Memory, Dated):
     def _k_is_possible(self) -> Self:
         if self.k and self.algorithm == "dbscan":
             raise ValueError("DBSCAN finds its own number of segments. Drop --k or --algorithm.")
+        if not (self.k_min or 2) <= (self.k or self.k_min or 2) <= (self.k_max or MAX_K):
+            raise ValueError("--k-min, --k and --k-max must be in that order. Change or drop one.")
         return self
 
     @property
     def parameters(self) -> Parameters:
         return Parameters(**self.model_dump(include=set(Tunable.model_fields)))
 
+    @classmethod
+    def shaping(cls) -> list[str]:
+        """The settings that a refit inherits."""
+        groups = ("Intent", "Columns", "Method")
+        return [
+            "missing",
+            *(n for n in cls.model_fields if group_of(cls, n) in groups and n != "previous"),
+        ]
+
     def continuing(self, earlier: Mapping[str, Any]) -> Self:
         """Take from an earlier run whatever shapes the segments and was not given now."""
-        model = type(self)
-        inherited = {
-            name: earlier[name]
-            for name in model.model_fields.keys() & earlier.keys() - {"previous"}
-            if name == "missing" or group_of(model, name) in ("Intent", "Columns", "Method")
-        }
-        return model.parse(inherited | self.model_dump(exclude_unset=True, exclude_none=True))
+        model, given = type(self), self.model_dump(exclude_unset=True, exclude_none=True)
+        shaping = {name: model.model_fields[name].default for name in model.shaping()}
+        # A form posts every default, and a person who leaves a field alone has not chosen it.
+        defaults = [name for name in given.keys() & shaping.keys() if given[name] == shaping[name]]
+        if len(defaults) > sum(default is not None for default in shaping.values()) / 2:
+            given = {name: value for name, value in given.items() if name not in defaults}
+        replaced = COUNTS if given.keys() & COUNTS else set()
+        inherited = {name: earlier[name] for name in shaping.keys() & earlier.keys() - replaced}
+        return model.parse(inherited | given)

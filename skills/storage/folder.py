@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock, Timeout
 
@@ -86,16 +87,20 @@ def staged(folder: Path, last: str = RESULT) -> Iterator[Path]:
     shutil.rmtree(staging)
 
 
+def later_run(folder: Path, started: str) -> dict[str, Any] | None:
+    """The result of `latest`, beside the folder, if that run started after this time."""
+    pointer = folder.resolve().parent / LATEST
+    result = read_json(pointer / RESULT) if status_of(pointer) else None
+    return result if result and result["started"] > started else None
+
+
 def point_latest(folder: Path) -> None:
     """Point `latest`, beside the folder, at it; unless it names a run that started later."""
     folder = folder.resolve()
     pointer = folder.parent / LATEST
     if pointer.exists() and not pointer.is_symlink():
         return  # the user's own
-    if (
-        status_of(pointer)
-        and read_json(pointer / RESULT)["started"] > read_json(folder / RESULT)["started"]
-    ):
+    if later_run(folder, read_json(folder / RESULT)["started"]):
         return
     link = folder.parent / f".{LATEST}-{secrets.token_hex(4)}"
     link.symlink_to(folder.name, target_is_directory=True)

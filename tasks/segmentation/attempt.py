@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 from typing import Any, Literal
 
+import pandas as pd
+
 from segmentry.skills.frozen import Frozen
-from segmentry.skills.segmentation.goal import Goal, Wish
-from segmentry.skills.segmentation.runs.identity import match
+from segmentry.skills.segmentation.clustering.identity import match
+from segmentry.skills.segmentation.goal import Goal
 from segmentry.skills.segmentation.settings import Parameters
 from segmentry.tasks.agent import Run
 from segmentry.tasks.message import Result
@@ -37,14 +39,11 @@ class Brief(Frozen):
     def tuned(self, **changes: object) -> "Brief":
         return Brief(goal=self.goal, parameters=self.parameters.but(**changes))
 
-    def wishing(self, *wishes: Wish) -> "Brief":
-        return Brief(goal=self.goal.amended(wishes), parameters=self.parameters)
-
     @property
     def for_clusterer(self) -> tuple[Goal, Parameters]:
         """Less what acts on earlier stages: only the features that they gave matter."""
         own = self.parameters.model_dump(include={"algorithm", "k_range", "min_silhouette"})
-        return self.goal, Parameters(**own)
+        return self.goal.without("unknown"), Parameters(**own)
 
 
 class Attempt(Brief):
@@ -92,6 +91,20 @@ class Candidate(Attempt):
     clustering: Clustering
     naming: Naming
     validation: Validation
+
+    @property
+    def segments(self) -> pd.Series:
+        return self.features.assigned(self.clustering.fit.assigner).segment
+
+    @property
+    def audit(self) -> tuple[list[str], list[str]]:
+        sizes = [profile.n_entities for profile in self.clustering.profiles.values()]
+        return self.goal.audit(self.features.plan, sizes)
+
+    @property
+    def falls_short(self) -> bool:
+        """Whether it takes a person to approve it."""
+        return bool(self.blocker or self.audit[0] or self.naming.not_found)
 
 
 def groundwork_of(run: Run) -> Groundwork:

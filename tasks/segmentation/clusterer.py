@@ -5,7 +5,14 @@ import pandas as pd
 from segmentry.skills.segmentation.clustering.cuts import JUDGED_ROWS, Judge
 from segmentry.skills.segmentation.clustering.verdict import Verdict
 from segmentry.skills.segmentation.features.select import Choice
-from segmentry.skills.segmentation.fit.segments import Fit, cautions, fit_segments
+from segmentry.skills.segmentation.fit.segments import (
+    Fit,
+    Material,
+    cautions,
+    fit_segments,
+    merged,
+    split,
+)
 from segmentry.skills.segmentation.goal import Goal
 from segmentry.skills.segmentation.personas.profiles import Profile, profile_segments
 from segmentry.skills.segmentation.settings import Parameters
@@ -28,11 +35,15 @@ class Clustering(Result):
 def cluster_entities(
     desk: Desk, features: Features, choice: Choice, goal: Goal, parameters: Parameters
 ) -> Clustering:
+    material = _material(desk, features, choice, goal, parameters)
+    return describe(features, material.features, fit_segments(material), parameters.min_silhouette)
+
+
+def _material(
+    desk: Desk, features: Features, choice: Choice, goal: Goal, parameters: Parameters
+) -> Material:
     table, precedent = features.load(), precedent_of(desk.run)
-    fit = fit_segments(
-        features.plan, table, features.reliability, choice, goal, parameters, precedent
-    )
-    return describe(features, table, fit, parameters.min_silhouette)
+    return Material(features.plan, table, features.reliability, choice, goal, parameters, precedent)
 
 
 @agent("Clusterer", "Merging two segments")
@@ -42,12 +53,16 @@ def merge_segments(
     """The larger of the two keeps its number."""
     desk.decided_by.append("reviewer")
     gone, kept = sorted(pair, key=lambda segment: before.profiles[segment].n_entities)
-    old = before.fit.assigner
-    segments = {
-        part: kept if segment == gone else segment for part, segment in old.segments.items()
-    }
-    fit = before.fit.but(assigner=old.but(segments=segments))
-    return describe(features, features.load(), fit, -1)
+    return describe(features, features.load(), merged(before.fit, gone, kept), -1)
+
+
+@agent("Clusterer", "Splitting a segment")
+def split_segment(
+    desk: Desk, features: Features, choice: Choice, before: Clustering, segment: int, pieces: int
+) -> Clustering:
+    desk.decided_by.append("reviewer")
+    material = _material(desk, features, choice, Goal(), Parameters())
+    return describe(features, material.features, split(material, before.fit, segment, pieces), -1)
 
 
 def describe(

@@ -58,13 +58,6 @@ def select_features(
     few = selector.too_few
     blocked = few and features.can_build_more
     doubts = [f"Only {len(choice.searched)} features carry information." * few]
-    if intent.business_purpose and not choice.has_purpose:
-        doubts.append(
-            "The purpose names nothing that the rules know, so a continuum is cut by default."
-        )
-    unread = intent.constraints and not (
-        ruled_out or choice.has_purpose or "model" in desk.decided_by
-    )
     return Selection(
         choice=choice,
         screening=screening,
@@ -77,9 +70,6 @@ def select_features(
             if ruled_out
             else "",
             doubts=" ".join(filter(None, doubts)),
-            issues=["The constraints name no column or view, and were not applied."]
-            if unread
-            else [],
             metrics={
                 "n_input": len(plan.forming),
                 "n_removed_as_noise": len(screening.removed_as_noise),

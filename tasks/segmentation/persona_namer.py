@@ -36,6 +36,7 @@ class Naming(Result):
     drafts: list[Draft]
     avg_confidence: float
     not_found: list[str]  # must-haves
+    not_understood: list[str] = []  # noqa: RUF012 (some of those)
     corrections: list[str]
 
     @property
@@ -53,7 +54,8 @@ def name_personas(
     drafts: list[Draft] | None = None,
     feedback: str = "",
 ) -> Naming:
-    """`kept` names stand, as do the previous run's. With `drafts`, no model is asked."""
+    """`kept` names stand, as do the previous run's. With `drafts`, only `kept` ones do, and
+    no model is asked."""
     table, profiles, assigner = features.load(), clustering.profiles, clustering.fit.assigner
     writer = Writer(
         plan=features.plan,
@@ -69,7 +71,7 @@ def name_personas(
     inherited: Kept = {
         segment: (name, author)
         for segment, (name, author) in precedent.names.items()
-        if segment in profiles and segment not in kept and name_key(name) not in taken
+        if drafts is None and segment in profiles.keys() - kept and name_key(name) not in taken
     }
     if drafts is None:
         before = precedent.drafts if {*inherited, *kept} == set(profiles) else None
@@ -81,11 +83,12 @@ def name_personas(
     personas = writer.write(drafts, inherited | kept)
 
     confidence = round(mean(persona.confidence for persona in personas.values()), 1)
-    failures = writer.warnings
+    issues = writer.warnings
     if confidence < MIN_CONFIDENCE:
-        failures.append(
+        issues.append(
             f"The segments differ too little to name well: confidence {confidence} of 10."
         )
+    failed = confidence < MIN_CONFIDENCE or bool(writer.absent)  # no retry teaches a word
     outgrown = [
         f"Segment {segment} keeps the name {name!r}, but {objection}."
         for segment, (name, author) in inherited.items()
@@ -101,20 +104,21 @@ def name_personas(
         drafts=drafts,
         avg_confidence=confidence,
         not_found=writer.not_found,
+        not_understood=list(writer.not_understood),
         corrections=writer.corrections,
         message=Message(
-            status="blocked" if failures else "success",
+            status="blocked" if failed else "success",
             what_was_done=f"Named {len(personas)} personas, with a mean confidence of {confidence} "
-            f"of 10. The Clarity Gate {'failed' if failures else 'passed'}.",
+            f"of 10. The Clarity Gate {'failed' if failed else 'passed'}.",
             doubts=f"Little sets {listing(vague)} apart." if vague else "",
-            issues=failures + outgrown + corrected * bool(writer.corrections),
+            issues=issues + outgrown + corrected * bool(writer.corrections),
             metrics={
                 "n_clusters": len(personas),
                 "avg_confidence": confidence,
-                "gate_passed": not failures,
+                "gate_passed": not failed,
                 "corrections": writer.corrections,
             },
-            recommendation="recluster" if failures else "proceed",
+            recommendation="recluster" if failed else "proceed",
         ),
     )
 

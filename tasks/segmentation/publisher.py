@@ -6,12 +6,14 @@ from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
 
+import pandas as pd
+
 from segmentry.skills.frozen import Frozen
 from segmentry.skills.segmentation.personas.rules import segments_sql
 from segmentry.skills.segmentation.precedent import Decisions, with_goal
 from segmentry.skills.segmentation.report.charts import Chart, draw_charts
 from segmentry.skills.segmentation.report.page import render_report
-from segmentry.skills.segmentation.runs.identity import Changes
+from segmentry.skills.segmentation.runs.changes import Changes
 from segmentry.skills.segmentation.runs.result import (
     FORMAT_VERSION,
     InputAccount,
@@ -56,7 +58,8 @@ def summarise(run: Run, folder: Path, status: Status, reviewer: Reviewer | None)
     features, clustering, naming = candidate.features, candidate.clustering, candidate.naming
     model_usage, model_warnings = usage(run)
     stages = [groundwork.intent, groundwork.profile, *candidate.results]
-    issues = [issue for stage in stages for issue in stage.message.issues]
+    issues = [issue for found in candidate.audit for issue in found]
+    issues += [issue for stage in stages for issue in stage.message.issues]
     # What the orchestrator said of an earlier candidate does not hold for this one.
     since = max(n for n, message in enumerate(messages) if message.agent != "Orchestrator")
     issues += [issue for message in messages[since + 1 :] for issue in message.issues]
@@ -84,6 +87,8 @@ def summarise(run: Run, folder: Path, status: Status, reviewer: Reviewer | None)
         personas=naming.personas,
         segments=clustering.verdict.segments,
         must_haves_not_found=naming.not_found,
+        must_haves_not_understood=naming.not_understood,
+        readings=candidate.goal.readings,
         lineage=clustering.fit.lineage,
         segment_of_part=clustering.fit.assigner.segments,
         k_scores=clustering.fit.k_scores,
@@ -112,8 +117,14 @@ def changes_of(run: Run, candidate: Candidate) -> Changes | None:
     features, precedent = candidate.features, precedent_of(run)
     if not precedent:
         return None
-    now = features.assigned(candidate.clustering.fit.assigner).segment
-    return precedent.changes(features.load(), now, candidate.naming.names)
+    now = candidate.segments
+    return precedent.changes(features.load(), now, candidate.naming.names, features.rows_used)
+
+
+def assignments_in(candidate: Candidate) -> pd.DataFrame:
+    features = candidate.features
+    assigned = features.assigned(candidate.clustering.fit.assigner)
+    return assignments_of(assigned, candidate.naming.names, features.plan.roles.entity is None)
 
 
 def write_run(run: Run, result: RunResult) -> dict[str, Chart]:
@@ -137,9 +148,7 @@ def write_run(run: Run, result: RunResult) -> dict[str, Chart]:
     )
     with staged(folder) as place:
         shutil.copyfile(candidate.features.path, place / "features.parquet")
-        write_assignments(
-            place, assignments_of(assigned, candidate.naming.names, plan.roles.entity is None)
-        )
+        write_assignments(place, assignments_in(candidate))
         write_json(place / "personas.json", result.personas)
         write_json(place / "cluster_profiles.json", candidate.clustering.profiles)
         write_json(place / "pipeline_log.json", log)
@@ -175,7 +184,8 @@ def _journal(run: Run) -> Journal:
 
 def read_journal(pending: StoredRun) -> Journal:
     stored, settings = read_json(pending.folder / REVIEW), pending.result["settings"]
-    attempts = [with_goal(attempt, settings, pending.plan) for attempt in stored["attempts"]]
+    segments = pending.assigner.segments.values()
+    attempts = [with_goal(each, settings, pending.plan, segments) for each in stored["attempts"]]
     return Journal.model_validate(stored | {"attempts": attempts})
 
 

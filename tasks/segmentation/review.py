@@ -6,13 +6,22 @@ from typing import Literal
 from segmentry.skills.errors import InputError
 from segmentry.skills.frozen import Frozen
 from segmentry.skills.segmentation.choices import MAX_K
+from segmentry.skills.segmentation.goal import Goal, Wish
 from segmentry.skills.segmentation.personas.naming import name_key
+from segmentry.skills.words import joined
 
 Action = Literal[
     "approve", "rename", "merge", "split", "change_k", "recluster", "reselect_features", "reject"
 ]
 Reviewer = Literal["auto", "terminal", "form", "command"]
 MAX_NAME = 80
+SEARCHING = ("change_k", "recluster", "reselect_features")  # the actions that find new segments
+TAKES = {
+    "rename": ("segment", "new name"),
+    "merge": ("segment", "merge with", "new name"),
+    "split": ("segment", "number of segments"),
+    **dict.fromkeys(SEARCHING, ("number of segments",)),
+}
 
 
 class Refused(InputError):
@@ -28,43 +37,70 @@ class Decision(Frozen):
     name: str = ""
     k: int | None = None
 
-    def problem(self, names: Mapping[int, str], entities: int, algorithm: str | None) -> str | None:
-        """Why this cannot be carried out on these segments, or None."""
-        numbers = ", ".join(map(str, names))
-        if self.action in ("rename", "merge") and self.segment not in names:
-            return f"To {self.action}, choose a segment: {numbers}."
-        if self.action == "merge" and (
-            self.merge_with not in names or self.merge_with == self.segment
-        ):
-            return f"Choose a second, different segment to merge with: {numbers}."
-        if self.action == "merge" and len(names) == 2:
-            return "Merging the last two segments would leave one. Reject the run instead."
-        if self.action == "rename" and not self.name.strip():
-            return "To rename, give the new name."
-        if self.action in ("rename", "merge") and self.name.strip():
-            edited = {self.segment, self.merge_with if self.action == "merge" else None}
-            others = {name_key(name) for segment, name in names.items() if segment not in edited}
-            if name_key(self.name) in others or len(self.name) > MAX_NAME:
-                return f"Give a name of up to {MAX_NAME} characters that no other persona has."
-        most = min(MAX_K, entities // 2)
-        if self.action == "change_k" and not (2 <= (self.k or 0) <= most and self.k != len(names)):
-            return f"Give a k from 2 to {most}, other than the present {len(names)}."
-        if self.action == "change_k" and algorithm == "dbscan":
-            return "DBSCAN finds its own number of segments. Merge two, or recluster."
-        # Approving would silently lose an edit that was filled in beside it.
-        if self.action == "approve" and (
-            self.name.strip() or self.k or self.merge_with is not None
-        ):
-            return (
-                "An edit was filled in, but the action is approve. Choose the edit's action first."
+    def with_edit(self, wishes: list[Wish]) -> "Decision":
+        """The split or the merge that the feedback asks for, if it asks for one."""
+        edit = next((wish for wish in wishes if wish.wants in ("split", "merge")), None)
+        if edit is None or self.action == "reject":
+            return self
+        if self.action not in (*SEARCHING, edit.wants) or self.k or len(wishes) > 1:
+            raise Refused(
+                f"The feedback asks to {edit.wants}, and more is asked. Ask for one at a time."
             )
+        first, *second = edit.numbers
+        k = int(edit.size) or None
+        return self.but(action=edit.wants, segment=first, merge_with=next(iter(second), None), k=k)
+
+    def problem(
+        self, names: Mapping[int, str], entities: int, goal: Goal, wishes: list[Wish]
+    ) -> str | None:
+        """The rule that this breaks on these segments, or None. `wishes` are its own."""
+        action, numbers = self.action, ", ".join(map(str, names))
+        filled = {"segment": self.segment is not None, "merge with": self.merge_with is not None}
+        filled |= {"new name": bool(self.name.strip()), "number of segments": self.k is not None}
+        if unused := [f for f, given in filled.items() if given and f not in TAKES.get(action, ())]:
+            return f"{action} takes no {joined(unused)}. Clear that, or choose the action for it."
+        asked = [wish for wish in wishes if wish.wants not in ("unknown", action)]
+        if asked and action not in (*SEARCHING, "reject"):
+            return (
+                f"The feedback asks for this: {asked[0].in_words()}. {action} would not do it; "
+                "choose recluster, or clear the feedback."
+            )
+        if "segment" in TAKES.get(action, ()) and self.segment not in names:
+            return f"To {action}, choose a segment: {numbers}."
+        if action == "merge" and self.merge_with not in names.keys() - {self.segment}:
+            return f"Choose a second, different segment to merge with: {numbers}."
+        if action == "merge" and len(names) == 2:
+            return "Merging the last two segments would leave one. Reject the run instead."
+        if action == "rename" and not self.name.strip():
+            return "To rename, give the new name."
+        if len(self.name) > MAX_NAME:
+            return f"A name has at most {MAX_NAME} characters, and this one has {len(self.name)}."
+        for segment in names.keys() - {self.segment, self.merge_with}:
+            if name_key(self.name) == name_key(names[segment]):
+                taken = f"Segment {segment} is called {names[segment]!r}."
+                return f"{taken} Give a name that no other persona has."
+        most = min(MAX_K, entities // 2)
+        if action == "split" and not 2 <= (self.k or 2) <= most - len(names) + 1:
+            return f"A segment splits in 2 or more, up to {most} segments in all."
+        counts = [wish.numbers for wish in wishes if wish.wants == "counts"]
+        if action == "change_k" and not counts:
+            return f"To change k, give a number of segments from 2 to {most}."
+        if any(not 2 <= allowed[0] <= most for allowed in counts):
+            return f"There can be 2 to {most} segments, and there are {len(names)} now."
+        if counts and not set.intersection(*map(set, counts)):
+            return "The number of segments and the feedback disagree. Clear one of them."
+        if action == "change_k" and counts == [[len(names)]] and len(wishes) == 1:
+            return f"There are {len(names)} segments already. Give another number."
+        if counts and goal.amended(wishes).algorithm == "dbscan":
+            return "DBSCAN finds its own number of segments. Merge two, or split one."
         return None
 
     def in_words(self) -> str:
         details = {
             "rename": f" segment {self.segment} to {self.name!r}",
             "merge": f" segments {self.segment} and {self.merge_with}",
-            "change_k": f" to {self.k}",
+            "split": f" segment {self.segment} in {self.k or 2}",
+            **dict.fromkeys(SEARCHING, f" to {self.k} segments" if self.k else ""),
         }
         feedback = f" Feedback: {self.feedback}" if self.feedback else ""
         return f"{self.action.replace('_', ' ')}{details.get(self.action, '')}.{feedback}"

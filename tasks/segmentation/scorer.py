@@ -40,16 +40,16 @@ def score_data(settings: ScoreSettings, fitted: StoredRun, folder: Path | None) 
         with claimed(folder or work / "out"), sql.connect(work, settings.memory_limit) as db:
             runner = partial(runner_for, settings, folder=work)
             scored = score_source(db, fitted, settings, work, password_for(settings), runner)
-            if folder is None and not settings.write_table:
-                return scored
-            with staged(folder or work / "out", last=DRIFT) as place:
-                write_assignments(place, scored.assignments)
-                account = {
-                    key: getattr(scored, key)
-                    for key in ("rows_read", "rows_used", "set_aside", "warnings")
-                }
-                write_json(
-                    place / DRIFT, scored.drift.model_dump() | {"run": fitted.folder} | account
-                )
-        write_back(settings, (folder or work / "out") / "assignments.parquet")
+            if folder:
+                _write(scored, fitted, folder)
+    write_back(settings, scored.assignments)
     return replace(scored, folder=folder)
+
+
+def _write(scored: Scored, fitted: StoredRun, folder: Path) -> None:
+    account = {
+        key: getattr(scored, key) for key in ("rows_read", "rows_used", "set_aside", "warnings")
+    }
+    with staged(folder, last=DRIFT) as place:
+        write_assignments(place, scored.assignments)
+        write_json(place / DRIFT, scored.drift.model_dump() | {"run": fitted.folder} | account)

@@ -118,10 +118,13 @@ def test_natural_groups_are_never_blocked_by_their_silhouette(segment, blobs):
 
 
 def test_a_missing_must_have_reclusters_and_is_then_reported(segment, blobs):
-    result = segment(blobs, must_have=["high savings", "astronauts"])
+    result = segment(blobs, must_have=["high savings", "high income and high savings"])
     assert steps(result)[5:8] == ["PersonaNamer!", "Orchestrator", "Clusterer"]
     assert steps(result).count("FeatureSelector") == 1
-    assert (result.status, result.must_haves_not_found) == ("best_effort", ["astronauts"])
+    assert (result.status, result.must_haves_not_found) == (
+        "best_effort",
+        ["high income and high savings"],
+    )
     assert result.personas[2].must_haves == ["high savings"]
 
 

@@ -105,7 +105,12 @@ class Judge:
 
 
 def steadiest(
-    points: np.ndarray, ks: Sequence[int], algorithm: Algorithm, max_share: float, seed: int
+    points: np.ndarray,
+    ks: Sequence[int],
+    algorithm: Algorithm,
+    seed: int,
+    min_share: float | None = None,
+    max_share: float = 1,
 ) -> Cut | None:
     """The cut nearest a handful whose segments are all stable and of useful size.
 
@@ -119,7 +124,7 @@ def steadiest(
         if cut.k < 2:
             continue
         shares = np.bincount(cut.labels) / len(points)
-        useful = shares.min() >= USEFUL_SHARE and shares.max() <= max_share
+        useful = shares.min() >= (min_share or USEFUL_SHARE) and shares.max() <= max_share
         stability = float(bootstrap_jaccard(points, cut.labels, method, seed).min())
         if useful and stability >= STABLE:
             return cut

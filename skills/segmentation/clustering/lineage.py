@@ -52,6 +52,18 @@ class Lineage:
     def __post_init__(self) -> None:
         self.members = {ROOT: np.arange(len(self.cloud.points))}  # of the undivided parts
 
+    @property
+    def labels(self) -> np.ndarray:
+        """Each entity's part."""
+        labels = np.empty(len(self.cloud.points), dtype=int)
+        for part, rows in self.members.items():
+            labels[rows] = part
+        return labels
+
+    @property
+    def features(self) -> list[str]:
+        return list(dict.fromkeys(name for step in self.steps for name in step.features))
+
     def share(self, part: int) -> float:
         return len(self.members[part]) / len(self.cloud.points)
 

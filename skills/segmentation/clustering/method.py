@@ -4,8 +4,9 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from segmentry.skills.segmentation.choices import MAX_K
 from segmentry.skills.segmentation.clustering.assigner import ROOT, with_density
-from segmentry.skills.segmentation.clustering.limits import at_most, cut_to, deepen
+from segmentry.skills.segmentation.clustering.limits import deepen, within_limits
 from segmentry.skills.segmentation.clustering.lineage import Lineage
 from segmentry.skills.segmentation.clustering.problem import Basis, Candidate, Problem
 from segmentry.skills.segmentation.clustering.strategies import STRATEGIES
@@ -18,6 +19,7 @@ RELEVANT = 0.2  # natural groups outrank a purpose if they explain this much of 
 @dataclass(frozen=True)
 class Found:
     lineage: Lineage
+    groups: dict[int, int]  # from part to segment, not yet numbered
     chosen: Candidate
     natural_groups: int  # that the data has, whether or not they became the segments
     notes: list[str]
@@ -37,9 +39,9 @@ def choose(candidates: Sequence[Candidate], goal: Goal) -> Candidate:
 
 def _settles(candidate: Candidate, goal: Goal) -> bool:
     """Whether no other candidate could be better."""
-    enough = goal.k is not None and goal.k <= candidate.division.k
-    stands = enough or (candidate.conclusive and candidate.relevance >= RELEVANT)
-    return candidate.basis is Basis.GROUPS and stands
+    enough = max(goal.counts, default=MAX_K + 1) <= candidate.division.k
+    relevant = candidate.basis is Basis.GROUPS and candidate.relevance >= RELEVANT
+    return relevant and (enough or candidate.conclusive)
 
 
 def find_segments(problem: Problem) -> Found | None:
@@ -53,16 +55,16 @@ def find_segments(problem: Problem) -> Found | None:
     chosen, lineage = choose(candidates, goal), Lineage(problem.cloud, problem.seed)
     division, notes = chosen.division, []
     if chosen.basis is Basis.GROUPS:
-        lineage.divide(ROOT, at_most(problem, division))
-        cut_to(problem, lineage, goal.k or 0)
+        lineage.divide(ROOT, division)
     else:  # the segments of a cut get the valley test too
         families = problem.search.families(division.labels, problem.focus)
         sizes = Counter(families.tolist())
         lineage.divide(ROOT, replace(division, natural=[sizes[n] == 1 for n in families]))
     if chosen.basis is Basis.BORDERS:
         notes.append("No valley fixes the borders, so the previous run's were kept and refitted.")
-    elif goal.k is None:
+    elif not goal.of("counts", "max_size"):
         notes += deepen(problem, lineage)
+    joined_up = within_limits(problem, lineage)
     if problem.algorithms == ["dbscan"]:
         lineage.steps[0] = with_density(lineage.steps[0], problem.cloud)
 
@@ -74,4 +76,4 @@ def find_segments(problem: Problem) -> Found | None:
         for c in groups
         if c is not chosen and c.relevance < RELEVANT
     ]
-    return Found(lineage, chosen, groups[0].division.k if groups else 0, notes)
+    return Found(lineage, joined_up, chosen, groups[0].division.k if groups else 0, notes)

@@ -6,12 +6,14 @@ from enum import IntEnum, auto
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
 from segmentry.skills.segmentation.choices import Algorithm
 from segmentry.skills.segmentation.clustering.cloud import ALL, Cloud
 from segmentry.skills.segmentation.clustering.cuts import Cut, Judge
 from segmentry.skills.segmentation.clustering.lineage import Division
 from segmentry.skills.segmentation.clustering.natural import Search
+from segmentry.skills.segmentation.features.taming import Space
 from segmentry.skills.segmentation.goal import Goal
 from segmentry.skills.words import joined
 
@@ -50,18 +52,33 @@ class Problem:
     k_range: Sequence[int]
     by_silhouette: bool
     seed: int
-    borders: np.ndarray | None  # the parts that the previous run's assigner gives these entities
+    space: Space
+    everyone: pd.DataFrame  # the features of all the entities, of which the cloud is a sample
+    before: pd.DataFrame | None  # the sample's parts and segments by the previous run's assigner
+    same_borders: bool  # the same is asked of this run as of that one
 
     @cached_property
     def judge(self) -> Judge:
         return Judge(self.cloud.points[:, self.focus], self.algorithms, self.seed)
 
+    def _possible(self, ks: Sequence[int]) -> list[int]:
+        distinct = len(np.unique(self.judge.points, axis=0))
+        most = max(2, min(distinct, len(self.cloud.points) // ENTITIES_PER_SEGMENT))
+        return [k for k in ks if k <= most] or [most]
+
     @cached_property
     def ks(self) -> list[int]:
         """The numbers of segments to try."""
-        distinct = len(np.unique(self.judge.points, axis=0))
-        most = max(2, min(distinct, len(self.cloud.points) // ENTITIES_PER_SEGMENT))
-        return [k for k in self.k_range if k <= most] or [most]
+        counts = self.goal.counts
+        if len(counts) > len(self.k_range):
+            counts = [k for k in counts if k == counts[0] or k in self.k_range]
+        return self._possible(counts if len(counts) > 1 else self.k_range)
+
+    @property
+    def sizes(self) -> tuple[float | None, float | None]:
+        """The least and the most of the entities that the user lets a segment hold."""
+        entities = len(self.everyone)
+        return self.goal.size("min_size", entities), self.goal.size("max_size", entities)
 
     @cached_property
     def curve(self) -> dict[int, float]:

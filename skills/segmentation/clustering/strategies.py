@@ -69,20 +69,24 @@ def cuts(problem: Problem) -> Iterator[Candidate]:
         first = problem.algorithms[0]
         cut = Cut(judge.proposal(first, k or problem.best_k), first)
     elif problem.is_log or problem.has_purpose:
-        points, limit = problem.cloud.points[:, problem.focus], problem.goal.max_share or OVERSIZED
-        cut = steadiest(points, [k] if k else problem.ks, problem.cutter, limit, problem.seed)
+        points, (least, most) = problem.cloud.points[:, problem.focus], problem.sizes
+        ks = [k] if k else problem.ks
+        cut = steadiest(points, ks, problem.cutter, problem.seed, least, most or OVERSIZED)
     if cut is None or (k and cut.k != k):
-        ks = [2] * (min(problem.ks) == 3) + problem.ks
-        cut = judge.clearest([k] if k else ks, exact=bool(k))
+        fewest = min(problem.ks)
+        finest = max(HANDFUL, len(problem.cloud.points) // ENTITIES_PER_CUT, fewest)
+        modest = [2] * (fewest == 3 and not problem.goal.counts)
+        modest += [n for n in problem.ks if n <= finest]
+        cut = judge.clearest([k] if k else modest, exact=bool(k))
     if cut:
         yield _of_cut(problem, cut, Basis.CUT)
 
 
 def borders(problem: Problem) -> Iterator[Candidate]:
     """Last time's borders, moved only with the data."""
-    if problem.borders is None or NOISE in problem.borders:
+    if problem.before is None or not problem.same_borders or NOISE in problem.before.part.array:
         return
-    labels = renumbered(problem.borders)
+    labels = renumbered(problem.before.part.to_numpy())
     if labels.max() == 0 or np.bincount(labels).min() < problem.search.smallest:
         return
     points = problem.cloud.points[:, problem.focus]

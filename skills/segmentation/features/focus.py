@@ -20,13 +20,12 @@ def standing(plan: Plan) -> list[str]:
     ]
 
 
-def features_of_views(views: Sequence[str], plan: Plan, kept: Sequence[str]) -> list[str]:
-    by_name = plan.by_name
-    chosen = [name for name in kept if by_name[name].view in views]
-    if VALUE in views or LIFE_CYCLE in views:
-        others = [name for name in chosen if by_name[name].view not in (VALUE, LIFE_CYCLE)]
-        return standing(plan) + others or chosen
-    return chosen
+def with_standing(plan: Plan, chosen: list[str]) -> list[str]:
+    """Value and life cycle are best told by an entity's standing."""
+    others = [name for name in chosen if plan.by_name[name].view not in (VALUE, LIFE_CYCLE)]
+    return (
+        standing(plan) + others if len(others) < len(chosen) and len(standing(plan)) > 1 else chosen
+    )
 
 
 def default_focus(plan: Plan, kept: Sequence[str], must_haves: Sequence[str] = ()) -> list[str]:

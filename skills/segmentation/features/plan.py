@@ -46,6 +46,15 @@ class Feature(Frozen):
     def kind(self) -> Kind:
         return self.row.kind
 
+    def columns(self, roles: Roles) -> set[str]:
+        """The columns that it is made from."""
+        used = {self.column}
+        if self.statistic == "pct_sum" or (self.column and self.column == roles.value_name):
+            used |= {*roles.value, roles.value_name}
+        if self.column is None and self.statistic != "event_count":
+            used.add(roles.time)
+        return set(filter(None, used))
+
 
 class Recipe(Frozen):
     """One builder applied to one column, where the builder takes a column."""
@@ -61,6 +70,7 @@ class Source(Frozen):
 
     types: dict[str, ColumnType]  # of the columns that the features need
     levels: dict[str, list[str]]  # every level that was seen, for categories with few enough
+    unused: list[str] = []  # noqa: RUF012 (the other columns)
     dates: DateOrder | None = None
     decimal: DecimalMark | None = None
 

@@ -147,6 +147,7 @@ def make_plan(data: Survey, recipes: list[Recipe], describe_only: Collection[str
             for name, levels in data.levels.items()
             if name in types and len(levels) <= KNOWN_LEVELS
         },
+        unused=[name for name in table.names if name not in types],
         dates=table.dates,
         decimal=table.decimal,
     )
@@ -283,11 +284,9 @@ def _feature(
     view = statistic.view.format(column=column)
     if view == VALUE and column is not None and not is_value:
         view = MEASURES
-    sources = {column, *(roles.value if is_value or key == "pct_sum" else ())}
-    if statistic.builder == "temporal_patterns" or (column is None and key != "event_count"):
-        sources.add(roles.time)
-    if not sources.isdisjoint(describe_only):
-        view = DESCRIBES
-    return Feature(
+    feature = Feature(
         name=name, label=label, view=view, statistic=key, column=column, level=level, window=window
+    )
+    return (
+        feature if feature.columns(roles).isdisjoint(describe_only) else feature.but(view=DESCRIBES)
     )

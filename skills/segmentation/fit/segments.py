@@ -1,5 +1,8 @@
 """From the chosen features to numbered segments, and the verdict on them."""
 
+from dataclasses import dataclass
+
+import numpy as np
 import pandas as pd
 
 from segmentry.skills.errors import InputError, listing
@@ -9,7 +12,8 @@ from segmentry.skills.segmentation.choices import Algorithm
 from segmentry.skills.segmentation.clustering.assigner import Assigner
 from segmentry.skills.segmentation.clustering.cloud import make_cloud
 from segmentry.skills.segmentation.clustering.cuts import Judge
-from segmentry.skills.segmentation.clustering.lineage import Part
+from segmentry.skills.segmentation.clustering.limits import BY_REVIEWER, divide
+from segmentry.skills.segmentation.clustering.lineage import Lineage, Part
 from segmentry.skills.segmentation.clustering.method import find_segments
 from segmentry.skills.segmentation.clustering.problem import Problem
 from segmentry.skills.segmentation.clustering.recommender import recommend
@@ -42,46 +46,68 @@ class Fit(Frozen):
         return judge(self.lineage, self.assigner.segments, shares, self.natural_groups, noun)
 
 
-def fit_segments(
-    plan: Plan,
-    features: pd.DataFrame,
-    reliability: dict[str, float],
-    choice: Choice,
-    goal: Goal,
-    parameters: Parameters,
-    precedent: Precedent,
-) -> Fit:
+@dataclass(frozen=True)
+class Material:
+    """What a fit is made from."""
+
+    plan: Plan
+    features: pd.DataFrame
+    reliability: dict[str, float]
+    choice: Choice
+    goal: Goal
+    parameters: Parameters
+    precedent: Precedent
+
+    def problem(self) -> tuple[Problem, dict[Algorithm, float], pd.DataFrame]:
+        """Also return how well each algorithm suits it, and the sample that it is searched on."""
+        plan, choice, precedent = self.plan, self.choice, self.precedent
+        settings, sample = precedent.settings, self.features[:SAMPLE]
+        used = [plan.by_name[name] for name in dict.fromkeys([*choice.searched, *choice.focus])]
+        space = fit_space(fit_tamings(used, sample), sample)
+        if len(ordinary := sample[~space.extreme(sample)]) >= ORDINARY * len(sample):
+            sample = ordinary
+        cloud = make_cloud(plan, sample, space, choice.searched, self.reliability, settings.seed)
+        scores = recommend(cloud.points[:, cloud.searched], len(self.features))
+        algorithm = self.goal.algorithm or self.parameters.algorithm
+        problem = Problem(
+            cloud=cloud,
+            goal=self.goal,
+            algorithms=[algorithm] if algorithm else list(scores),
+            focus=cloud.columns(choice.focus),
+            has_purpose=choice.has_purpose,
+            is_log=plan.roles.kind == "events",
+            k_range=self.parameters.k_range,
+            by_silhouette=settings.k_selection == "silhouette",
+            seed=settings.seed,
+            space=space,
+            everyone=self.features,
+            before=precedent.assigned(sample),
+            same_borders=precedent.same_borders(self.goal, self.parameters, choice.focus),
+        )
+        return problem, scores, sample
+
+
+def fit_segments(material: Material) -> Fit:
     """Search a sample of the entities; then everyone is assigned."""
-    settings, sample = precedent.settings, features[:SAMPLE]
-    used = [plan.by_name[name] for name in dict.fromkeys([*choice.searched, *choice.focus])]
-    space = fit_space(fit_tamings(used, sample), sample)
-    if len(ordinary := sample[~space.extreme(sample)]) >= ORDINARY * len(sample):
-        sample = ordinary
-    cloud = make_cloud(plan, sample, space, choice.searched, reliability, settings.seed)
-    scores = recommend(cloud.points[:, cloud.searched], len(features))
-    problem = Problem(
-        cloud=cloud,
-        goal=goal,
-        algorithms=[parameters.algorithm] if parameters.algorithm else list(scores),
-        focus=cloud.columns(choice.focus),
-        has_purpose=choice.has_purpose,
-        is_log=plan.roles.kind == "events",
-        k_range=parameters.k_range,
-        by_silhouette=settings.k_selection == "silhouette",
-        seed=settings.seed,
-        borders=precedent.borders(sample, goal, parameters, choice.focus),
+    problem, scores, _ = material.problem()
+    cloud, goal, features, precedent = (
+        problem.cloud,
+        problem.goal,
+        problem.everyone,
+        material.precedent,
     )
     found = find_segments(problem)
     if found is None:
         raise InputError(
-            f"{parameters.algorithm or 'Clustering'} cannot divide these entities"
+            f"{problem.algorithms[0]} cannot divide these entities"
             f"{f' into {goal.k} segments' if goal.k else ''}. Drop --algorithm or --k."
         )
     lineage, columns, curve = found.lineage, found.chosen.division.columns, problem.curve
     if set(columns) != set(problem.focus):  # show the curve where the groups are
-        curve = Judge(cloud.points[:, columns], problem.algorithms, settings.seed).curve(problem.ks)
-    assigner = Assigner(space=space, steps=lineage.steps, segments={n: n for n in lineage.members})
-    segments = precedent.numbers(assigner.assign(features).part, features)
+        curve = Judge(cloud.points[:, columns], problem.algorithms, problem.seed).curve(problem.ks)
+    assigner = Assigner(space=problem.space, steps=lineage.steps, segments=found.groups)
+    numbers = precedent.numbers(assigner.assign(features).segment, features)
+    segments = {part: numbers[group] for part, group in found.groups.items() if group in numbers}
     return Fit(
         assigner=assigner.but(segments=segments),
         lineage=lineage.parts,
@@ -93,6 +119,32 @@ def fit_segments(
         notes=found.notes,
         next_number=max(precedent.next_number, max(segments.values()) + 1),
     )
+
+
+def merged(fit: Fit, gone: int, kept: int) -> Fit:
+    segments = {part: kept if n == gone else n for part, n in fit.assigner.segments.items()}
+    return fit.but(assigner=fit.assigner.but(segments=segments))
+
+
+def split(material: Material, fit: Fit, segment: int, pieces: int) -> Fit:
+    """The largest piece keeps the segment's number. One that was merged comes apart first."""
+    problem, _, sample = material.problem()
+    assigner, parts = fit.assigner, fit.assigner.assign(sample).part.to_numpy()
+    lineage = Lineage(problem.cloud, problem.seed, [*assigner.steps], dict(fit.lineage))
+    own = [part for part, number in assigner.segments.items() if number == segment]
+    lineage.members = {part: np.flatnonzero(parts == part) for part in own}
+    while (missing := pieces - len(lineage.members)) > 0:
+        largest = max(lineage.members, key=lineage.share)
+        if not divide(problem, lineage, largest, [missing + 1], BY_REVIEWER):
+            raise InputError(
+                f"Segment {segment} has too few different members to split in {pieces}."
+            )
+    numbers = [segment, *range(fit.next_number, fit.next_number + pieces - 1)]
+    by_size = sorted(lineage.members, key=lineage.share, reverse=True)
+    segments = {part: n for part, n in assigner.segments.items() if part not in own}
+    segments |= {part: numbers[min(place, pieces - 1)] for place, part in enumerate(by_size)}
+    assigner = assigner.but(steps=lineage.steps, segments=segments)
+    return fit.but(assigner=assigner, lineage=lineage.parts, next_number=numbers[-1] + 1)
 
 
 def cautions(plan: Plan, fit: Fit, verdict: Verdict) -> list[str]:

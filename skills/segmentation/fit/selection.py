@@ -1,17 +1,22 @@
 """From all the features to those that are searched, and those that a cut follows."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import pandas as pd
 
 from segmentry.skills.errors import InputError, listing
 from segmentry.skills.segmentation.features import focus
-from segmentry.skills.segmentation.features.plan import Plan
+from segmentry.skills.segmentation.features.plan import Feature, Plan
 from segmentry.skills.segmentation.features.select import MIN_FEATURES, Choice, screen
-from segmentry.skills.segmentation.goal import Goal, Subjects
+from segmentry.skills.segmentation.features.statistics import (
+    MIX_BY_VALUE,
+    MIX_TREND,
+    VARIETY,
+)
+from segmentry.skills.segmentation.goal import FEEDBACK, Goal, Subjects
 from segmentry.skills.segmentation.precedent import Precedent
-from segmentry.skills.segmentation.wishes import subjects_in
+from segmentry.skills.segmentation.wishes.read import Reader
 
 ENOUGH_FEATURES = 20
 
@@ -28,28 +33,28 @@ class Selector:
 
     def __post_init__(self) -> None:
         self.left_out = self.goal.left_out(self.plan)
-        self.plan = plan = self.plan.describing(self.left_out)
-        if not any(self.features[feature.name].nunique() > 1 for feature in plan.forming):
+        plan = self.plan.describing(self.left_out)
+        if not self._varying(plan.forming):
             raise InputError(
                 f"Without {listing(self.left_out)}, nothing is left to form segments. Leave out "
                 "less."
             )
-        seed = self.precedent.settings.seed
+        self.bound = self._covered(self.goal.cut_on, plan) if self.goal.binding else []
+        if self.bound:
+            plan = plan.describing(plan.by_name.keys() - self.bound)
+        self.plan, seed = plan, self.precedent.settings.seed
         self.screening = screen(plan, self.features, self.reliability, self.vif_threshold, seed)
-        self.too_few = (
-            len(plan.features) < ENOUGH_FEATURES or len(self.screening.kept) < MIN_FEATURES
-        )
+        few = len(plan.features) < ENOUGH_FEATURES or len(self.screening.kept) < MIN_FEATURES
+        self.too_few = few and not self.bound
         self.before = self.precedent.choice(plan, self.goal, self.feature_focus)
 
     def choice(self, views: Sequence[str] = (), dropped: Sequence[str] = ()) -> Choice:
         """`views` and `dropped` are a model's preference."""
         dropped = self.before.dropped if self.before else dropped
         kept = [name for name in self.screening.kept if name not in dropped]
-        asked = (
-            focus.features_of_views(views, self.plan, kept)
-            or self._features_of(subjects_in(self.feature_focus, self.plan), kept)
-            or self._features_of(self.goal.cut_on, kept)
-        )
+        tuned = Goal(wishes=Reader(self.plan, FEEDBACK).read(self.feature_focus)).cut_on
+        wanted = (Subjects(views=set(views)), tuned, self.goal.cut_on)
+        asked = next(filter(None, (self._focus(subjects, kept) for subjects in wanted)), [])
         cut_on = asked or focus.default_focus(self.plan, kept, self.goal.must_haves)
         cut_on = self.before.focus if self.before else cut_on
         return Choice(
@@ -60,8 +65,18 @@ class Selector:
             dropped=list(dropped),
         )
 
-    def _features_of(self, subjects: Subjects, kept: list[str]) -> list[str]:
-        if self.plan.roles.kind == "events":
-            return focus.features_of_views(subjects.views, self.plan, kept)
-        chosen = [name for name in kept if self.plan.by_name[name] in subjects]
-        return chosen if len(chosen) >= 2 else []
+    def _varying(self, features: Iterable[Feature]) -> list[str]:
+        return [feature.name for feature in features if self.features[feature.name].nunique() > 1]
+
+    def _covered(self, subjects: Subjects, plan: Plan) -> list[str]:
+        """To cut by a category is to cut by its mix, and not by its trends or its variety."""
+        covered = [feature for feature in plan.forming if subjects.covers(feature, plan.roles)]
+        aside = (MIX_BY_VALUE, MIX_TREND, VARIETY)
+        main = [f for f in covered if f.row.view not in aside or f.view in subjects.views]
+        return self._varying(main or covered)
+
+    def _focus(self, subjects: Subjects, kept: list[str]) -> list[str]:
+        """What was asked for is cut on even if it is mostly chance; the verdict then says so."""
+        covered = self._covered(subjects, self.plan)
+        chosen = [name for name in kept if name in covered] or covered
+        return focus.with_standing(self.plan, chosen)

@@ -10,7 +10,7 @@ from segmentry.skills.segmentation.clustering.verdict import Verdict
 from segmentry.skills.segmentation.features.plan import Plan
 from segmentry.skills.segmentation.features.planner import usual_recipes
 from segmentry.skills.segmentation.fit import features as stages
-from segmentry.skills.segmentation.fit.segments import Fit, cautions, fit_segments
+from segmentry.skills.segmentation.fit.segments import Fit, Material, cautions, fit_segments
 from segmentry.skills.segmentation.fit.selection import Selector
 from segmentry.skills.segmentation.personas.persona import Persona, Writer
 from segmentry.skills.segmentation.personas.profiles import profile_segments
@@ -45,11 +45,14 @@ def fit_source(precedent: Precedent, folder: Path, password: str | None = None) 
             if parameters.more_features or not (selector.too_few and stages.has_more(data, plan)):
                 break
             parameters = parameters.with_more_features()
-    fit = fit_segments(plan, features, reliability, selector.choice(), goal, parameters, precedent)
+    choice = selector.choice()
+    fit = fit_segments(Material(plan, features, reliability, choice, goal, parameters, precedent))
     assigned = fit.assigner.assign(features)
     verdict, segments = fit.verdict(assigned, plan.roles.noun), assigned.segment.to_numpy()
     profiles, forming = profile_segments(plan, features, segments), fit.assigner.forming()
     writer = Writer(plan, features, segments, profiles, forming, settings.tone, goal.must_haves)
     kept = {segment: name for segment, name in precedent.names.items() if segment in profiles}
     warnings = [*table.warnings, *built.warnings, *cautions(plan, fit, verdict), *writer.warnings]
+    for found in goal.audit(plan, [profile.n_entities for profile in profiles.values()]):
+        warnings = found + warnings
     return Fitted(plan, fit, assigned, verdict, writer.write([], kept), warnings)

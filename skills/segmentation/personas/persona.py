@@ -90,9 +90,26 @@ class Writer:
         return [wanted for wanted, segment in self.fits.items() if segment is None]
 
     @property
+    def not_understood(self) -> dict[str, list[str]]:
+        """Must-haves, and those of their words that mean nothing here."""
+        read = {wanted: self.reader.read(wanted) for wanted in self.not_found}
+        return {
+            w: unknown or words(w) for w, (claims, unknown) in read.items() if unknown or not claims
+        }
+
+    @property
+    def absent(self) -> list[str]:
+        return [wanted for wanted in self.not_found if wanted not in self.not_understood]
+
+    @property
     def warnings(self) -> list[str]:
-        lacking = f"Must-have not found: no segment's profile bears out {listing(self.not_found)}."
-        return [lacking] if self.not_found else []
+        lacking = f"Must-have not found: no segment's profile bears out {listing(self.absent)}."
+        return [lacking] * bool(self.absent) + [
+            f"Must-have not understood: {wanted!r}, for {listing(unknown)} says nothing that can "
+            "be measured here. Use a column or a level, as in 'high income', or a word such as "
+            "'lapsed' or 'frequent'."
+            for wanted, unknown in self.not_understood.items()
+        ]
 
     def write(
         self, drafts: Sequence[Draft], kept: Mapping[int, tuple[str, Author]]

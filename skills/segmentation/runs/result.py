@@ -15,7 +15,7 @@ from segmentry.skills.segmentation.features.select import Screening
 from segmentry.skills.segmentation.goal import Reading
 from segmentry.skills.segmentation.personas.persona import Persona
 from segmentry.skills.segmentation.personas.separability import Separability
-from segmentry.skills.segmentation.runs.identity import Changes
+from segmentry.skills.segmentation.runs.changes import Changes
 from segmentry.skills.storage.files import read_json
 
 FORMAT_VERSION = 1

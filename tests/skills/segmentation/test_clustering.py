@@ -9,8 +9,8 @@ from sklearn.datasets import make_blobs, make_circles
 from benchmarks.cases import LOGS, NOISE
 from segmentry.skills.segmentation.clustering.algorithms import METHODS, Proposer
 from segmentry.skills.segmentation.clustering.cuts import Judge, adjusted_rand
+from segmentry.skills.segmentation.clustering.identity import merged_before, number_segments
 from segmentry.skills.segmentation.clustering.valleys import valley_between
-from segmentry.skills.segmentation.runs.identity import number_segments
 from tests.support import agreement, find_segments
 
 
@@ -137,5 +137,6 @@ def test_quick_measures_equal_scikit_learns(seed, k):
 def test_numbers_persist_merges_are_repeated_and_new_ones_are_never_reused():
     old_parts = pd.Series(np.repeat([1, 2, 3, 4, 3], [30, 30, 40, 5, 15]))
     parts = pd.Series(np.repeat([9, 8, 7, 7, 6], [30, 30, 40, 5, 15]))
-    numbers = number_segments(parts, old_parts, {1: 4, 2: 4, 3: 0, 4: 2}, next_number=5)
-    assert numbers == {9: 4, 8: 4, 7: 0, 6: 5}
+    before = pd.DataFrame({"part": old_parts, "segment": old_parts.map({1: 4, 2: 4, 3: 0, 4: 2})})
+    assert merged_before(parts.to_numpy(), before) == {9: 4, 8: 4, 7: 0}
+    assert number_segments(parts.replace(8, 9), [before.segment], 5) == {9: 4, 7: 0, 6: 5}

@@ -10,12 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from segmentry.skills.segmentation.features import gates, scores
-from segmentry.skills.segmentation.features.focus import standing
 from segmentry.skills.segmentation.features.plan import Feature
 from segmentry.skills.segmentation.features.statistics import Builder
 from segmentry.skills.segmentation.features.taming import fit_space, fit_tamings
-from segmentry.skills.segmentation.goal import Goal
-from segmentry.skills.segmentation.wishes import read_words
 from tests.support import features_of
 
 AS_OF = datetime(2025, 11, 30, 12)
@@ -176,27 +173,6 @@ def test_both_scores_prefer_features_that_share_a_pattern():
     )
     for score in (scores.pca_scores(points), scores.autoencoder_scores(points, 0)):
         assert score[:4].min() > 0.7 > 0.3 > score[4]
-
-
-@pytest.mark.parametrize(
-    "purpose, views",
-    [
-        ("Win back lapsing customers", {"life cycle"}),
-        ("Plan staffing for evenings", {"timing"}),
-        ("Tailor the newsletter by department, not by spend", {"department mix"}),
-        ("Just curious", set()),
-    ],
-)
-def test_the_purpose_chooses_the_views(built, purpose, views):
-    plan = built[0]
-    goal = Goal(wishes=read_words("purpose", purpose, plan))
-    assert set(goal.cut_on.views) == views
-    assert "sum_amount" in standing(plan)
-
-
-def test_constraints_rule_out_only_what_they_negate(built):
-    goal = Goal(wishes=read_words("constraints", "Do not use age. Channel matters.", built[0]))
-    assert goal.left_out(built[0]) == ["age"]
 
 
 def test_a_category_with_thousands_of_levels_equals_pandas(shop):
