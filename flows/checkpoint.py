@@ -8,6 +8,7 @@ from prefect.artifacts import create_markdown_artifact
 from segmentry.flows.people import decision_by_form, decision_on_terminal, reviewer_of
 from segmentry.flows.revise import revise, understood
 from segmentry.skills.errors import InputError
+from segmentry.skills.segmentation.features.build import mostly_set_aside
 from segmentry.skills.segmentation.report.summary import summary_markdown
 from segmentry.skills.segmentation.report.terminal import show_result
 from segmentry.skills.segmentation.runs.result import RunResult, Status
@@ -74,8 +75,22 @@ def leave_pending(run: Run, folder: Path) -> RunResult:
     return _write(run, folder, "pending", None)[0]
 
 
+def _takes_a_person(run: Run) -> bool:
+    """Only a person can approve what failed a gate, or fill a table from a minority of the rows."""
+    return candidate_of(run).falls_short or bool(run.settings.write_table and _few_rows(run))
+
+
+def _few_rows(run: Run) -> str | None:
+    aside, rows = (
+        dict(candidate_of(run).features.set_aside),
+        groundwork_of(run).profile.table.rows_read,
+    )
+    later = aside.pop("after the as-of time", 0) if run.settings.as_of else 0
+    return mostly_set_aside(rows - later, aside)
+
+
 def _needs_no_review(run: Run) -> bool:
-    if run.settings.pause == "always" or run.previous is None or candidate_of(run).falls_short:
+    if run.settings.pause == "always" or run.previous is None or _takes_a_person(run):
         return False
     changes = changes_of(run, candidate_of(run))
     return changes is not None and not changes.material
@@ -83,8 +98,8 @@ def _needs_no_review(run: Run) -> bool:
 
 def _conclude(run: Run, folder: Path, decision: Decision) -> RunResult:
     status: Status = "rejected" if decision.action == "reject" else "approved"
-    if decision.by == "auto" and candidate_of(run).falls_short:
-        status = "best_effort"  # only a person can approve what failed a gate
+    if decision.by == "auto" and _takes_a_person(run):
+        status = "best_effort"
     unwritten = _write_table(run, folder, status) if run.settings.write_table else None
     _log(run, decision, status, unwritten)
     result, _ = _write(run, folder, status, decision)
@@ -96,7 +111,7 @@ def _conclude(run: Run, folder: Path, decision: Decision) -> RunResult:
 def _write_table(run: Run, folder: Path, status: Status) -> str | None:
     """Fill the table before the run counts as approved. Return why it was left, if it was."""
     if status != "approved":
-        return "the result is not approved"
+        return f"the result is not approved. {_few_rows(run) or ''}".strip(" .")
     newer = later_run(folder, groundwork_of(run).started)
     if newer and newer["settings"]["write_table"] in (None, run.settings.write_table):
         return "a newer run has been approved since"

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Self
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator
 
 from segmentry.skills.errors import InputError, nearest
-from segmentry.skills.reading.choices import DateOrder, DecimalMark
+from segmentry.skills.reading.choices import Blanks, DateOrder, DecimalMark
 
 if TYPE_CHECKING:
     from segmentry.skills.reading.table import Hints
@@ -101,7 +101,12 @@ class Reading(Options):
     decimal: DecimalMark | None = option(
         None, "Reading", "The decimal mark, where the column does not show it."
     )
-    missing: Names = option([], "Reading", "A value that stands for a blank, such as -200.")
+    missing: Names = option(
+        [], "Reading", "A value that stands for a blank: -200, or income=-200 for one column."
+    )
+    blanks: Blanks | None = option(
+        None, "Reading", "What a blank number is. Default: zero in a pivot's periods, else missing."
+    )
 
     def hints(self) -> "Hints":
         from segmentry.skills.reading.table import Hints

@@ -11,6 +11,7 @@ from segmentry.skills.errors import InputError
 from segmentry.skills.reading import sql
 from segmentry.skills.reading.roles import Roles, find_roles
 from segmentry.skills.reading.table import Table
+from segmentry.skills.segmentation.features.planner import data_span
 from segmentry.skills.segmentation.fit.features import choices_of, read_source
 from segmentry.skills.segmentation.precedent import Precedent
 from segmentry.skills.words import figure
@@ -33,12 +34,14 @@ def inspect_source(settings: Settings) -> tuple[dict[str, Any], InputError | Non
             return _reading(table, None, None, [str(error)]), error
         entities, nameless = table.rows, 0
         if roles.entity:
-            key = sql.name(roles.entity)
+            key = roles.entity_sql(table)
             entities, nameless = sql.row(
                 db,
                 f"SELECT count(DISTINCT {key}), count(*) - count({key}) FROM {table.relation}",
             )
+        span = data_span(db, table, roles, None)
     warnings = [f"{nameless:,} row(s) name no entity, and will be set aside."] if nameless else []
+    warnings += [*roles.warnings, *(span.warnings if span else [])]
     return _reading(table, roles, entities, warnings), None
 
 
@@ -65,6 +68,7 @@ def _reading(
             "entity": roles.entity if roles else None,
             "time": roles.time if roles else None,
             "value": roles.value_name if roles else None,
+            "order": roles.order if roles else None,
             **{
                 role: list(getattr(roles, role, []))
                 for role in ("categories", "measures", "attributes")

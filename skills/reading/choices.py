@@ -7,3 +7,4 @@ DecimalMark = Literal["point", "comma"]
 INSTRUMENT_SUFFIXES = {".ser", ".dm3", ".dm4", ".emd"}
 IMAGE_SUFFIXES = INSTRUMENT_SUFFIXES | {".tif", ".tiff", ".png", ".jpg", ".jpeg"}
 MICROSCOPY_ENDING = "|".join(sorted(suffix[1:] for suffix in IMAGE_SUFFIXES | {".cif"}))  # a regex
+Blanks = Literal["zero", "missing"]

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from segmentry.skills.errors import listing
 from segmentry.skills.reading import names, sql
 from segmentry.skills.reading.convert import unread
+from segmentry.skills.reading.placeholders import missing_codes
 from segmentry.skills.reading.readings import Reading
 from segmentry.skills.reading.table import EXACT_ROWS, Column, ColumnType, Hints, Table
 
@@ -14,7 +15,6 @@ TEXT_SAMPLE = 20_000
 FEW_LEVELS = 60  # a key with no more values than this, such as a store's number, is a category
 _EMAIL = r"[^@ ]+@[^@ ]+\.[a-zA-Z]+"
 _FULL_NAME = r"\p{Lu}[\pL'.-]+,?( \p{Lu}[\pL'.-]*){1,2}"
-_CODE_FOR_MISSING = re.compile(r"-1|-9+|9{2,}|-[1-9]0{2,}|-9+8|9{2,}8")
 
 
 def describe_columns(
@@ -37,20 +37,26 @@ def describe_columns(
         kind = _type(db, table, column, kinds[name])
         if kind in ("id", "category", "text") or wanted.get(name.casefold()) == "number":
             kind = wanted.get(name.casefold(), kind) if kind != "empty" else kind
-        form = readings[name].form
+        form, is_set = readings[name].form, readings[name].choices and kind != "empty"
+        kind = "category" if is_set else kind
         if n in clocks:
             form += f", with the time of day from {headings[clocks[n]]!r}"
         examples = _examples(db, table, n, name) if column.unreadable else ()
-        column = column.model_copy(update={"type": kind, "form": form, "examples": examples})
+        column = column.but(type=kind, form=form, examples=examples, choices=is_set)
         if kind == "empty" and re.fullmatch(r"unnamed_\d+", name):
             continue
         columns.append(column)
-        if column.unreadable:
+        if column.open_ended:
+            warnings.append(
+                f"{listing(examples)} in {name!r} is no real date. It counts as having none, which "
+                "is a trait of its own."
+            )
+        elif column.unreadable:
             warnings.append(
                 f"{column.unreadable:,} cell(s) of {name!r} could not be read as a {kind}, and "
                 "count as missing."
             )
-    warnings += _missing_codes(db, table, columns)
+    warnings += missing_codes(db, table, columns)
     return table.model_copy(update={"columns": columns, "warnings": table.warnings + warnings})
 
 
@@ -119,13 +125,22 @@ def _type(db: sql.Connection, table: Table, facts: Column, kind: str) -> ColumnT
             avg(regexp_full_match(cell, {sql.text(_FULL_NAME)})::INT)
         FROM ({values} LIMIT {TEXT_SAMPLE})""",
     )
-    people = names.is_personal(name) or (name_like > 0.9 and distinct > FEW_LEVELS)
+    # Of a name with an unknown bearer, only a few values that many rows share are no person's.
+    unclaimed = "name" in names.nouns(name) and not names.mentions(
+        name, names.NAMED_THINGS | names.KINDS | {"lineitem"}
+    )
+    people = (
+        names.is_personal(name)
+        or (name_like > 0.9 and distinct > FEW_LEVELS)
+        or (unclaimed and not few)
+    )
     prose = length > 80 or (not few and (spaces >= 2 or names.mentions(name, names.PROSE)))
     if emails > 0.2 or people or prose or (names.mentions(name, names.PROSE) and spaces >= 2):
         return "text"
     if distinct > filled / 2 and distinct > 10:
         return "text" if spaces > 0.5 else "id"
-    return "id" if coded > 0.9 and distinct > 5 * FEW_LEVELS else "category"
+    is_code = coded > 0.9 and distinct > 5 * FEW_LEVELS and not names.is_kind(name)
+    return "id" if is_code else "category"
 
 
 def _examples(db: sql.Connection, table: Table, position: int, name: str) -> tuple[str, ...]:
@@ -133,27 +148,3 @@ def _examples(db: sql.Connection, table: Table, position: int, name: str) -> tup
         WHERE cell IS NOT NULL AND {sql.name(name)} IS NULL
         GROUP BY 1 ORDER BY count(*) DESC, 1 LIMIT 3"""
     return tuple(cell for (cell,) in db.execute(query).fetchall())
-
-
-def _missing_codes(db: sql.Connection, table: Table, columns: list[Column]) -> list[str]:
-    """Report a value such as -200 or 999 that recurs, far from the rest of its column."""
-    suspects: dict[float, list[str]] = {}
-    for column in columns:
-        for end in (column.min, column.max) if column.type == "number" else ():
-            if not isinstance(end, float) or not _CODE_FOR_MISSING.fullmatch(f"{end:.15g}"):
-                continue
-            cell = sql.name(column.name)
-            rest = f"FILTER ({cell} != {end})"
-            query = (
-                f"SELECT count(*) FILTER ({cell} = {end}), min({cell}) {rest}, max({cell}) {rest}"
-            )
-            count, low, high = sql.row(db, f"{query} FROM {table.relation}")
-            if count < 3 or column.distinct <= 3:
-                continue
-            if max(low - end, end - high) > (high - low) / 2 or end < 0 <= low:
-                suspects.setdefault(end, []).append(column.name)
-    return [
-        f"{code:.15g} may stand for a missing value in {listing(found)}. "
-        f"It was read as a number; --missing={code:.15g} declares it."
-        for code, found in suspects.items()
-    ]

@@ -31,7 +31,8 @@ class Sample:
 
 
 class Converter:
-    def __init__(self, db: sql.Connection, raw: Raw, names: list[str], missing: tuple[str, ...]):
+    def __init__(self, db: sql.Connection, raw: Raw, names: list[str], missing: list[list[str]]):
+        """`missing` has, for each column, the values that stand for a blank."""
         self.db, self.raw, self.names, self.missing = db, raw, names, missing
         self.native = [str(kind) for kind in db.sql(f"FROM {raw.relation}").types]
 
@@ -45,8 +46,8 @@ class Converter:
                 edged += f" OR suffix(c{n}, '\u00a0') OR suffix(c{n}, chr(9))"
                 trimmed = f"nullif(trim(c{n}, ' \u00a0\u3000' || chr(9) || chr(13) || chr(10)), '')"
                 cell = f"CASE WHEN {edged} THEN {trimmed} ELSE c{n} END"
-            if self.missing:
-                cell = f"CASE WHEN {cell} NOT IN ({sql.texts(self.missing)}) THEN {cell} END"
+            if self.missing[n]:
+                cell = f"CASE WHEN {cell} NOT IN ({sql.texts(self.missing[n])}) THEN {cell} END"
             cells.append(f"{cell} AS t{n}")
         return f"(SELECT *, {', '.join(cells)} FROM {self.raw.relation})"
 
@@ -114,7 +115,7 @@ class Converter:
             return f"CASE WHEN p{n} BETWEEN '1700-01-01' AND '2250-01-01' THEN p{n} END"
         if reading.kind != "number":
             return f"p{n}"
-        codes = [repr(float(code)) for code in self.missing if numbers.PLAIN.fullmatch(code)]
+        codes = [repr(float(code)) for code in self.missing[n] if numbers.PLAIN.fullmatch(code)]
         declared = f" AND p{n} NOT IN ({', '.join(codes)})" if codes else ""
         return f"CASE WHEN abs(p{n}) < 1e100{declared} THEN p{n} END"
 

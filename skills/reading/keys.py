@@ -8,6 +8,7 @@ from segmentry.skills.reading.table import Column, Table
 from segmentry.skills.words import plural
 
 MIN_KEYS = 20  # a column with no telling name needs this many values to be taken for a key
+SPARSE = 0.2  # with more of its cells blank, the best-named key has fuller ones for rivals
 _HANDLES = names.KEY_WORDS | {"name", "email", "mail", "address", "phone", "card", "unique"}
 # How well a name fits, best first.
 ASKED, PERSON, ACTOR, UNKNOWN, OCCASION_OR_THING = range(5)
@@ -30,7 +31,18 @@ def find_entity(db: sql.Connection, table: Table, entity: str | None) -> tuple[s
         best = min(candidate.fit for candidate in named)
         equals = [candidate for candidate in named if candidate.fit == best]
         why = f"its name fits {entity!r}" if best == ASKED else "its name is that of an entity"
-        return _one_of(db, table, [c for c in equals if c.repeats] or equals), why
+        equals = [candidate for candidate in equals if candidate.repeats] or equals
+        gaps = min(candidate.column.missing for candidate in equals)
+        if best != ASKED and gaps > SPARSE * table.rows:  # as when only some visitors sign in
+            equals += [
+                c
+                for c in candidates
+                if best < c.fit <= UNKNOWN
+                and c.repeats
+                and _is_key(c.column)
+                and c.column.missing < gaps / 2
+            ]
+        return _one_of(db, table, equals), why
 
     unique = [candidate for candidate in candidates if not candidate.repeats]
     repeating = [candidate for candidate in candidates if candidate.repeats]
@@ -86,7 +98,7 @@ def _is_saved_index(column: Column) -> bool:
 
 def _one_of(db: sql.Connection, table: Table, candidates: list[_Candidate]) -> str:
     """Prefer ids to names; columns that tell the same entities apart are no rivals."""
-    ids = [candidate for candidate in candidates if candidate.column.type == "id"] or candidates
+    ids = [candidate for candidate in candidates if _is_key(candidate.column)] or candidates
     first = ids[0].column
     for rival in ids[1:]:
         one, other = sql.name(first.name), sql.name(rival.column.name)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import islice, zip_longest
+from itertools import islice, pairwise, takewhile, zip_longest
 from pathlib import Path
 from statistics import median_high
 
@@ -43,6 +43,8 @@ def find_layout(head: Sequence[Record], origin: str) -> Layout:
     filled = [[n for n, cell in enumerate(record) if cell.strip()] for record in head]
     if not any(filled):
         raise InputError(f"{origin} is empty. Give a file with a header and rows.")
+    if joined := _two_rows(head, origin):
+        return joined
     body = [cells for cells in filled if cells]
     usual = median_high(len(cells) for cells in body)
     reach = median_high(cells[-1] for cells in body)
@@ -70,6 +72,39 @@ def find_layout(head: Sequence[Record], origin: str) -> Layout:
     return Layout(header, at + 1, warnings)
 
 
+def _two_rows(head: Sequence[Record], origin: str) -> Layout | None:
+    """Headings in two rows that complete each other: a question above its items."""
+    columns = list(zip_longest(*head[len(head) // 2 :], fillvalue=""))
+    figures = [n for n, cells in enumerate(columns) if sum(map(_is_figure, cells)) > len(cells) / 2]
+    wordy = takewhile(
+        lambda record: not any(_is_figure(record[n]) for n in figures if n < len(record)), head
+    )
+    at = sum(1 for _ in wordy)
+    if not figures or not 2 <= at < len(head):
+        return None
+    pairs = list(
+        zip_longest(*([cell.strip() for cell in r] for r in head[at - 2 : at]), fillvalue="")
+    )
+    upper, lower = ([cell for cell in row if cell] for row in zip(*pairs, strict=True))
+    needs_upper = len(set(lower)) < len(lower) or any(a and not b for a, b in pairs)
+    spans = any(b and not a for a, b in pairs)
+    if not (needs_upper and spans and any(a for a, _ in pairs[2:]) and len(upper) > 1):
+        return None
+    check_width(len(pairs), origin)
+    header, question = [], ""
+    for (above, below), (next_above, next_below) in pairwise([*pairs, ("", "")]):
+        question = above or question
+        has_items = not above or (next_below and not next_above)
+        header.append(": ".join(filter(None, [question, below])) if below and has_items else above)
+    titles = sum(any(map(str.strip, record)) for record in head[: at - 2])
+    warnings = [f"{titles} line(s) above the header were taken for titles."] * bool(titles)
+    return Layout(header, at, [*warnings, "The header has two rows, which were joined."])
+
+
+def _is_figure(cell: str) -> bool:
+    return _FIGURES.fullmatch(cell.strip()) is not None
+
+
 def check_width(columns: int, origin: str) -> None:
     if columns > MAX_COLUMNS:
         raise InputError(
@@ -83,7 +118,7 @@ def _is_data(header: Record, rows: Sequence[Record]) -> bool:
     over_figures = [
         cell
         for cell, *below in zip_longest(header, *rows, fillvalue="")
-        if cell and sum(bool(_FIGURES.fullmatch(item.strip())) for item in below) > len(below) / 2
+        if cell and sum(map(_is_figure, below)) > len(below) / 2
     ]
     if not over_figures or not all(_FIGURES.fullmatch(cell) for cell in over_figures):
         return False
@@ -127,6 +162,7 @@ def stage_records(
                 yield record
             elif any(cell and cell.strip() for cell in record[width:]):
                 overfull.append(count)
+                yield [None] * width  # later rows keep their numbers
             elif record:
                 yield [*record[:width], *[None] * (width - len(record))]
 

@@ -25,9 +25,21 @@ THINGS = vocabulary(
 CODES = vocabulary("sku zip zipcode postcode isbn ean upc mcc uuid guid msisdn")
 PERSONAL = vocabulary(
     "email mail phone telephone mobile address street surname firstname lastname fullname "
-    "username ssn passport iban ip password"
+    "username ssn passport iban ip password forename nickname vorname nachname prenom nombre "
+    "apellido"
 )
-KINDS = vocabulary("type kind category channel region department status genre sector")
+NAME_BEARERS = (
+    PEOPLE
+    | PERSONAL
+    | vocabulary(
+        "first last full given family middle maiden display legal preferred billing bill shipping "
+        "ship delivery recipient contact owner holder account card payee payer sender beneficiary "
+        "employee manager rep agent staff author driver seller participant applicant attendee "
+        "doctor guardian parent spouse partner child"
+    )
+)
+NAMED_THINGS = THINGS | vocabulary("segment group type tier plan method event class")
+KINDS = vocabulary("type kind category channel region department status genre sector brand")
 PROSE = vocabulary("comment note remark message feedback review text")
 DATES = vocabulary("date dt datum fecha timestamp datetime ts at day since epoch created when")
 TIMES = DATES | vocabulary("time zeit uhrzeit hora heure hour")
@@ -38,7 +50,18 @@ TOTALS = vocabulary(
 PRICES = vocabulary("price preis prix precio cost fare fee charge")
 QUANTITIES = vocabulary("quantity qty unit menge anzahl quantite cantidad")
 MEASURES = vocabulary("value duration reading score minute second usage")
+OUTFLOWS = vocabulary("debit withdrawal withdrawn out outflow soll")
+INFLOWS = vocabulary("credit deposit in inflow haben")
 SIDE_AMOUNTS = vocabulary("discount disc tax vat shipping freight tip coupon refund balance")
+
+# What a survey tool records of each response, beside the answers.
+COORDINATES = vocabulary("latitude longitude lat lon lng")
+BOOKKEEPING = re.compile(
+    r"(start|started|end|ended|recorded|submit|submitted|completion|completed|modified)"
+    r"( (date|time|at|on))?|date (started|submitted|modified)|timestamp|progress|finished|status"
+    r"|(duration|time taken)( in)?( (second|minute))?|distribution channel|user language"
+    r"|collector( id)?|last page|(survey |sample )weight"
+)
 
 # Columns that usually should describe segments and not form them.
 OUTCOMES = vocabulary("churn churned exited attrition target outcome converted fraud defaulted")
@@ -76,9 +99,11 @@ def is_key(column: str) -> bool:
 def is_personal(column: str) -> bool:
     """Whether the name is that of a person's name or contact details."""
     parts = [part for part in nouns(column) if not part.isdigit()] or [""]
-    if parts[-1] in ("name", "number"):
-        owners = PEOPLE | PERSONAL | vocabulary("first last full given family middle employee")
-        return parts == ["name"] or not owners.isdisjoint(parts[:-1])
+    if "name" in parts:
+        others = set(parts) - {"name", "of", "the", "s"}
+        return not others or bool(others & NAME_BEARERS and not others & NAMED_THINGS)
+    if parts[-1] == "number":
+        return not (PEOPLE | PERSONAL | {"employee"}).isdisjoint(parts[:-1])
     return parts[-1] in PERSONAL or parts in (["first"], ["last"])
 
 

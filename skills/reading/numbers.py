@@ -7,11 +7,13 @@ from segmentry.skills.reading import sql
 from segmentry.skills.reading.choices import DecimalMark
 
 # The patterns serve both Python, on a sample, and DuckDB, on the whole column.
-_CURRENCIES = (
+CURRENCIES = (
     "USD|EUR|GBP|JPY|CHF|CAD|AUD|NZD|CNY|RMB|INR|SEK|NOK|DKK|PLN|BRL|MXN|ZAR|CZK|HUF|RUB|KRW|SGD|"
     "HKD|TRY|AED"
 )
-DECORATION = rf"{_CURRENCIES}|(?:US|CA|AU|NZ|HK|R|C|A)?\$|Rs\.?|kr\.?|zł|Kč|[€£¥￥₹₩₽₺₪₫%()+−–-]"
+DECORATION = rf"{CURRENCIES}|(?:US|CA|AU|NZ|HK|R|C|A)?\$|Rs\.?|kr\.?|zł|Kč|[€£¥￥₹₩₽₺₪₫%()+−–-]"
+CURRENCY = rf"{CURRENCIES}|[$€£¥₹₩₽₺₪₫]"
+SIGNS = {"$": "USD", "€": "EUR", "£": "GBP", "₹": "INR"}
 _GAPS = " '’\u00a0\u202f\u2009"
 
 

@@ -8,6 +8,7 @@ import duckdb
 
 from segmentry.skills.errors import InputError
 from segmentry.skills.reading import sources, sql
+from segmentry.skills.reading.blanks import declared_missing, with_zeros
 from segmentry.skills.reading.columns import describe_columns
 from segmentry.skills.reading.convert import DEBRIS, FILLED, Converter, unread
 from segmentry.skills.reading.layout import Raw, unique_names
@@ -48,7 +49,8 @@ def read_table(
 
 def _read(db: sql.Connection, raw: Raw, hints: Hints, target: Path, origin: str) -> Table:
     names, renamed = unique_names(raw.header)
-    converter = Converter(db, raw, names, hints.missing)
+    missing, misnamed = declared_missing(names, hints)
+    converter = Converter(db, raw, names, missing)
     sample = converter.sample()
     cells = dict(zip(names, sample.cells, strict=True))
     readings = list(infer_all(cells, hints, raw.separator).values())
@@ -80,7 +82,7 @@ def _read(db: sql.Connection, raw: Raw, hints: Hints, target: Path, origin: str)
         rows_read=rows_read + sum(raw.set_aside.values()),
         set_aside=set_aside,
         kept=kept,
-        warnings=raw.warnings + renamed + _set_aside_warnings(set_aside),
+        warnings=raw.warnings + renamed + misnamed + _set_aside_warnings(set_aside),
         dates=next((r.dates for r in readings if r.dates), hints.dates),
         decimal=next((r.decimal for r in readings if r.decimal), hints.decimal),
     )
@@ -92,7 +94,8 @@ def _read(db: sql.Connection, raw: Raw, hints: Hints, target: Path, origin: str)
     for name, reading in zip(names, readings, strict=True):
         if reading.doubt and name.casefold() not in ignored:
             _settle_or_raise(db, table, name, reading)
-    return describe_columns(db, table, dict(zip(names, readings, strict=True)), clocks, hints)
+    by_name = dict(zip(names, readings, strict=True))
+    return describe_columns(db, with_zeros(db, table, by_name, hints), by_name, clocks, hints)
 
 
 def _settle_or_raise(db: sql.Connection, table: Table, name: str, reading: Reading) -> None:

@@ -2,7 +2,8 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Literal
 
 from segmentry.skills.errors import InputError, UnclearInput
@@ -15,6 +16,8 @@ MAJORITY = (
     0.5  # of filled cells: enough to call a column numbers or times, with the rest unreadable
 )
 NEARLY_ALL = 0.95
+CHOICE_SEPARATOR = r" *[,;|] *"
+MAX_CHOICES = 30
 
 _ERRORS = "#n/a #div/0! #value! #ref! #name? #num! #null! #spill! #calc! #nv #wert!".split()
 # "None" and "NA" can be labels (no add-on, North America), but are never ids, numbers or times.
@@ -33,6 +36,7 @@ class Reading:
     decimal: DecimalMark | None = None
     doubt: InputError | None = None  # stands unless the rest of the column settles it
     guess: str | None = None
+    choices: bool = False  # a cell lists several
     open_mark: bool = False  # numbers such as 1.234, which other columns may show to be thousands
 
 
@@ -92,6 +96,8 @@ class _Inference:
         self.has_labels = any(cell.lower() not in NO_LABEL for cell in cells)
 
     def reading(self, wanted: ColumnType | None) -> Reading:
+        if wanted in (None, "category") and self._lists_choices():
+            return replace(LABEL, form="lists of choices", choices=True)
         if wanted in ("id", "category", "text"):
             return KEY if wanted == "id" or self._all(r"-?\d+([.,]0+)?") else LABEL
         if not self.cells:
@@ -102,8 +108,14 @@ class _Inference:
             return self._number(0) or self._clock() or PLAIN
         if names.is_personal(self.name) and not self._all(r"\d{1,2}(\.\d+)?"):
             return LABEL
-        if names.is_key(self.name) and not self._all(r"-?\d*\.\d+|-?\d+", r"\.\d*[1-9]"):
-            return KEY
+        measured = self._all(r"-?\d*\.\d+|-?\d+", r"\.\d*[1-9]") and not self._all(r"\d{6,}\..*")
+        if names.is_key(self.name) and not measured:
+            rounded = next((c for c in self.cells if re.fullmatch(r"\d[.,]\d+E\+\d\d", c)), None)
+            guess = (
+                f"A spreadsheet has rounded ids in {self.name!r}, such as {rounded}, so different "
+                "ones may now look alike. Export the column as text."
+            )
+            return replace(KEY, guess=guess) if rounded else KEY
         if names.is_kind(self.name) and len(self.cells) <= 30 and self._all(r"\d{1,4}(\.0)?"):
             return KEY  # region 3 is not more than region 1
         hinted = names.mentions(self.name, names.TIMES)
@@ -114,6 +126,24 @@ class _Inference:
         if any(map(numbers.is_code, self.cells)) and not names.mentions(self.name, amounts):
             return KEY
         return self._number(MAJORITY) or LABEL
+
+    def _lists_choices(self) -> bool:
+        """Whether cells combine a few choices, as '1,3' and 'Online;Store' do."""
+        lists = [re.split(CHOICE_SEPARATOR, cell) for cell in self.cells]
+        several = [cell for cell in lists if len(cell) > 1]
+        choices = Counter(choice for cell in lists for choice in cell)
+        if len(several) < 3 or len(choices) > min(MAX_CHOICES, len(lists) - 2):
+            return False
+        if not all(any(map(str.isalpha, choice)) for choice in choices):
+            if self.hints.decimal == "comma" or not all(map(str.isdecimal, choices)):
+                return False
+            # Choices are listed in order, which the digits around a decimal comma are not.
+            in_order = all(int(a) < int(b) <= MAX_CHOICES for c in several for a, b in pairwise(c))
+            later = {choice for cell in several for choice in cell[1:]}
+            if not in_order or len(later) < 2 or len(later - {cell[0] for cell in lists}) > 1:
+                return False
+        # In 'Paris, Texas' each part has its place; a choice is first here and second there.
+        return any(cell[0] in other[1:] for cell in lists for other in several)
 
     def _all(self, pattern: str, some: str = "") -> bool:
         return all(re.fullmatch(pattern, cell) for cell in self.cells) and any(
@@ -142,6 +172,12 @@ class _Inference:
                 doubt = UnclearInput(message, "decimal", ["point", "comma"])
             elif "," in cell:
                 guess = f"Commas in {self.name!r} were read as thousands; --decimal comma if not."
+        signs = {sign for cell in self.cells for sign in re.findall(numbers.CURRENCY, cell)}
+        if len({numbers.SIGNS.get(sign, sign) for sign in signs}) > 1:
+            guess = (
+                f"Column {self.name!r} mixes currencies ({', '.join(sorted(signs))}), which were "
+                "not converted. Convert it to one, or leave it out with --exclude."
+            )
         styled = any(
             not numbers.PLAIN.fullmatch(cell) and numbers.evidence(Counter([cell]))
             for cell in self.cells

@@ -6,7 +6,10 @@ from typing import Literal
 from segmentry.skills.errors import InputError, listing
 from segmentry.skills.frozen import Frozen
 from segmentry.skills.reading import names, sql
+from segmentry.skills.reading.amounts import Counting, audit_value, likeliest_value
 from segmentry.skills.reading.keys import entity_noun, find_entity
+from segmentry.skills.reading.orders import find_orders
+from segmentry.skills.reading.placeholders import placeholder_ids
 from segmentry.skills.reading.table import (
     EXACT_ROWS,
     MAX_LEVELS,
@@ -18,6 +21,7 @@ from segmentry.skills.reading.table import (
 
 NONE = "none"  # given for a role, says that no column plays it
 STATIC_SHARE = 0.95  # of entities with several rows: a few customers move, and country is static
+MIN_FILLED = 0.1  # an emptier column would be mostly guesses
 ENTITIES_SAMPLED = 5_000
 
 
@@ -28,6 +32,7 @@ class Choices(Frozen):
     entity_column: str | None = None
     time_column: str | None = None
     value_column: str | None = None
+    order_column: str | None = None
     category_column: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()
 
@@ -50,6 +55,23 @@ class Roles(Frozen):
     items: tuple[str, ...] = ()  # keys of other things, such as products
     attributes: tuple[str, ...] = ()  # one value an entity
     reasons: dict[str, str]
+    order: str | None = None  # the key that the lines of one order share
+    per_order: tuple[
+        str, ...
+    ] = ()  # figures of the order, which count once however many lines it has
+    counting: Counting = Counting()
+    nobody: tuple[str, ...] = ()  # ids that stand for no entity
+    describing: tuple[str, ...] = ()  # attributes that cannot form segments
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def columns(self) -> list[str]:
+        """Those that every feature may depend on."""
+        return [
+            *filter(None, [self.entity, self.time, self.order]),
+            *self.value,
+            *self.counting.columns,
+        ]
 
     @property
     def value_name(self) -> str | None:
@@ -57,15 +79,35 @@ class Roles(Frozen):
 
     def in_words(self) -> str:
         parts = {"entity": self.entity or "the row", "time": self.time, "value": self.value_name}
+        parts["order"] = self.order
         parts["categories"] = ", ".join(self.categories)
         return " ".join(f"{role.capitalize()}: {name}." for role, name in parts.items() if name)
 
     def entity_sql(self, table: Table) -> str:
-        """An id is text, and a whole number has no '.0'."""
+        """An id is text, and a whole number has no '.0'. With none, it is the user's row number."""
         if self.entity is None:
-            return "(row_number() OVER (ORDER BY file_row_number))::VARCHAR"
-        is_number = table.column(self.entity).min is not None
-        return f"{sql.name(self.entity)}{'::HUGEINT::VARCHAR' if is_number else ''}"
+            return "(file_row_number + 1)::VARCHAR"
+        key = sql.name(self.entity) + "::HUGEINT::VARCHAR" * (
+            table.column(self.entity).min is not None
+        )
+        return (
+            f"CASE WHEN {key} NOT IN ({sql.texts(self.nobody)}) THEN {key} END"
+            if self.nobody
+            else key
+        )
+
+    def cell_sql(self, column: str) -> str:
+        """A column, with an order's figure on only one of its lines."""
+        cell, order = sql.name(column), sql.name(self.order or "")
+        if column not in self.per_order:
+            return cell
+        lines = f"PARTITION BY {order} ORDER BY {cell} DESC NULLS LAST, file_row_number"
+        line = f"row_number() OVER ({lines})"
+        return f"CASE WHEN {order} IS NULL OR {line} = 1 THEN {cell} END"
+
+    @property
+    def value_sql(self) -> str:
+        return self.counting.sql(" * ".join(map(self.cell_sql, self.value))) or "NULL::DOUBLE"
 
 
 def find_roles(
@@ -91,20 +133,42 @@ def find_roles(
     declared = [table.column(name, "--category-column") for name in choices.category_column]
     usable = [c for c in table.columns if c.name not in excluded and c.type != "empty"]
     entity, why = _entity(db, table.model_copy(update={"columns": usable}), table, choices)
-    reasons = {"entity": why}
+    reasons, noun = {"entity": why}, entity_noun(entity, choices.entity)
+    nobody, warnings = (
+        placeholder_ids(db, table, entity) if entity else ([], _skipped_rows(db, table))
+    )
+    known = Roles(kind="table", noun=noun, entity=entity, reasons=reasons, nobody=tuple(nobody))
     others = [column for column in usable if column.name != entity and column.distinct > 1]
-    varying = _varying(db, table, entity, others) if entity else {}
-    noun = entity_noun(entity, choices.entity)
+    varying = _varying(db, table, known, others) if entity else {}
     describing = [column for column in others if column.type in ("number", "time", "category")]
-    time, reasons["time"] = _time(table, [c for c in usable if c.name in varying], choices)
-    changing = [c for c in describing if varying.get(c.name, 0) > 1 - STATIC_SHARE]
-    value, reasons["value"] = _value(table, changing, choices)
-
+    warnings += _taken_for_ids(table, others)
     if not any(column.name in varying for column in describing):
-        attributes = tuple(column.name for column in describing)
-        reasons = {"entity": why}
-        return Roles(kind="table", noun=noun, entity=entity, attributes=attributes, reasons=reasons)
+        for option in ("time_column", "value_column", "order_column"):
+            if (name := getattr(choices, option)) and not _is_none(table, name):
+                table.column(name.split("*")[0], f"--{option.replace('_', '-')}")
+                warnings.append(
+                    f"--{option.replace('_', '-')} was not used: each entity has one row."
+                )
+        attributes, quiet, notes = _attributes(table, describing, entity)
+        return known.but(attributes=attributes, describing=quiet, warnings=warnings + notes)
 
+    time, reasons["time"] = _time(db, table, [c for c in usable if c.name in varying], choices)
+    orders = None
+    if not _is_none(table, choices.order_column):
+        chosen = choices.order_column and table.column(choices.order_column, "--order-column")
+        inner = [column for column in others if column.name in varying]
+        orders = find_orders(
+            db, table, str(entity), time.name if time else None, inner, chosen or None
+        )
+    repeated, order = (orders.repeated, orders.key) if orders else ([], None)
+    describing = [column for column in describing if column.name != order]
+    changing = [c for c in describing if varying.get(c.name, 0) > 1 - STATIC_SHARE]
+    value, reasons["value"] = _value(table, changing, choices, repeated)
+    if repeated:
+        warnings.append(
+            f"{listing(repeated)} is the same on every line of one {order!r}, and counts once for "
+            "it. --order-column none counts every line."
+        )
     unused = [column for column in others if column.name in varying]
     if not (time or choices.time_column):
         _refuse_misreading(unused, names.DATES - {"day", "at"}, "dates", "--time-column")
@@ -121,10 +185,13 @@ def find_roles(
     categories = declared or [column for column in changing if column.type == "category"]
     in_roles = {column.name for column in [*filter(None, [time]), *value, *categories]}
     factors = value if len(value) > 1 else []
-    return Roles(
+    static = [c for c in describing if c not in changing and c.name not in in_roles]
+    attributes, quiet, notes = _attributes(table, static, None)
+    counting, doubts = audit_value(
+        db, table, [c.name for c in value], others, [c.name for c in changing]
+    )
+    return known.but(
         kind="events",
-        noun=noun,
-        entity=entity,
         time=time.name if time else None,
         value=tuple(column.name for column in value),
         categories=tuple(column.name for column in categories),
@@ -137,13 +204,60 @@ def find_roles(
             if column.type == "id"
             and varying.get(column.name, 0) > 1 - STATIC_SHARE
             and not names.mentions(column.name, names.OCCASIONS)
+            and column.name != order
             and column.distinct < table.rows / 2
         ),
-        attributes=tuple(
-            c.name for c in describing if c not in changing and c.name not in in_roles
-        ),
+        attributes=attributes,
         reasons=reasons,
+        order=order,
+        per_order=orders.repeated + orders.once if orders else (),
+        counting=counting,
+        describing=quiet,
+        warnings=warnings + doubts + notes,
     )
+
+
+def _attributes(
+    table: Table, columns: list[Column], entity: str | None
+) -> tuple[list[str], list[str], list[str]]:
+    """Return the attributes, those of them that only describe, and warnings."""
+    recorded = [
+        c.name for c in columns if names.BOOKKEEPING.fullmatch(" ".join(names.nouns(c.name)))
+    ]
+    is_survey = len(recorded) >= 3 or names.mentions(
+        entity or "", frozenset({"response", "respondent", "submission"})
+    )
+    recorded = recorded * is_survey
+    places = [c.name for c in columns if is_survey and names.mentions(c.name, names.COORDINATES)]
+    sparse = [c.name for c in columns if c.missing - c.unreadable > (1 - MIN_FILLED) * table.rows]
+    told = {
+        "is about the response and not an answer, so it only describes segments. Rename a "
+        "column to let it form them.": recorded,
+        "says where a respondent was, and is left out.": places,
+        f"is over {1 - MIN_FILLED:.0%} empty, so it only describes segments.": sparse,
+    }
+    warnings = [f"{listing(found)} {why}" for why, found in told.items() if found]
+    return [c.name for c in columns if c.name not in places], recorded + sparse, warnings
+
+
+def _skipped_rows(db: sql.Connection, table: Table) -> list[str]:
+    (skipped,) = sql.row(db, f"SELECT max(file_row_number) + 1 - count(*) FROM {table.relation}")
+    told = (
+        f"Entities are the data's row numbers. {skipped:,} blank or unused row(s) have no segment."
+    )
+    return [told] * bool(skipped)
+
+
+def _taken_for_ids(table: Table, columns: list[Column]) -> list[str]:
+    return [
+        f"{c.name!r} has about {c.distinct:,} values and was taken for an id. --category-column "
+        f"{c.name!r} gives its commonest ones features."
+        for c in columns
+        if c.type == "id"
+        and 3 * c.distinct < table.rows - c.missing
+        and not names.is_key(c.name)
+        and not names.mentions(c.name, names.OCCASIONS)
+    ]
 
 
 def require_readable(table: Table, column: Column) -> None:
@@ -188,10 +302,10 @@ def _entity(
 
 
 def _varying(
-    db: sql.Connection, table: Table, entity: str, columns: list[Column]
+    db: sql.Connection, table: Table, roles: Roles, columns: list[Column]
 ) -> dict[str, float]:
     """For each column that does, the share of entities with several rows in which it varies."""
-    key, owner = sql.name(entity), table.column(entity)
+    key, owner = roles.entity_sql(table), table.column(str(roles.entity))
     if not columns or owner.distinct == table.rows - owner.missing <= EXACT_ROWS:
         return {}
     cells = [
@@ -208,7 +322,9 @@ def _varying(
     return {column.name: share for column, share in zip(columns, found, strict=True) if share}
 
 
-def _time(table: Table, varying: list[Column], choices: Choices) -> tuple[Column | None, str]:
+def _time(
+    db: sql.Connection, table: Table, varying: list[Column], choices: Choices
+) -> tuple[Column | None, str]:
     if _is_none(table, choices.time_column):
         return None, "you said that there is none"
     if choices.time_column:
@@ -218,33 +334,22 @@ def _time(table: Table, varying: list[Column], choices: Choices) -> tuple[Column
         return None, "no column of dates varies among an entity's rows"
     later = frozenset("ship shipped delivery delivered due end updated modified return".split())
     best = min(times, key=lambda c: (names.mentions(c.name, later), c.missing > table.rows / 10))
+    for finer in (
+        c for c in times if c.has_clock and not best.has_clock and c.missing <= best.missing
+    ):
+        apart = f"abs(date_diff('day', {sql.name(best.name)}, {sql.name(finer.name)}))"
+        (agreement,) = sql.row(db, f"SELECT avg(({apart} <= 1)::INT) FROM {table.relation}")
+        if (agreement or 0) > STATIC_SHARE:  # a day apart is another time zone
+            return finer, f"it is {best.name!r} with the time of day"
     return best, "it is the first column of dates that varies among an entity's rows"
 
 
-def _value(table: Table, changing: list[Column], choices: Choices) -> tuple[list[Column], str]:
+def _value(
+    table: Table, changing: list[Column], choices: Choices, repeated: list[str]
+) -> tuple[list[Column], str]:
     if _is_none(table, choices.value_column):
         return [], "you said that there is none"
     if chosen := choices.value_column:
         factors = [chosen] if chosen in table.names else chosen.split("*")
         return [table.column(factor, "--value-column") for factor in factors], "it was chosen"
-    numbers = [column for column in changing if column.type == "number"]
-
-    def named(known: frozenset[str], but: frozenset[str] = frozenset()) -> list[Column]:
-        return [
-            column
-            for column in numbers
-            if names.mentions(column.name, known)
-            and not names.mentions(column.name, names.SIDE_AMOUNTS | but)
-        ][:1]
-
-    totals = named(names.TOTALS, names.QUANTITIES)
-    prices, quantities = named(names.PRICES), named(names.QUANTITIES, names.PRICES)
-    if totals:
-        return totals, "its name is that of an amount"
-    if prices and quantities:
-        return quantities + prices, "quantity times price is the amount"
-    if found := prices or named(names.MEASURES) or quantities:
-        return found, "its name is that of a measure"
-    if len(numbers) == 1:
-        return numbers, "it is the only number that varies among an entity's rows"
-    return [], "no number's name marks it as the amount, so each is a measure of its own"
+    return likeliest_value([column for column in changing if column.type == "number"], repeated)

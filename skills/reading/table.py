@@ -1,5 +1,6 @@
 """What the reading layer is told, and what it tells."""
 
+import re
 from datetime import datetime
 from pathlib import Path
 from typing import Literal
@@ -9,7 +10,7 @@ from pydantic import AliasChoices, Field
 from segmentry.skills.errors import InputError, nearest
 from segmentry.skills.frozen import Frozen
 from segmentry.skills.reading import sql
-from segmentry.skills.reading.choices import DateOrder, DecimalMark
+from segmentry.skills.reading.choices import Blanks, DateOrder, DecimalMark
 
 ColumnType = Literal["number", "time", "category", "text", "id", "empty"]
 
@@ -35,6 +36,8 @@ class Hints(Frozen):
     dates: DateOrder | None = None
     decimal: DecimalMark | None = None
     missing: tuple[str, ...] = ()
+    blanks: Blanks | None = None
+    zeros: tuple[str, ...] | None = None  # the columns whose blanks are 0, if that is settled
     types: dict[str, ColumnType] = {}  # noqa: RUF012
     ignored: tuple[str, ...] = ()  # columns whose ambiguity must stop nothing
     needed: tuple[str, ...] = ()  # if given, every other column is ignored
@@ -57,9 +60,17 @@ class Column(Frozen):
     mean: float | None = None
     whole: bool = False  # a number column of whole numbers
     has_clock: bool = False  # a time column that tells the time of day
+    choices: bool = False  # a cell lists several levels, as in 1,3
     levels: list[str] = []  # noqa: RUF012 (commonest first; only a team's working table lists them)
     all_levels: bool = False  # there are no others
     filled: int = 0  # cells that the cleaner made up
+
+    @property
+    def open_ended(self) -> bool:
+        """Whether a date such as 9999-12-31 stands for 'not yet' or 'never'."""
+        return self.type == "time" and any(
+            re.search(r"\b(9999|2999|0001)\b", e) for e in self.examples
+        )
 
     @property
     def yes(self) -> str | None:
@@ -112,6 +123,7 @@ class Table(Schema):
     set_aside: dict[str, int]  # by reason
     kept: str  # SQL: which rows of the file are data
     warnings: list[str]
+    zeros: tuple[str, ...] = ()  # columns whose blanks are 0
     dates: DateOrder | None = None
     decimal: DecimalMark | None = None
 
@@ -123,4 +135,5 @@ class Table(Schema):
     def relation(self) -> str:
         """The rows that are data, for a FROM clause."""
         source = f"read_parquet({sql.file(self.path)}, file_row_number = true)"
-        return f"(SELECT * FROM {source} WHERE {self.kept})"
+        filled = ", ".join(f"coalesce({sql.name(n)}, 0) AS {sql.name(n)}" for n in self.zeros)
+        return f"(SELECT * {filled and f'REPLACE ({filled})'} FROM {source} WHERE {self.kept})"

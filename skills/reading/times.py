@@ -8,7 +8,7 @@ from datetime import datetime
 from segmentry.skills.reading import sql
 from segmentry.skills.reading.choices import DateOrder
 
-_MONTHS = (
+MONTHS = (
     "january february march april may june july august september october november december".split()
 )
 _WEEKDAY = r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? +"
@@ -104,9 +104,9 @@ def _format(stamp: re.Match[str]) -> str | None:
 
 
 def _month(word: str) -> str | None:
-    if word in _MONTHS and word != "may":
+    if word in MONTHS and word != "may":
         return "%B"
-    return "%b" if word in (month[:3] for month in _MONTHS) else None
+    return "%b" if word in (month[:3] for month in MONTHS) else None
 
 
 def _clock_format(clock: re.Match[str]) -> str:

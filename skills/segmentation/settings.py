@@ -95,6 +95,7 @@ class FitSettings(Tunable, Memory, Dated):
     )
     time_column: Text = option(None, "Columns", "When an event happened, or 'none'.")
     value_column: Text = option(None, "Columns", "An event's amount: a column, A*B, or 'none'.")
+    order_column: Text = option(None, "Columns", "The key that an order's lines share, or 'none'.")
     category_column: Names = option(
         [], "Columns", "A column that says what kind an event is. Default: all that do."
     )
@@ -133,6 +134,7 @@ class FitSettings(Tunable, Memory, Dated):
         groups = ("Intent", "Columns", "Method")
         return [
             "missing",
+            "blanks",
             *(n for n in cls.model_fields if group_of(cls, n) in groups and n != "previous"),
         ]
 

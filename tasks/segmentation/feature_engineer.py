@@ -101,7 +101,7 @@ def engineer_features(desk: Desk, intent: Intent, profile: DatasetProfile, more:
             what_was_done=f"Built {len(plan.features)} features for {len(built.features):,} "
             f"{roles.noun}. {roles.in_words()}",
             what_was_not_done=_not_built(data),
-            issues=built.warnings,
+            issues=data.warnings + built.warnings,
             metrics={
                 "n_features": len(plan.features),
                 "n_entities": len(built.features),

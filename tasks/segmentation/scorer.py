@@ -42,6 +42,9 @@ def score_data(settings: ScoreSettings, fitted: StoredRun, folder: Path | None) 
             scored = score_source(db, fitted, settings, work, password_for(settings), runner)
             if folder:
                 _write(scored, fitted, folder)
+    if settings.write_table and scored.unsound:
+        kept = f" The assignments are in {folder}." if folder else ""
+        raise InputError(f"--write-table was left as it was. {scored.unsound}{kept}")
     write_back(settings, scored.assignments)
     return replace(scored, folder=folder)
 

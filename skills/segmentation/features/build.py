@@ -47,6 +47,15 @@ class Built:
         return [f"{n:,} row(s) were set aside: {why}." for why, n in self.set_aside.items()]
 
 
+def mostly_set_aside(rows_read: int, set_aside: dict[str, int]) -> str | None:
+    if 2 * sum(set_aside.values()) <= rows_read:
+        return None
+    return (
+        f"{sum(set_aside.values()):,} of the {rows_read:,} rows were set aside "
+        f"({max(set_aside, key=set_aside.__getitem__)}). Give only the rows that are meant."
+    )
+
+
 def build_features(
     db: sql.Connection,
     plan: Plan,

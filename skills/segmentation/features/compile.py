@@ -25,9 +25,12 @@ def events_sql(plan: Plan, table: Table, as_of: datetime | None) -> str:
     """Every row under the names that features use, with `aside`: why it is not used, or NULL."""
     roles = plan.roles
     cells = [f"{roles.entity_sql(table)} AS {ENTITY}"]
-    cells += [f"{sql.name(name)} AS {alias}" for name, alias in _aliases(plan).items()]
-    cells.append(f"{' * '.join(map(sql.name, roles.value)) or 'NULL::DOUBLE'} AS v")
+    cells += [f"{roles.cell_sql(name)} AS {alias}" for name, alias in _aliases(plan).items()]
+    cells.append(f"{roles.value_sql} AS v")
     reasons = [f"WHEN {sql.name(roles.entity)} IS NULL THEN 'no entity'"] if roles.entity else []
+    reasons += [f"WHEN {roles.entity_sql(table)} IS NULL THEN 'a placeholder id'"] * bool(
+        roles.nobody
+    )
     if roles.time:
         time, end = sql.name(roles.time), f"{sql.text(as_of)}::TIMESTAMP"
         minutes = f"(epoch_us({time}) // 60000000 + 288000000000)"  # positive before 1970 too
@@ -67,7 +70,7 @@ def absent_value(plan: Plan, feature: Feature) -> float | None:
 
 
 def _aliases(plan: Plan) -> dict[str, str]:
-    used = {feature.column for feature in plan.features}
+    used = {feature.column for feature in plan.features} - {plan.roles.value_name}
     return {name: f"x{n}" for n, name in enumerate(plan.main.types) if name in used}
 
 

@@ -49,7 +49,9 @@ class Feature(Frozen):
     def columns(self, roles: Roles) -> set[str]:
         """The columns that it is made from."""
         used = {self.column}
-        if self.statistic == "pct_sum" or (self.column and self.column == roles.value_name):
+        if self.statistic in ("pct_sum", "order_value") or (
+            self.column and self.column == roles.value_name
+        ):
             used |= {*roles.value, roles.value_name}
         if self.column is None and self.statistic != "event_count":
             used.add(roles.time)
@@ -71,6 +73,7 @@ class Source(Frozen):
     types: dict[str, ColumnType]  # of the columns that the features need
     levels: dict[str, list[str]]  # every level that was seen, for categories with few enough
     unused: list[str] = []  # noqa: RUF012 (the other columns)
+    zeros: list[str] = []  # noqa: RUF012 (columns whose blanks are 0)
     dates: DateOrder | None = None
     decimal: DecimalMark | None = None
 
@@ -111,7 +114,7 @@ class Plan(Frozen):
         """The part of the plan that builds these features, which may need fewer columns."""
         features = [feature for feature in self.features if feature.name in names]
         roles = self.roles
-        needed = {roles.entity, roles.time, *roles.value, *(feature.column for feature in features)}
+        needed = {*roles.columns, *(feature.column for feature in features)}
         main = self.main.but(
             types={name: kind for name, kind in self.main.types.items() if name in needed},
             levels={name: seen for name, seen in self.main.levels.items() if name in needed},

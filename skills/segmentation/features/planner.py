@@ -5,8 +5,11 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from segmentry.skills.reading import names, sql
+from segmentry.skills.reading import amounts, sql
+from segmentry.skills.reading.orders import is_sitting, order_noun
+from segmentry.skills.reading.readings import CHOICE_SEPARATOR
 from segmentry.skills.reading.roles import Roles
+from segmentry.skills.reading.span import Span, span_of
 from segmentry.skills.reading.table import Table
 from segmentry.skills.segmentation.features.plan import (
     ENTITY,
@@ -51,6 +54,7 @@ class Survey:
     horizon: int
     levels: dict[str, list[str]]  # commonest first
     windows: list[int]
+    warnings: list[str]
 
     def continuing(self, earlier: Plan) -> "Survey":
         """Keep an earlier plan's windows, and its levels in front, so that features stay."""
@@ -85,33 +89,44 @@ class Survey:
 
 
 def survey(db: sql.Connection, table: Table, roles: Roles, as_of: datetime | None) -> Survey:
-    as_of = as_of or last_time(table, roles)
-    horizon = 0
-    if roles.time and as_of:
-        ago = f"date_diff('day', {sql.name(roles.time)}, {sql.text(as_of)}::TIMESTAMP)"
-        query = f"SELECT max({ago}) FROM {table.relation} WHERE {ago} <= {MAX_HORIZON_DAYS}"
-        horizon = max(0, sql.row(db, query)[0] or 0)
+    span = data_span(db, table, roles, as_of)
+    as_of = as_of or (span.last if span else None)
+    horizon = (as_of.date() - span.first.date()).days if roles.time and span and as_of else 0
+    horizon = min(horizon, MAX_HORIZON_DAYS)
     labelled = [*roles.categories, *roles.attributes]
     levels = {
-        name: levels_of(db, table, name) for name in labelled if table.column(name).min is None
+        name: levels_of(db, table, name, table.column(name).choices and name in roles.attributes)
+        for name in labelled
+        if table.column(name).min is None
     }
     # The two longest usual windows that leave twice as much history before them.
     windows = [days for days in WINDOWS if days <= 0.35 * (horizon + 1)][-2:]
-    return Survey(table, roles, as_of, horizon, levels, windows)
+    warnings = [*roles.warnings, *(span.warnings if span else [])]
+    return Survey(table, roles, as_of, horizon, levels, windows, warnings)
 
 
-def last_time(table: Table, roles: Roles) -> datetime | None:
-    """The data's last time: that of its events, or else of any date that it holds."""
-    ends = [table.column(name).max for name in ([roles.time] if roles.time else roles.attributes)]
-    return max((end for end in ends if isinstance(end, datetime)), default=None)
+def data_span(
+    db: sql.Connection, table: Table, roles: Roles, as_of: datetime | None
+) -> Span | None:
+    """That of the events, or else of whichever of the entities' dates ends last."""
+    dates = (
+        [roles.time]
+        if roles.time
+        else [n for n in roles.attributes if table.column(n).type == "time"]
+    )
+    spans = [span for name in dates if (span := span_of(db, table, name, as_of))]
+    last = max(spans, key=lambda span: span.last, default=None)
+    return last and replace(last, warnings=[text for span in spans for text in span.warnings])
 
 
-def levels_of(db: sql.Connection, table: Table, column: str) -> list[str]:
+def levels_of(db: sql.Connection, table: Table, column: str, split: bool) -> list[str]:
     """Levels that differ only in case are one, in its commonest spelling."""
     cell = sql.name(column)
+    if split:
+        cell = f"unnest(string_split_regex({cell}, {sql.text(CHOICE_SEPARATOR)}))"
     query = f"""SELECT first(level ORDER BY n DESC, level)
-        FROM (SELECT {cell} AS level, count(*) AS n FROM {table.relation} WHERE {cell} IS NOT NULL
-            GROUP BY 1)
+        FROM (SELECT level, count(*) AS n FROM (SELECT {cell} AS level FROM {table.relation})
+            WHERE level IS NOT NULL GROUP BY 1)
         GROUP BY lower(level) ORDER BY sum(n) DESC, lower(level) LIMIT {KNOWN_LEVELS + 1}"""
     return [level for (level,) in db.execute(query).fetchall()]
 
@@ -135,10 +150,13 @@ def usual_recipes(data: Survey, detailed: bool = False) -> list[Recipe]:
 def make_plan(data: Survey, recipes: list[Recipe], describe_only: Collection[str] = ()) -> Plan:
     period = 30 if data.horizon >= 300 else 7 if data.horizon >= 42 else 1
     specs = dict.fromkeys(spec for recipe in recipes for spec in _expand(data, recipe))
-    taken = {ENTITY}
-    features = [_feature(data, spec, PERIODS[period], describe_only, taken) for spec in specs]
+    taken, describe_only = {ENTITY}, {*describe_only}
+    features = [
+        _feature(data, spec, PERIODS[period], describe_only | {*data.roles.describing}, taken)
+        for spec in specs
+    ]
     roles, table = data.roles, data.table
-    needed = [roles.entity, roles.time, *roles.value, *(feature.column for feature in features)]
+    needed = [*roles.columns, *(feature.column for feature in features)]
     types = {name: table.column(name).type for name in needed if name in table.names and name}
     main = Source(
         types=types | ({roles.entity: "id"} if roles.entity else {}),
@@ -148,6 +166,7 @@ def make_plan(data: Survey, recipes: list[Recipe], describe_only: Collection[str
             if name in types and len(levels) <= KNOWN_LEVELS
         },
         unused=[name for name in table.names if name not in types],
+        zeros=[name for name in table.zeros if name in types],
         dates=table.dates,
         decimal=table.decimal,
     )
@@ -171,6 +190,9 @@ def _expand(data: Survey, recipe: Recipe) -> Iterator[Spec]:
         case "frequency_recency":
             counts = ["event_count", *["active_days"] * (data.horizon > 0)]
             yield from ((name, None, None, window) for window in windows for name in counts)
+            if roles.order:
+                whole = ["order_count", "basket_size", *["order_value"] * bool(roles.value)]
+                yield from ((name, roles.order, None, None) for name in whole)
             if data.has_history:
                 life = (
                     "days_since_last days_since_first mean_age irregularity mean_gap active_periods"
@@ -182,10 +204,11 @@ def _expand(data: Survey, recipe: Recipe) -> Iterator[Spec]:
         case "group_aggregate":
             most = min(SHARED_LEVELS, max(DETAILED_LEVELS, SHARES_IN_ALL // len(roles.categories)))
             yield from (("pct_count", column, level, None) for level in levels[:most])
-            extras = ["pct_sum"] * bool(roles.value)
+            by_line = bool(roles.value) and roles.value_name not in roles.per_order
+            extras = ["pct_sum"] * by_line
             if recipe.detailed:
                 extras += ["level_count", *["level_freq"] * (data.horizon > 0)]
-                extras += "level_sum level_mean level_std level_max".split() * bool(roles.value)
+                extras += "level_sum level_mean level_std level_max".split() * by_line
             for level in levels[:DETAILED_LEVELS]:
                 yield from ((name, column, level, None) for name in extras)
                 yield from (("pct_count", column, level, window) for window in windows[1:])
@@ -214,6 +237,10 @@ def _measure_specs(data: Survey, recipe: Recipe, windows: list[int | None]) -> I
         min(figure if isinstance(figure := getattr(fact, key), float) else 0 for fact in facts)
         for key in ("min", "max", "mean")
     )
+    if is_value and data.roles.counting.outflow:
+        low, mean = 0, 1
+    elif is_value and data.roles.counting.given_back:
+        low = -1
     mostly_positive = mean > 0 and (is_value or low > -mean or column in data.roles.value)
     # Under a heavy tail one event sets the mean, so the mean of logarithms forms the segments.
     heavy = mostly_positive and (is_value or high > HEAVY_TAIL * mean)
@@ -234,6 +261,9 @@ def _attribute_specs(data: Survey, name: str, levels: list[str]) -> Iterator[Spe
     column = data.table.column(name)
     if column.type == "time":
         yield "days_since", name, None, None
+        yield from [("is_open", name, None, None)] * column.open_ended
+    elif column.choices:
+        yield from (("has_choice", name, level, None) for level in levels[:ATTRIBUTE_LEVELS])
     elif column.type == "number":
         two_valued = column.distinct == 2
         yield (
@@ -248,7 +278,7 @@ def _attribute_specs(data: Survey, name: str, levels: list[str]) -> Iterator[Spe
 
 
 def is_money(roles: Roles) -> bool:
-    return any(names.mentions(name, names.TOTALS | names.PRICES) for name in roles.value)
+    return amounts.is_money(roles.value)
 
 
 def value_noun(roles: Roles) -> str:
@@ -262,18 +292,23 @@ def _feature(
     statistic, roles = STATISTICS[key], data.roles
     is_value = column is not None and column == roles.value_name
     value = value_noun(roles)
-    event = "purchase" if is_money(roles) else "event"
+    order, event = order_noun(roles.order or ""), "purchase" if is_money(roles) else "event"
+    if roles.order:
+        event = (
+            order if column in roles.per_order else "event" if is_sitting(roles.order) else "line"
+        )
     label = statistic.label.format(
         subject=value if is_value else spoken(column or ""),
         subjects=plural(re.sub(r" id$", "", spoken(column or ""))),
         level=level,
         value=value,
+        order=order,
         event=event,
         events=plural(event),
         period=period,
     )
     stem = "value" if is_value and len(roles.value) > 1 else column
-    base = statistic.name.format(column=stem, level=level, period=period)
+    base = statistic.name.format(column=stem, level=level, period=period, order=order)
     if window:
         base, label = f"{base}_{window}d", f"{label} in the last {window} days"
     name = base
@@ -282,8 +317,10 @@ def _feature(
     taken.add(name.casefold())
 
     view = statistic.view.format(column=column)
-    if view == VALUE and column is not None and not is_value:
+    if view == VALUE and statistic.builder == "overall_aggregate" and not is_value:
         view = MEASURES
+    if key == "days_since" and data.table.column(str(column)).open_ended:
+        view = DESCRIBES  # its gaps are no unknowns to fill
     feature = Feature(
         name=name, label=label, view=view, statistic=key, column=column, level=level, window=window
     )

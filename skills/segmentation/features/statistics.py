@@ -27,6 +27,7 @@ Kind = Literal["share", "count", "amount", "ratio", "days", "hour", "number", "f
 AGGREGATES = {
     "count": "count(1)",
     "filled": "count($x)",
+    "orders": "count(DISTINCT $x) + count(1) - count($x)",  # a line with no key is an order of its own
     "sum": "fsum($x)",
     "mean": "favg($x)",
     "std": "stddev_samp($x)",
@@ -103,6 +104,9 @@ _OWN_COUNT = f"coalesce(sum($count) {_HERE}, 0)"
 # fmt: off
 STATISTICS: dict[str, Statistic] = {
     "event_count": Statistic("frequency_recency", "event_count", "number of {events}", "count", VALUE, "volume", "$count", when_absent="0"),
+    "order_count": Statistic("frequency_recency", "{order}_count", "number of {order}s", "count", VALUE, "frequency", "$orders", when_absent="0", told=Told.FIRST),
+    "order_value": Statistic("frequency_recency", "mean_{order}_value", "average {value} per {order}", "amount", VALUE, "basket", "round($value, 9) / $orders"),
+    "basket_size": Statistic("frequency_recency", "basket_size", "{events} per {order}", "amount", VALUE, "basket size", "$count / $orders"),
     "active_days": Statistic("frequency_recency", "active_days", "active days", "count", VALUE, "frequency", "len(replace(left($all_days::VARCHAR, $window), '0', ''))", when_absent="0", told=Told.FIRST),
     "active_periods": Statistic("frequency_recency", "active_{period}s", "active {period}s", "count", DESCRIBES, "frequency", "bit_count($periods)", when_absent="0"),
     "days_since_last": Statistic("frequency_recency", "days_since_last", "days since last seen", "days", LIFE_CYCLE, "recency", "$last", when_absent="{horizon}", told=Told.FIRST),
@@ -144,6 +148,8 @@ STATISTICS: dict[str, Statistic] = {
     "attribute": Statistic("static_attributes", "{column}", "{subject}", "number", NUMBERS, COLUMN, "$max"),
     "flag": Statistic("static_attributes", "{column}", "{subject}", "flag", CATEGORIES, COLUMN, "($max = $level::DOUBLE)::INTEGER"),
     "is_level": Statistic("static_attributes", "{column}={level}", "{subject} {level}", "flag", CATEGORIES, LEVEL, "(lower($max) = lower($level))::INTEGER"),
+    "has_choice": Statistic("static_attributes", "{column}={level}", "{subject} {level}", "flag", CATEGORIES, LEVEL, "list_contains(string_split_regex(lower($max), ' *[,;|] *'), lower($level))::INTEGER"),
+    "is_open": Statistic("static_attributes", "no_{column}", "no {subject}", "flag", CATEGORIES, COLUMN, "($max IS NULL)::INTEGER"),
     "days_since": Statistic("static_attributes", "days_since_{column}", "days since {subject}", "number", NUMBERS, COLUMN, "date_diff('day', $max, $as_of::TIMESTAMP)"),
 }
 # fmt: on

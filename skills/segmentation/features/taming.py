@@ -42,6 +42,10 @@ class Taming(Frozen):
     def apply(self, values: np.ndarray) -> np.ndarray:
         return (self.bent(values).clip(self.low, self.high) - self.centre) / self.scale
 
+    def extreme(self, table: pd.DataFrame) -> np.ndarray:
+        bent = self.bent(table[self.feature].to_numpy())
+        return (bent < self.low - 1e-9) | (bent > self.high + 1e-9)
+
 
 def fit_taming(feature: Feature, values: np.ndarray) -> Taming:
     values = values[~np.isnan(values)]
@@ -150,11 +154,7 @@ class Space(Frozen):
 
     def extreme(self, table: pd.DataFrame) -> np.ndarray:
         """Which entities lie far outside the rest on any feature."""
-        outside = np.zeros(len(table), dtype=bool)
-        for taming in self.tamings:
-            bent = taming.bent(table[taming.feature].to_numpy())
-            outside |= (bent < taming.low - 1e-9) | (bent > taming.high + 1e-9)
-        return outside
+        return np.any([taming.extreme(table) for taming in self.tamings], axis=0)
 
 
 def tamed(tamings: list[Taming], table: pd.DataFrame) -> np.ndarray:

@@ -108,6 +108,10 @@ def fit_segments(material: Material) -> Fit:
     assigner = Assigner(space=problem.space, steps=lineage.steps, segments=found.groups)
     numbers = precedent.numbers(assigner.assign(features).segment, features)
     segments = {part: numbers[group] for part, group in found.groups.items() if group in numbers}
+    sampled = [
+        f"The segments were found in a random {SAMPLE:,} of the {len(features):,} "
+        f"{material.plan.roles.noun}. All of them were then assigned and profiled."
+    ]
     return Fit(
         assigner=assigner.but(segments=segments),
         lineage=lineage.parts,
@@ -116,7 +120,7 @@ def fit_segments(material: Material) -> Fit:
         k_scores=curve,
         measured_on={cloud.names[n]: float(cloud.weights[n]) for n in columns},
         natural_groups=found.natural_groups,
-        notes=found.notes,
+        notes=found.notes + sampled * (len(features) > SAMPLE),
         next_number=max(precedent.next_number, max(segments.values()) + 1),
     )
 

@@ -52,7 +52,13 @@ def fit_source(precedent: Precedent, folder: Path, password: str | None = None) 
     profiles, forming = profile_segments(plan, features, segments), fit.assigner.forming()
     writer = Writer(plan, features, segments, profiles, forming, settings.tone, goal.must_haves)
     kept = {segment: name for segment, name in precedent.names.items() if segment in profiles}
-    warnings = [*table.warnings, *built.warnings, *cautions(plan, fit, verdict), *writer.warnings]
+    warnings = [
+        *table.warnings,
+        *data.warnings,
+        *built.warnings,
+        *cautions(plan, fit, verdict),
+        *writer.warnings,
+    ]
     for found in goal.audit(plan, [profile.n_entities for profile in profiles.values()]):
         warnings = found + warnings
     return Fitted(plan, fit, assigned, verdict, writer.write([], kept), warnings)

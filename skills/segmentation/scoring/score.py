@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from datetime import datetime
 from pathlib import Path
 
 import pandas as pd
@@ -12,9 +11,15 @@ from segmentry.skills.reading import sql
 from segmentry.skills.reading.read import read_table
 from segmentry.skills.reading.roles import require_readable
 from segmentry.skills.reading.table import Table
-from segmentry.skills.segmentation.features.build import Built, Runner, build_features, run_here
+from segmentry.skills.segmentation.features.build import (
+    Built,
+    Runner,
+    build_features,
+    mostly_set_aside,
+    run_here,
+)
 from segmentry.skills.segmentation.features.plan import ENTITY, Plan
-from segmentry.skills.segmentation.features.planner import last_time, levels_of
+from segmentry.skills.segmentation.features.planner import data_span, levels_of
 from segmentry.skills.segmentation.runs.stored import StoredRun
 from segmentry.skills.segmentation.scoring.drift import MIN_ENTITIES, Drift, measure_drift
 from segmentry.skills.segmentation.settings import Dated
@@ -30,6 +35,7 @@ class Scored:
     rows_read: int
     rows_used: int
     set_aside: dict[str, int]
+    unsound: str | None = None  # why these segments should replace no others
     folder: Path | None = None  # where it was written, if anywhere
 
 
@@ -51,26 +57,33 @@ def replay(
     folder: Path,
     password: str | None,
     runner_for: Callable[[int], Runner] = lambda rows: run_here,
-) -> tuple[Table, Built, datetime | None]:
-    """Build a plan's features from the data that `settings` name. Also return the as-of time."""
+) -> tuple[Table, Built, int | None]:
+    """Build a plan's features from the data that `settings` name. Also count its days."""
     source = plan.main
     hints = settings.hints().but(
         types=source.types,
         needed=tuple(source.types),
+        zeros=source.zeros,
         usual_dates=source.dates,
         usual_decimal=source.decimal,
     )
     table = read_table(db, str(settings.data), hints, folder, password)
     _require_columns(table, plan)
+    span = data_span(db, table, plan.roles, settings.as_of_time)
+    table = table.but(warnings=table.warnings + (span.warnings if span else []))
     # A few rows of a table say nothing about today's date.
-    known = [last_time(table, plan.roles), plan.as_of if plan.roles.kind == "table" else None]
+    known = [span.last if span else None, plan.as_of if plan.roles.kind == "table" else None]
     as_of = settings.as_of_time or max(filter(None, known), default=plan.as_of)
     built = build_features(db, plan, table, as_of, runner_for(table.rows))
     if built.features.empty:
         raise InputError(
             f"No row can be scored ({listing(built.set_aside)}). Check the data and --as-of."
         )
-    return table, built, as_of
+    return (
+        table,
+        built,
+        (as_of - span.first).days + 1 if plan.roles.time and span and as_of else None,
+    )
 
 
 def score_source(
@@ -84,7 +97,7 @@ def score_source(
     plan = run.plan.only(run.assigner.space.features)
     missing = settings.missing or run.result["settings"].get("missing", [])
     settings = settings.model_copy(update={"missing": missing})
-    table, built, as_of = replay(db, plan, settings, folder, password, runner_for)
+    table, built, days = replay(db, plan, settings, folder, password, runner_for)
     assigned = run.assigner.assign(built.features)
     names = {segment: persona.name for segment, persona in run.personas.items()}
     labels = {feature.name: feature.label for feature in plan.features}
@@ -102,22 +115,36 @@ def score_source(
         warnings.append(
             "The segments use the time of day, and these dates have none. Export it too."
         )
-    first = table.column(plan.roles.time).min if plan.roles.time else None
-    if isinstance(first, datetime) and as_of and len(assigned) >= MIN_ENTITIES:
-        days = (as_of - first).days + 1
-        if days < 0.8 * plan.horizon:
-            warnings.append(
-                f"The data covers {days} day(s), and the segments were fitted on "
-                f"{plan.horizon + 1}. Totals and counts will look low: score with as much history."
-            )
+    if days and days < 0.8 * plan.horizon and len(assigned) >= MIN_ENTITIES:
+        warnings.append(
+            f"The data covers {days} day(s), and the segments were fitted on {plan.horizon + 1}. "
+            "Totals and counts will look low: score with as much history."
+        )
+    unsound = _unsound(run, built, assigned, table)
+    warnings += filter(None, [unsound])
     return Scored(
         assignments=assignments_of(assigned, names, plan.roles.entity is None),
         drift=drift,
         warnings=warnings,
+        unsound=unsound,
         rows_read=table.rows_read,
         rows_used=built.rows_used,
         set_aside=table.set_aside | built.set_aside,
     )
+
+
+def _unsound(run: StoredRun, built: Built, assigned: pd.DataFrame, table: Table) -> str | None:
+    if assigned.outlier.mean() > 0.5:
+        beyond = {t.feature: t.extreme(built.features).mean() for t in run.assigner.space.tamings}
+        worst = run.plan.by_name[max(beyond, key=beyond.__getitem__)]
+        return (
+            f"{assigned.outlier.sum():,} of the {len(assigned):,} scored lie far outside what was "
+            f"fitted, most of all in {worst.label}. "
+            "Check the units, and the period that the data covers."
+        )
+    # A log that has grown sheds its old rows, and still has as many as were fitted.
+    enough = 2 * built.rows_used >= run.result["input"]["rows_used"]
+    return None if enough else mostly_set_aside(table.rows_read, table.set_aside | built.set_aside)
 
 
 def _require_columns(table: Table, plan: Plan) -> None:
@@ -135,7 +162,10 @@ def _new_levels(db: sql.Connection, table: Table, plan: Plan) -> list[str]:
     warnings = []
     for column, levels in plan.main.levels.items():
         known = {level.lower() for level in levels}
-        if new := [level for level in levels_of(db, table, column) if level.lower() not in known]:
+        split = any((f.statistic, f.column) == ("has_choice", column) for f in plan.features)
+        if new := [
+            level for level in levels_of(db, table, column, split) if level.lower() not in known
+        ]:
             warnings.append(
                 f"{column!r} has level(s) that the fitted run never saw: {listing(new)}. They "
                 "count towards totals only; a refit would give them features."
