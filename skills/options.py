@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator
 
+from segmentry.skills.display.forms import lay_out
 from segmentry.skills.errors import InputError, nearest
 from segmentry.skills.reading.choices import Blanks, DateOrder, DecimalMark
 
@@ -47,7 +48,11 @@ class Options(BaseModel):
     """Settings that refuse unknown names, and never echo a value that may hold a password."""
 
     model_config = ConfigDict(
-        frozen=True, extra="forbid", coerce_numbers_to_str=True, hide_input_in_errors=True
+        frozen=True,
+        extra="forbid",
+        coerce_numbers_to_str=True,
+        hide_input_in_errors=True,
+        json_schema_extra=lay_out,
     )
 
     @classmethod

@@ -1,10 +1,11 @@
 """What the user asks of a team, and every default."""
 
 import re
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
-from pydantic import field_validator, model_validator
+from pydantic import ConfigDict, field_validator, model_validator
 
+from segmentry.skills.display.forms import lay_out, require_unless
 from segmentry.skills.microscopy.images.choices import Method, Polarity
 from segmentry.skills.options import Names, Options, Reading, Text, option
 from segmentry.tasks.options import LanguageModel, Places
@@ -91,5 +92,12 @@ class _Microscopy(Options):
         return text
 
 
+def _lay_out(schema: dict[str, Any]) -> None:
+    lay_out(schema)
+    require_unless(schema, "request", "replay")
+
+
 class AskSettings(LanguageModel, _Microscopy, _Request):
     """The settings of a request to a team."""
+
+    model_config = ConfigDict(json_schema_extra=_lay_out)
