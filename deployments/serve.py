@@ -5,7 +5,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from segmentry.deployments.server import configured_url, is_up, launch
+from segmentry.deployments.reports import serving_reports
+from segmentry.deployments.server import configured_url, current_ui, is_up, launch
 from segmentry.skills.errors import InputError
 from segmentry.tasks.settings import ScoreSettings, Settings
 from segmentry.tasks.supervision.settings import AskSettings
@@ -18,7 +19,12 @@ def serve_deployments(
     url = configured_url() or _local_server(port, announce)
     os.environ["PREFECT_API_URL"] = url  # for the runs, which are processes of their own
     from prefect import serve
-    from prefect.settings import PREFECT_API_URL, get_current_settings, temporary_settings
+    from prefect.settings import (
+        PREFECT_API_URL,
+        PREFECT_UI_URL,
+        get_current_settings,
+        temporary_settings,
+    )
     from prefect.types.entrypoint import EntrypointType
 
     from segmentry.deployments.server import connected
@@ -26,6 +32,7 @@ def serve_deployments(
     from segmentry.flows.review import review
     from segmentry.flows.score import score
     from segmentry.flows.segment import segment
+    from segmentry.tasks.links import REPORTS_FOLDER, REPORTS_URL
 
     if settings.out:
         raise InputError(
@@ -52,13 +59,21 @@ def serve_deployments(
             }
         except ValueError as error:
             raise InputError(f"--cron {cron!r} is not a schedule such as '0 6 1 * *'.") from error
-        ui = get_current_settings().ui_url or url.removesuffix("/api")
+        ui = current_ui(get_current_settings().ui_url or url.removesuffix("/api"))
         for title, deployment in deployments.items():
             announce(f"{title}: {ui}/deployments/deployment/{deployment.apply()}")
         announce(
-            "Open one and choose Run. When a run pauses, open it and choose Resume. Ctrl-C stops."
+            "Open one and choose Run. When a run pauses, open it and choose Resume in its menu. "
+            "Ctrl-C stops."
         )
-        serve(*deployments.values(), print_starting_message=False)
+        with (
+            serving_reports(Path(given["outputs"]), port + 1) as reports,
+            temporary_settings({PREFECT_UI_URL: ui}),
+        ):
+            os.environ.update(
+                {"PREFECT_UI_URL": ui, REPORTS_URL: reports, REPORTS_FOLDER: given["outputs"]}
+            )
+            serve(*deployments.values(), print_starting_message=False)
 
 
 def _local_server(port: int, announce: Callable[[str], None]) -> str:

@@ -5,6 +5,7 @@ the libraries load, ends when its parent does, and does not share a database wit
 """
 
 import atexit
+import json
 import os
 import socket
 import subprocess
@@ -18,6 +19,7 @@ from functools import cache
 from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
+from urllib.parse import urljoin
 
 from filelock import FileLock, Timeout
 
@@ -57,6 +59,15 @@ def is_up(url: str) -> bool:
             return True
     except OSError:
         return False
+
+
+def current_ui(ui: str) -> str:
+    """The address of a server's V2 UI, if it says that it has one. Any other deep link opens V1."""
+    try:
+        with _direct.open(f"{ui}/ui-settings", timeout=10) as reply:
+            return urljoin(ui, json.load(reply)["v2_base_url"] or ui).rstrip("/")
+    except (OSError, ValueError, KeyError, TypeError):
+        return ui
 
 
 def launch(port: int, variables: dict[str, str]) -> Callable[[], str]:
