@@ -22,5 +22,5 @@ def templates(folder: Path) -> Environment:
     )
 
 
-def data_uri(png: bytes) -> str:
-    return "data:image/png;base64," + b64encode(png).decode()
+def data_uri(picture: bytes, kind: str = "png") -> str:
+    return f"data:image/{kind};base64,{b64encode(picture).decode()}"

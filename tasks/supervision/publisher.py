@@ -9,12 +9,16 @@ from prefect.artifacts import create_markdown_artifact
 from segmentry.skills.answers.answer import ANSWER, Answer
 from segmentry.skills.answers.prose import masked
 from segmentry.skills.answers.showing import render_answer
+from segmentry.skills.display.markdown import escape, paragraphs
+from segmentry.skills.display.pages import data_uri
 from segmentry.skills.storage.files import copy, write_csv, write_json
 from segmentry.skills.storage.folder import staged
+from segmentry.tasks.links import announce_report, report_url
 from segmentry.tasks.supervision.scribe import Report
 from segmentry.tasks.supervision.work import Run, Work
 
 CSV_CELLS = 5_000_000  # a larger table is given as Parquet alone
+PICTURE_BYTES = 2_000_000  # for Prefect's database; the report has them all
 PAGE = "report.html"
 
 
@@ -37,8 +41,24 @@ def write_answer(run: Run, answer: Answer, report: Report, works: list[Work]) ->
         answer = answer.but(artifacts=artifacts | {"report": PAGE})
         write_json(place / "pipeline_log.json", run.messages)
         write_json(place / ANSWER, answer.model_dump(exclude={"folder"}))
-    create_markdown_artifact(answer.answer, key="answer", description=f"Answer: {answer.status}")
+    shown = _in_brief(answer, works)
+    create_markdown_artifact(shown, key="answer", description=f"Answer: {answer.status}")
+    announce_report(answer.folder)
     return answer
+
+
+def _in_brief(answer: Answer, works: list[Work]) -> str:
+    pictures, room = [], PICTURE_BYTES
+    for path in (path for work in works for path in (work.still, *work.pictures) if path):
+        if (size := path.stat().st_size) <= room:
+            room -= size
+            kind = "svg+xml" if path.suffix == ".svg" else "png"
+            pictures.append(f"![{escape(path.stem)}]({data_uri(path.read_bytes(), kind)})")
+    url = report_url(answer.folder)
+    place = f"The files are in {escape(answer.folder)}"
+    return paragraphs(
+        answer.answer, *pictures, f"[Open the full report]({url})" if url else "", place
+    )
 
 
 def _is_small(path: Path) -> bool:

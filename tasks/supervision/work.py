@@ -82,6 +82,7 @@ class Work(Result):
     slots: Slots
     statistics: str = ""
     files: dict[str, Path] = {}  # noqa: RUF012 (by artifact name)
+    still: Path | None = None  # an SVG of an interactive chart among the files
     sources: list[str] = []  # noqa: RUF012
     operation: dict[str, Any] | None = None
     empty: bool = False

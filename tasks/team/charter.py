@@ -3,6 +3,7 @@
 from segmentry.skills.team.analysis.charting import Chart, draw
 from segmentry.skills.team.analysis.display import SHOWN_ROWS, tabulated
 from segmentry.skills.team.analysis.sheet import Sheet
+from segmentry.skills.team.analysis.sketching import sketch
 from segmentry.skills.team.requests.charts import chart_for
 from segmentry.skills.team.requests.phrase import Phrase
 from segmentry.tasks.agent import agent
@@ -24,13 +25,15 @@ def chart(desk: Desk, step: Step, slots: Slots) -> Work:
         return scope.nothing
     page, described = desk.folder / "chart.html", scope.order.chart
     drawn = draw(sandbox_of(desk), scope.sheet, described, page)
+    still = page.with_suffix(".svg")
+    sketch(described, drawn.points, still)
     body = ""
     if described.x and described.measure and len(drawn.points) <= SHOWN_ROWS:
         axes = {"x": described.x.label, "y": described.measure.label}
         body = tabulated(drawn.points.rename(columns={**axes, "colour": described.colour}))
     done = f"Drew a {described.kind} chart. {described.title}."
     notes = scope.notes + drawn.notes
-    return finished(slots, scope.order, done, body, notes=notes, files={"chart": page})
+    return finished(slots, scope.order, done, body, notes=notes, files={"chart": page}, still=still)
 
 
 def _read(phrase: Phrase, sheet: Sheet) -> ChartOrder:
