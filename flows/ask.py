@@ -6,6 +6,7 @@ from tempfile import TemporaryDirectory
 
 from prefect import flow
 
+from segmentry.flows.endings import ending
 from segmentry.flows.supervise import Outcome, supervise
 from segmentry.flows.team import TEAM
 from segmentry.skills.answers.answer import Answer, open_answer
@@ -14,6 +15,7 @@ from segmentry.skills.reading.choices import MICROSCOPY_ENDING
 from segmentry.skills.storage.folder import claimed, new_folder
 from segmentry.skills.team.requests.routes import is_recap
 from segmentry.tasks.decide import usage
+from segmentry.tasks.logs import drop_input_tracebacks
 from segmentry.tasks.supervision.guardian import recall
 from segmentry.tasks.supervision.publisher import write_answer
 from segmentry.tasks.supervision.scribe import write_report
@@ -30,6 +32,12 @@ _MICROSCOPY_FILE = rf"\w\.({MICROSCOPY_ENDING})\b"
 @flow(name="ask", persist_result=False)
 def ask(settings: AskSettings) -> Answer:
     """Ask a question of your data. A supervisor routes the work."""
+    drop_input_tracebacks()
+    answer = _answer_or_replay(settings)
+    return ending(answer, f"{answer.status.capitalize()}. The files are in {answer.folder}")
+
+
+def _answer_or_replay(settings: AskSettings) -> Answer:
     if settings.replay is None:
         if not (settings.request or "").strip():
             raise InputError("No request was given. Ask, as in: which columns have missing values?")

@@ -3,23 +3,27 @@
 from collections.abc import Iterable
 from pathlib import Path
 
+from prefect import get_run_logger
 from prefect.artifacts import create_markdown_artifact
 
-from segmentry.flows.people import decision_by_form, decision_on_terminal, reviewer_of
+from segmentry.flows.form import Review
+from segmentry.flows.people import answer_by_form, decision_on_terminal, reviewer_of
 from segmentry.flows.revise import revise, understood
 from segmentry.skills.errors import InputError
 from segmentry.skills.segmentation.features.build import mostly_set_aside
-from segmentry.skills.segmentation.report.summary import summary_markdown
+from segmentry.skills.segmentation.report.summary import summary_markdown, summary_text
 from segmentry.skills.segmentation.report.terminal import show_result
 from segmentry.skills.segmentation.runs.result import RunResult, Status
 from segmentry.skills.storage.folder import later_run, point_latest
 from segmentry.tasks.access import write_back
 from segmentry.tasks.agent import Run, publish
+from segmentry.tasks.links import announce_report, report_url
 from segmentry.tasks.message import Message
 from segmentry.tasks.progress import progress
 from segmentry.tasks.segmentation.attempt import attempts_of, candidate_of, groundwork_of, record
 from segmentry.tasks.segmentation.publisher import assignments_in, changes_of, summarise, write_run
 from segmentry.tasks.segmentation.review import Decision, Refused
+from segmentry.tasks.waiting import waiting
 
 AUTOMATIC = Decision(action="approve", by="auto")
 
@@ -29,6 +33,7 @@ def checkpoint(run: Run, folder: Path) -> RunResult:
     reviewer, problem = reviewer_of(run.settings), ""
     if reviewer == "auto" or _needs_no_review(run):
         return _conclude(run, folder, AUTOMATIC)
+    answer: Review | None = None
     while True:
         shown, description = _write(run, folder, "pending", None, problem)
         names = candidate_of(run).naming.names
@@ -37,18 +42,23 @@ def checkpoint(run: Run, folder: Path) -> RunResult:
                 progress.info(
                     "Waiting for an answer in the Prefect UI", extra={"agent": "Orchestrator"}
                 )
-                decision = decision_by_form(description, names, run.settings.review_timeout)
+                with waiting(run):
+                    answer = answer_by_form(description, names, run.settings.review_timeout, answer)
+                decision = answer.decision() if answer else None
             else:
                 progress.info("", extra={"asking": True})
                 show_result(shown, problem)
-                decision = decision_on_terminal(names)
+                with waiting(run):
+                    decision = decision_on_terminal(names)
             if decision is None:
                 return leave_pending(run, folder)
             if outcome := carry_out(run, folder, [decision]):
                 return outcome
-            problem = ""
+            problem, answer = "", None
         except Refused as refusal:
             problem = str(refusal)
+            done = f"The reviewer's answer was not carried out. {problem}"
+            publish(run, Message(agent="Orchestrator", status="warning", what_was_done=done))
 
 
 def carry_out(run: Run, folder: Path, decisions: Iterable[Decision]) -> RunResult | None:
@@ -153,8 +163,9 @@ def _write(
     progress.info("Writing the report", extra={"agent": "Orchestrator"})
     result = summarise(run, folder, status, decision.by if decision else None)
     charts = write_run(run, result)
-    description = summary_markdown(
-        result, charts["map"], [m.model_dump() for m in run.messages], problem
-    )
+    log = [message.model_dump() for message in run.messages]
+    description = summary_markdown(result, charts["map"], log, report_url(folder), problem)
     create_markdown_artifact(description, key="personas", description=f"Personas: {status}")
+    get_run_logger().info("%s", summary_text(result))
+    announce_report(result.folder)
     return result, description

@@ -2,14 +2,16 @@
 
 import secrets
 from collections.abc import Mapping
-from typing import Any, Literal, TypeVar, get_args
+from typing import Any, TypeVar, get_args
 
-from prefect import get_client, pause_flow_run, runtime
+from prefect import get_client, get_run_logger, pause_flow_run, runtime
 from prefect.exceptions import FlowPauseTimeout
 from prefect.input import RunInput
 from prefect.states import Running
+from prefect.utilities.urls import url_for
 from pydantic import Field, ValidationError, create_model
 
+from segmentry.flows.form import Review, choice, count_in, review_form
 from segmentry.skills.display.markdown import escape
 from segmentry.skills.errors import InputError, UnclearInput
 from segmentry.tasks.agent import in_deployment
@@ -20,7 +22,6 @@ from segmentry.tasks.settings import Settings
 
 Form = TypeVar("Form", bound=RunInput)
 POLL_SECONDS = 2
-NOT_CHOSEN = "-"
 
 
 def reviewer_of(settings: Settings) -> Reviewer:
@@ -37,6 +38,8 @@ def reviewer_of(settings: Settings) -> Reviewer:
 
 def _pause(form: type[Form], description: str, seconds: int) -> Form | None:
     """Return None if nobody answers in time. Pause in the parent flow only: Resume shows there."""
+    page = url_for("flow-run", obj_id=runtime.flow_run.id)
+    get_run_logger().info("To answer, choose Resume in the menu of this run: %s", page)
     try:
         return pause_flow_run(
             wait_for_input=form.with_initial_data(description=description),
@@ -48,10 +51,6 @@ def _pause(form: type[Form], description: str, seconds: int) -> Form | None:
         with get_client(sync_client=True) as client:  # or the run ends Failed, whatever it returns
             client.set_flow_run_state(runtime.flow_run.id, Running(), force=True)
         return None
-
-
-def _choice(options: list[str]) -> Any:
-    return Literal[tuple(options)]  # the form shows a drop-down
 
 
 def ask_for_setting(settings: Settings, unclear: UnclearInput) -> str | None:
@@ -66,7 +65,8 @@ def ask_for_setting(settings: Settings, unclear: UnclearInput) -> str | None:
             return None
     if reviewer == "auto":
         return None
-    kind = _choice(unclear.candidates) if unclear.candidates else str
+    get_run_logger().warning("%s", unclear)
+    kind = choice(unclear.candidates) if unclear.candidates else str
     fields: dict[str, Any] = {unclear.setting: (kind, Field(title=unclear.setting))}
     form = create_model("Clarification", __base__=RunInput, **fields)
     answer = _pause(
@@ -75,39 +75,15 @@ def ask_for_setting(settings: Settings, unclear: UnclearInput) -> str | None:
     return str(getattr(answer, unclear.setting)) if answer else None
 
 
-def decision_by_form(description: str, names: Mapping[int, str], seconds: int) -> Decision | None:
-    numbers = {f"{segment}: {name}": segment for segment, name in names.items()}
-    persona = _choice([NOT_CHOSEN, *numbers])
-    fields: dict[str, Any] = {
-        # With a default here, resuming with no answer would approve.
-        "action": (Action, Field(title="Action", description="Edits come back for approval.")),
-        "segment": (persona, Field(NOT_CHOSEN, title="Segment", description="To rename or merge.")),
-        "name": (
-            str,
-            Field("", title="New name", description="To rename, or for the merged segment."),
-        ),
-        "merge_with": (persona, Field(NOT_CHOSEN, title="Merge with", description="To merge.")),
-        "k": (int, Field(0, title="Number of segments", description="For change_k.")),
-        "feedback": (
-            str,
-            Field(
-                "",
-                title="Feedback",
-                description="Such as 'fewer segments', 'focus on timing' or 'ignore age'.",
-            ),
-        ),
-    }
-    for position, (_, field) in enumerate(fields.values()):
-        field.json_schema_extra = {"position": position}
+def answer_by_form(
+    description: str, names: Mapping[int, str], seconds: int, refused: Review | None
+) -> Review | None:
+    # The dialog opens on the description, and the fields may be a long way down.
+    description = f"*Decide in the fields below this summary.*\n\n{description}"
     try:
-        answer = _pause(create_model("Review", __base__=RunInput, **fields), description, seconds)
+        return _pause(review_form(names, refused), description, seconds)
     except ValidationError as error:
         raise Refused(f"The answer could not be read: {error.errors()[0]['msg']}.") from error
-    if answer is None:
-        return None
-    given = answer.model_dump()
-    chosen = {field: numbers.get(given[field]) for field in ("segment", "merge_with")}
-    return Decision.model_validate(given | chosen | {"k": given["k"] or None, "by": "form"})
 
 
 def decision_on_terminal(names: Mapping[int, str]) -> Decision | None:
@@ -116,15 +92,16 @@ def decision_on_terminal(names: Mapping[int, str]) -> Decision | None:
     given: dict[str, Any] = {}
     try:
         action = ask("What now?", choices=[*get_args(Action), "later"])
-        if action in ("rename", "merge"):
+        if action in ("rename", "merge", "split"):
             given["segment"] = ask("Which segment?", choices=numbers)
         if action == "merge":
             given["merge_with"] = ask("With which?", choices=numbers)
         if action == "rename":
             given["name"] = ask("New name")
+        if action == "split":
+            given["k"] = count_in(ask("Into how many?", 2))
         if action == "change_k":
-            k = ask("How many segments?")
-            given["k"] = int(k) if k.isdecimal() else None
+            given["k"] = count_in(ask("How many segments?"))
         if action in ("recluster", "reselect_features", "reject"):
             given["feedback"] = ask(
                 "Feedback, such as 'fewer segments' or 'focus on timing' (optional)"

@@ -5,12 +5,14 @@ from pathlib import Path
 from prefect import flow
 
 from segmentry.flows.checkpoint import carry_out, checkpoint, leave_pending
+from segmentry.flows.endings import run_ending
 from segmentry.flows.people import reviewer_of
 from segmentry.skills.errors import InputError
 from segmentry.skills.segmentation.runs.result import RunResult
 from segmentry.skills.segmentation.runs.stored import open_run
 from segmentry.skills.storage.folder import claimed, find_run
 from segmentry.tasks.agent import Run
+from segmentry.tasks.logs import drop_input_tracebacks
 from segmentry.tasks.segmentation.publisher import read_journal, restore
 from segmentry.tasks.segmentation.review import Decision
 from segmentry.tasks.settings import Settings
@@ -20,6 +22,7 @@ from segmentry.tasks.workspace import digest, open_workspace, plain_disk_errors
 @flow(name="review", persist_result=False)
 def review(run: str, decisions: list[Decision] | None = None) -> RunResult:
     """Carry out `decisions` on the pending run in the folder `run`; without any, ask a person."""
+    drop_input_tracebacks()
     folder = find_run(run, Path("outputs"))
     if folder is None:
         raise InputError(f"The run {run} was not found. Give its folder.")
@@ -42,5 +45,6 @@ def review(run: str, decisions: list[Decision] | None = None) -> RunResult:
             )
             restore(resumed, journal, folder)
             if not decisions:
-                return checkpoint(resumed, folder)
-            return carry_out(resumed, folder, decisions) or leave_pending(resumed, folder)
+                return run_ending(checkpoint(resumed, folder))
+            outcome = carry_out(resumed, folder, decisions)
+            return run_ending(outcome or leave_pending(resumed, folder))

@@ -1,5 +1,6 @@
 """Make a function an agent: a Prefect task that returns a result and publishes its message."""
 
+import logging
 import re
 import shutil
 import time
@@ -164,7 +165,9 @@ def _work(desk: Desk[Any], work: Callable[[], Output]) -> Output:
 def publish(run: Run[Any], message: Message) -> None:
     """Send a message to the run's log, the Prefect UI and the terminal."""
     run.workspace.record(message)
-    get_run_logger().info("%s: %s", message.agent, message.what_was_done)
+    level = logging.INFO if message.status == "success" else logging.WARNING
+    said = " ".join([message.what_was_done, *message.issues])
+    get_run_logger().log(level, "%s: %s", message.agent, said)
     key = re.sub(r"(?<=[a-z])(?=[A-Z])", "-", message.agent).lower()
     create_markdown_artifact(
         message.markdown(), key=key, description=f"{message.agent}: {message.status}"

@@ -2,7 +2,6 @@
 
 import shutil
 from collections import defaultdict
-from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
 
@@ -37,6 +36,7 @@ from segmentry.tasks.segmentation.attempt import (
 )
 from segmentry.tasks.segmentation.precedent import precedent_of
 from segmentry.tasks.segmentation.review import Reviewer
+from segmentry.tasks.waiting import resume_clock, seconds_worked
 
 REVIEW = "review.json"
 
@@ -66,7 +66,7 @@ def summarise(run: Run, folder: Path, status: Status, reviewer: Reviewer | None)
     seconds: dict[str, float] = defaultdict(float)
     for message in messages:
         seconds[message.agent] += message.seconds
-    elapsed = (datetime.now(UTC) - datetime.fromisoformat(groundwork.started)).total_seconds()
+    elapsed = seconds_worked(run, groundwork.started)
     table = groundwork.profile.table
     return RunResult(
         format_version=FORMAT_VERSION,
@@ -204,3 +204,5 @@ def restore(run: Run, journal: Journal, folder: Path) -> None:
         *journal.rulings,
     ):
         run.workspace.record(entry)
+    stored = read_json(folder / RESULT)
+    resume_clock(run, stored["started"], stored["timing"]["total_seconds"])

@@ -126,7 +126,8 @@ def _curve(result: RunResult) -> Chart:
     axes.set_ylim(
         min(0, result.silhouette), 1.25 * max(0.1, result.silhouette, *result.k_scores.values())
     )
-    axes.legend(frameon=False, loc="lower right")
+    # Above the axes, where no curve can reach it.
+    axes.legend(frameon=False, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2)
     caption = "How compact the segments would be at each number. Its peak starts the search."
     return Chart(_png(axes), caption)
 

@@ -10,7 +10,12 @@ from segmentry.skills.segmentation.features.planner import value_noun
 from segmentry.skills.segmentation.personas.profiles import Profile
 from segmentry.skills.segmentation.personas.traits import shown
 from segmentry.skills.segmentation.report.charts import Chart, colour
-from segmentry.skills.segmentation.report.summary import change_sentences, standing_of
+from segmentry.skills.segmentation.report.summary import (
+    change_sentences,
+    merged_parts,
+    reading_sentences,
+    standing_of,
+)
 from segmentry.skills.segmentation.runs.result import RunResult
 from segmentry.skills.words import percent, sentence_case
 
@@ -34,6 +39,8 @@ def render_report(
         value=value_noun(plan.roles),
         comparison=_side_by_side(result, plan, profiles),
         changes=change_sentences(result),
+        readings=reading_sentences(result),
+        merged=merged_parts(result),
         log=log,
         labels={feature.name: feature.label for feature in plan.features},
     )

@@ -1,16 +1,20 @@
 """A run in brief, for the resume form and the Prefect UI."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from segmentry.skills.display.markdown import bullets, escape, table
+from segmentry.skills.display.markdown import bullets, escape, paragraphs
 from segmentry.skills.display.pages import data_uri
+from segmentry.skills.segmentation.features.plan import Plan
+from segmentry.skills.segmentation.features.planner import value_noun
 from segmentry.skills.segmentation.report.charts import Chart
 from segmentry.skills.segmentation.runs.result import RunResult
-from segmentry.skills.segmentation.scoring.drift import Drift
-from segmentry.skills.words import figure, percent
+from segmentry.skills.storage.files import read_json
+from segmentry.skills.words import percent, sentence_case
 
-SHOWN_SHIFTS = 10
+MAIN_TRAITS = 3
+WORDS_READ = "How your words were read"
 
 
 def standing_of(result: RunResult) -> str:
@@ -39,26 +43,87 @@ def change_sentences(result: RunResult) -> list[str]:
     return sentences
 
 
-def summary_markdown(
-    result: RunResult, picture: Chart, log: Sequence[Mapping[str, Any]], problem: str = ""
-) -> str:
-    """The form's dialog is narrow, so each persona gets a short paragraph and no table."""
-    parts = [f"> **Your last answer was not carried out.** {escape(problem)}"] if problem else []
-    parts.append(f"**{result.structure.capitalize()}.** {escape(result.verdict)}")
-    for segment, persona in result.personas.items():
-        doubt = "" if result.segments[segment].trusted else " · unstable"
-        size = f"{persona.n_entities:,} ({percent(persona.pct_total)}){doubt}"
-        leading = escape(persona.traits[0] if persona.traits else "")
-        parts.append(f"**{segment}: {escape(persona.name)}** · {size}  \n{leading}")
-    parts.append(f"![A map of the segments]({data_uri(picture.png)})")
-    sections = {
-        "Since the last approved run": change_sentences(result),
-        "Doubts": result.warnings + result.notes,
-        "The run": _log_in_brief(log),
+def reading_sentences(result: RunResult) -> list[str]:
+    return [
+        f"{sentence_case(reading.source.replace('_', ' '))} “{reading.said}”: "
+        f"{(reading.read_as or 'not understood').removesuffix('.')}."
+        for reading in result.readings
+    ]
+
+
+def merged_parts(result: RunResult) -> dict[int, int]:
+    """For each merged segment, how many groups went into it."""
+    return {segment: n for segment, n in Counter(result.segment_of_part.values()).items() if n > 1}
+
+
+def value_shares(result: RunResult) -> dict[int, str]:
+    """Such as "31% of all spending", from the run's folder. A table's segments have none."""
+    noun = value_noun(Plan.model_validate(read_json(result.folder / "model/plan.json")).roles)
+    return {
+        int(segment): f"{percent(profile['value_share'])} of all {noun}"
+        for segment, profile in read_json(result.folder / "cluster_profiles.json").items()
+        if profile["value_share"] is not None
     }
-    for title, lines in sections.items():
-        parts += [f"#### {title}", bullets(lines)] if lines else []
-    return "\n\n".join([*parts, f"The full report: {escape(result.folder / 'report.html')}"])
+
+
+def _figures(result: RunResult) -> dict[int, str]:
+    shares, merged, figures = value_shares(result), merged_parts(result), {}
+    for segment, persona in result.personas.items():
+        evidence = result.segments[segment]
+        parts = [
+            f"{persona.n_entities:,} {result.entities} ({percent(persona.pct_total)})",
+            shares.get(segment),
+            f"stability {evidence.stability:.2f}" + " (unstable)" * (not evidence.trusted),
+            "merged" if segment in merged else None,
+        ]
+        figures[segment] = " · ".join(filter(None, parts))
+    return figures
+
+
+def summary_markdown(
+    result: RunResult,
+    picture: Chart,
+    log: Sequence[Mapping[str, Any]],
+    report_url: str | None,
+    problem: str = "",
+) -> str:
+    """The form's dialog is narrow and scrolls: no table, and first what must not be missed."""
+    personas = [
+        paragraphs(
+            f"**{segment}: {escape(result.personas[segment].name)}**  \n{escape(figures)}",
+            bullets(result.personas[segment].traits[:MAIN_TRAITS]),
+        )
+        for segment, figures in _figures(result).items()
+    ]
+    link = f" [Open the full report]({report_url})" if report_url else ""
+    return paragraphs(
+        f"> **Your last answer was not carried out.** {escape(problem)}" if problem else "",
+        f"**{result.structure.capitalize()}.** {escape(result.verdict)}{link}",
+        _section("Warnings", result.warnings),
+        _section(WORDS_READ, reading_sentences(result)),
+        _section("Since the last approved run", change_sentences(result)),
+        "#### Segments",
+        *personas,
+        f"![A map of the segments]({data_uri(picture.png)})",
+        _section("Notes", result.notes),
+        _section("The run", _log_in_brief(log)),
+        f"The full report: {escape(result.folder / 'report.html')}",
+    )
+
+
+def summary_text(result: RunResult) -> str:
+    """The essentials, for the flow run's log, which every version of the UI shows."""
+    lines = [f"{result.structure.capitalize()}. {result.verdict}"]
+    for segment, figures in _figures(result).items():
+        persona = result.personas[segment]
+        lines.append(f"{segment}: {persona.name} · {figures}")
+        lines += [f"    {trait}" for trait in persona.traits[:MAIN_TRAITS]]
+    lines += [*change_sentences(result), *reading_sentences(result)]
+    return "\n".join([*lines, *(f"Warning: {warning}" for warning in result.warnings)])
+
+
+def _section(title: str, lines: Sequence[str]) -> str:
+    return paragraphs(f"#### {title}", bullets(lines)) if lines else ""
 
 
 def _log_in_brief(log: Sequence[Mapping[str, Any]]) -> list[str]:
@@ -66,27 +131,3 @@ def _log_in_brief(log: Sequence[Mapping[str, Any]]) -> list[str]:
     statuses = {message["agent"]: message["status"] for message in log}
     routed = [message["what_was_done"] for message in log if message["agent"] == "Orchestrator"]
     return [", ".join(f"{agent}: {status}" for agent, status in statuses.items()), *routed[-4:]]
-
-
-def drift_markdown(drift: Drift, warnings: Sequence[str]) -> str:
-    parts = [
-        f"**{escape(drift.summary)}**",
-        f"{drift.n_scored:,} scored, against {drift.n_fitted:,} fitted.",
-    ]
-    if drift.segments:
-        shares = [
-            (s.label, percent(s.fitted or 0), percent(s.scored or 0), "yes" * s.drifted)
-            for s in drift.segments
-        ]
-        medians = [
-            (
-                s.label,
-                *("–" if v is None else figure(v) for v in (s.fitted, s.scored)),
-                f"{s.distance:.2f}",
-                "yes" * s.drifted,
-            )
-            for s in drift.features[:SHOWN_SHIFTS]
-        ]
-        parts.append(table(["Segment", "Fitted", "Now", "Drifted"], shares))
-        parts.append(table(["Feature's median", "Fitted", "Now", "Distance", "Drifted"], medians))
-    return "\n\n".join([*parts, bullets(warnings)])

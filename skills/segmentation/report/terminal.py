@@ -3,7 +3,14 @@
 from rich.console import Console
 
 from segmentry.skills.display.terminal import grid, plain, say
-from segmentry.skills.segmentation.report.summary import change_sentences, standing_of
+from segmentry.skills.segmentation.report.summary import (
+    MAIN_TRAITS,
+    WORDS_READ,
+    change_sentences,
+    reading_sentences,
+    standing_of,
+    value_shares,
+)
 from segmentry.skills.segmentation.runs.result import RunResult
 from segmentry.skills.segmentation.scoring.score import Scored
 from segmentry.skills.words import percent
@@ -12,18 +19,24 @@ from segmentry.skills.words import percent
 def show_result(result: RunResult, problem: str = "") -> None:
     say(f"\n{result.structure.capitalize()}. {result.verdict}", "bold")
     table = grid("#", "Persona", "Size", "Stability", "What sets it apart")
+    shares = value_shares(result)
     for segment, persona in result.personas.items():
         evidence = result.segments[segment]
+        size = f"{persona.n_entities:,} ({percent(persona.pct_total)})"
         table.add_row(
             str(segment),
             plain(persona.name, "bold"),
-            f"{persona.n_entities:,} ({percent(persona.pct_total)})",
+            plain(f"{size}\n{shares[segment]}" if segment in shares else size),
             plain(f"{evidence.stability:.2f}", "" if evidence.trusted else "red"),
-            plain(persona.traits[0] if persona.traits else ""),
+            plain("\n".join(f"- {trait}" for trait in persona.traits[:MAIN_TRAITS])),
         )
     Console().print(table)
     for sentence in change_sentences(result):
         say(sentence)
+    if result.readings:
+        say(f"{WORDS_READ}:", "bold")
+    for sentence in reading_sentences(result):
+        say(f"  {sentence}")
     for warning in result.warnings:
         say(f"Warning: {warning}", "yellow", error=True)
     say(standing_of(result))
