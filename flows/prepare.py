@@ -16,6 +16,7 @@ from segmentry.tasks.segmentation.interpreter import interpreted
 from segmentry.tasks.segmentation.precedent import precedent_of
 from segmentry.tasks.segmentation.user_input import collect_intent
 from segmentry.tasks.settings import Settings
+from segmentry.tasks.waiting import waiting
 from segmentry.tasks.workspace import digest
 
 
@@ -50,7 +51,8 @@ def prepare(run: Run) -> tuple[Run, Brief]:
 
 
 def _escalate(run: Run, unclear: UnclearInput) -> Run:
-    answer = ask_for_setting(run.settings, unclear)
+    with waiting(run):
+        answer = ask_for_setting(run.settings, unclear)
     if answer is None:
         raise unclear
     settings = Settings.parse(run.settings.model_dump() | {unclear.setting: answer})

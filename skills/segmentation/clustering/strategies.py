@@ -73,11 +73,8 @@ def cuts(problem: Problem) -> Iterator[Candidate]:
         ks = [k] if k else problem.ks
         cut = steadiest(points, ks, problem.cutter, problem.seed, least, most or OVERSIZED)
     if cut is None or (k and cut.k != k):
-        fewest = min(problem.ks)
-        finest = max(HANDFUL, len(problem.cloud.points) // ENTITIES_PER_CUT, fewest)
-        modest = [2] * (fewest == 3 and not problem.goal.counts)
-        modest += [n for n in problem.ks if n <= finest]
-        cut = judge.clearest([k] if k else modest, exact=bool(k))
+        ks = [2] * (min(problem.ks) == 3 and not problem.goal.counts) + problem.ks
+        cut = judge.clearest([k] if k else ks, exact=bool(k))
     if cut:
         yield _of_cut(problem, cut, Basis.CUT)
 
