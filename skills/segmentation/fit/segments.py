@@ -9,6 +9,7 @@ from segmentry.skills.errors import InputError, listing
 from segmentry.skills.frozen import Frozen
 from segmentry.skills.reading import names
 from segmentry.skills.segmentation.choices import Algorithm
+from segmentry.skills.segmentation.clustering.alternatives import Alternative
 from segmentry.skills.segmentation.clustering.assigner import Assigner
 from segmentry.skills.segmentation.clustering.cloud import make_cloud
 from segmentry.skills.segmentation.clustering.cuts import Judge
@@ -40,6 +41,7 @@ class Fit(Frozen):
     natural_groups: int
     notes: list[str]
     next_number: int
+    alternatives: list[Alternative] = []  # noqa: RUF012 (best first)
 
     def verdict(self, assigned: pd.DataFrame, noun: str) -> Verdict:
         shares = assigned.part.value_counts(normalize=True).to_dict()
