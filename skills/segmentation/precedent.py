@@ -12,6 +12,7 @@ from segmentry.skills.frozen import Frozen
 from segmentry.skills.reading.roles import Roles
 from segmentry.skills.segmentation.choices import ClassifierModel
 from segmentry.skills.segmentation.clustering.algorithms import NOISE
+from segmentry.skills.segmentation.clustering.assigner import Assigner
 from segmentry.skills.segmentation.clustering.identity import familiar, number_segments
 from segmentry.skills.segmentation.features.plan import Plan, Recipe
 from segmentry.skills.segmentation.features.planner import Survey
@@ -173,14 +174,15 @@ class Precedent:
             return None
         return self._run.assigner.assign(features)
 
-    def same_borders(self, goal: Goal, parameters: Parameters, focus: list[str]) -> bool:
-        """Whether this run is asked for the cut that the previous one made."""
+    def standing(self, goal: Goal, parameters: Parameters, focus: list[str]) -> Assigner | None:
+        """The previous run's assigner, if this run is asked for the same division."""
         then = self._decisions
-        if then is None or not self._unchanged("k_selection", "max_share"):
-            return False
+        if then is None or self._run is None or not self._unchanged("k_selection", "max_share"):
+            return None
         before = then.goal.counts, then.parameters.algorithm, then.parameters.k_range
         now = goal.counts, parameters.algorithm, parameters.k_range
-        return before == now and then.choice.focus == focus
+        same = before == now and then.choice.focus == focus
+        return self._run.assigner if same else None
 
     @property
     def next_number(self) -> int:

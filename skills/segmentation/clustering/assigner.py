@@ -14,10 +14,13 @@ from segmentry.skills.segmentation.clustering.algorithms import NOISE, Proposer
 from segmentry.skills.segmentation.clustering.cloud import Cloud
 from segmentry.skills.segmentation.clustering.discriminant import centres_of, fit_discriminant
 from segmentry.skills.segmentation.features.taming import Space
+from segmentry.skills.segmentation.mixtures.step import ClassStep
 
 ROOT = 0  # the part that holds everyone
 FAITHFUL = 0.99  # a simpler form of rule is taken if it repeats this share of the labels
 PROTOTYPES = 300
+FAR = 4  # twice the usual reach makes the variance 2**FAR times as wide
+EXTREME_BLUR = 50  # of an entity whose features were clipped, and so hide how far out it lies
 CHUNK = 20_000
 DIGITS = 8
 
@@ -37,6 +40,7 @@ class Step(Frozen):
     # For DBSCAN: an entity farther than the radius from every core point is noise.
     cores: Matrix = []  # noqa: RUF012
     radius: float = 0
+    reach: float | None = None  # the squared distance within which nearly all lay of a prototype
 
     @property
     def parts(self) -> list[int]:
@@ -45,18 +49,30 @@ class Step(Frozen):
     def project(self, points: np.ndarray, names: list[str]) -> np.ndarray:
         return points[:, [names.index(name) for name in self.features]] @ np.array(self.projection)
 
-    def chances(self, projected: np.ndarray) -> np.ndarray:
-        """Each entity's chance of each of `parts`."""
-        costs = cdist(projected, self.prototypes, "sqeuclidean") + self.bias
-        owners = np.array(self.owners)
+    def chances(self, projected: np.ndarray, blur: np.ndarray | float = 1) -> np.ndarray:
+        """Each entity's chance of each of `parts`. `blur` widens the variance."""
+        squares, owners = cdist(projected, self.prototypes, "sqeuclidean"), np.array(self.owners)
+        costs = squares + self.bias
         nearest = np.column_stack([costs[:, owners == part].min(axis=1) for part in self.parts])
-        return softmax(-nearest / (2 * self.variance), axis=1)
+        if self.reach:  # far from everyone, the nearest prototype says little
+            nearest -= nearest.min(axis=1, keepdims=True)
+            blur = blur * (squares.min(axis=1) / self.reach).clip(1) ** FAR
+        return softmax(-(nearest.T / blur).T / (2 * self.variance), axis=1)
+
+
+class Occasions(Frozen):
+    """The features of an entity seen on fewer occasions than usual are that much noisier."""
+
+    feature: str
+    usual: float
 
 
 class Assigner(Frozen):
     space: Space
-    steps: list[Step]
+    steps: list[Step | ClassStep]
     segments: dict[int, int]  # from final part to segment; a merge gives two parts one segment
+    strategy: str = ""  # the mixture that made the first step, if one did
+    occasions: Occasions | None = None
 
     def assign(self, features: pd.DataFrame) -> pd.DataFrame:
         """Return each entity's part, segment, confidence, and whether it is an outlier."""
@@ -68,11 +84,7 @@ class Assigner(Frozen):
         part = np.full(len(points), ROOT)
         chance = {ROOT: np.ones(len(points))}
         for step in self.steps:
-            projected = step.project(points, self.space.features)
-            chances = step.chances(projected)
-            chosen = np.array(step.parts)[chances.argmax(axis=1)]
-            if step.cores:
-                chosen[KDTree(step.cores).query(projected)[0] > step.radius] = NOISE
+            chances, chosen = self._divided(step, features, points)
             part = np.where(part == step.parent, chosen, part)
             whole = chance.pop(step.parent)
             chance |= {child: whole * chances[:, n] for n, child in enumerate(step.parts)}
@@ -85,6 +97,26 @@ class Assigner(Frozen):
             "outlier": self.space.extreme(features) | (part == NOISE),
         }
         return pd.DataFrame(columns, features.index)
+
+    def _divided(
+        self, step: Step | ClassStep, features: pd.DataFrame, points: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Each entity's chances of the step's parts, and its part."""
+        if isinstance(step, ClassStep):
+            chances = step.chances(features)
+            return chances, np.array(step.parts)[chances.argmax(axis=1)]
+        seen, blur = self.occasions, np.ones(len(points))
+        if seen:
+            blur = (seen.usual / features[seen.feature].to_numpy().clip(1)).clip(1)
+        if step.reach:
+            beyond = [t.extreme(features) for t in self.space.tamings if t.feature in step.features]
+            blur = np.where(np.any(beyond, axis=0), EXTREME_BLUR, blur)
+        projected = step.project(points, self.space.features)
+        chances = step.chances(projected, blur)
+        chosen = np.array(step.parts)[chances.argmax(axis=1)]
+        if step.cores:
+            chosen[KDTree(step.cores).query(projected)[0] > step.radius] = NOISE
+        return chances, chosen
 
     def forming(self) -> list[str]:
         return list(dict.fromkeys(name for step in self.steps for name in step.features))
@@ -126,6 +158,9 @@ def fit_step(
         owners=[parts[owner] for owner in owners],
         bias=bias.round(DIGITS).tolist(),
         variance=round(float(max(variance, 0.01 * squares.min(), 1e-6)), DIGITS),
+        reach=round(
+            float(np.quantile(distances.min(axis=1) ** 2, 0.99) + 0.01 * squares.min()), DIGITS
+        ),
     )
 
 

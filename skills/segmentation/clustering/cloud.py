@@ -20,6 +20,7 @@ class Cloud:
     smooth: np.ndarray  # the points with ties spread out, or every whole number would be a mode
     exact: np.ndarray  # the features as built
     views: dict[str, np.ndarray]  # columns
+    table: pd.DataFrame  # every feature as built, whether or not it is among the points
 
     @property
     def searched(self) -> np.ndarray:
@@ -27,7 +28,7 @@ class Cloud:
 
     def of(self, rows: np.ndarray) -> "Cloud":
         parts = self.points[rows], self.smooth[rows], self.exact[rows]
-        return Cloud(self.names, self.weights, *parts, self.views)
+        return Cloud(self.names, self.weights, *parts, self.views, self.table.iloc[rows])
 
     def columns(self, names: list[str]) -> np.ndarray:
         return np.array([self.names.index(name) for name in names])
@@ -73,6 +74,7 @@ def make_cloud(
         smooth=(space.filled(smooth) + blur) * weights,
         exact=features[space.features].to_numpy(),
         views=views,
+        table=features,
     )
 
 

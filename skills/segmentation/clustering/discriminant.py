@@ -58,3 +58,10 @@ def refine(points: np.ndarray, labels: np.ndarray) -> np.ndarray:
             break
         labels = better
     return labels
+
+
+def explained(points: np.ndarray, labels: np.ndarray) -> float:
+    """The share of the points' variance that lies between the groups."""
+    labels = renumbered(labels)
+    within = ((points - centres_of(points, labels)[labels]) ** 2).sum()
+    return float(1 - (within + 1e-12) / (((points - points.mean(axis=0)) ** 2).sum() + 1e-12))

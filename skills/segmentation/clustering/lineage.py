@@ -9,7 +9,8 @@ from segmentry.skills.segmentation.clustering.algorithms import Method, Proposer
 from segmentry.skills.segmentation.clustering.assigner import ROOT, Step, fit_step
 from segmentry.skills.segmentation.clustering.cloud import Cloud
 from segmentry.skills.segmentation.clustering.cuts import JUDGED_ROWS, adjusted_rand
-from segmentry.skills.segmentation.clustering.stability import bootstrap_jaccard
+from segmentry.skills.segmentation.clustering.stability import Refit, refit_by, repeatability
+from segmentry.skills.segmentation.mixtures.step import ClassStep
 
 FROM_SCRATCH: tuple[Method, ...] = ("kmeans", "gmm", "along_graph", "dbscan")
 
@@ -22,7 +23,7 @@ class Part(Frozen):
     natural: bool  # valleys part it from all its siblings
     split_by: str  # the views in which it differs from them
     reason: str
-    stability: float  # mean bootstrap Jaccard, times its parent's
+    stability: float  # how well other samples repeat it, times its parent's
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,8 @@ class Division:
     natural: list[bool]
     method: Method | None = None  # None where no one call made it, as with natural groups
     straight: bool = False
+    refit: Refit | None = None  # of a mixture
+    rule: ClassStep | None = None  # of a mixture of counts; its owners are the labels
 
     @property
     def k(self) -> int:
@@ -46,7 +49,7 @@ class Division:
 class Lineage:
     cloud: Cloud
     seed: int
-    steps: list[Step] = field(default_factory=list)
+    steps: list[Step | ClassStep] = field(default_factory=list)
     parts: dict[int, Part] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -62,7 +65,8 @@ class Lineage:
 
     @property
     def features(self) -> list[str]:
-        return list(dict.fromkeys(name for step in self.steps for name in step.features))
+        used = dict.fromkeys(name for step in self.steps for name in step.features)
+        return [name for name in used if name in self.cloud.names] or self.cloud.names
 
     def share(self, part: int) -> float:
         return len(self.members[part]) / len(self.cloud.points)
@@ -71,16 +75,21 @@ class Lineage:
         rows = self.members.pop(parent)
         cloud, labels = self.cloud.of(rows), division.labels
         parts = [len(self.parts) + 1 + label for label in range(labels.max() + 1)]
-        step = fit_step(
-            cloud, division.columns, labels, parent, parts, self.seed, division.straight
-        )
-        projected = step.project(cloud.points / cloud.weights, cloud.names)
-        if division.method:
-            points, method = cloud.points[: len(labels), division.columns], division.method
+        step: Step | ClassStep
+        if division.rule and division.refit:
+            step = division.rule.but(parent=parent, owners=[parts[n] for n in division.rule.owners])
+            chances, refit = step.chances(cloud.table), division.refit
         else:
-            points, method = projected, self._finds_again(projected, labels)
-        jaccards = bootstrap_jaccard(points, labels, method, self.seed)
-        assigned = step.chances(projected).argmax(axis=1)
+            step = fit_step(
+                cloud, division.columns, labels, parent, parts, self.seed, division.straight
+            )
+            projected = step.project(cloud.points / cloud.weights, cloud.names)
+            points = cloud.points[:, division.columns] if division.method else projected
+            chances = step.chances(projected)
+            refit = division.refit or refit_by(
+                points, division.method or self._finds_again(projected, labels), division.k
+            )
+        jaccards, assigned = repeatability(labels, refit, self.seed), chances.argmax(axis=1)
         above = self.parts.get(parent)
         self.steps.append(step)
         for label, part in enumerate(parts):

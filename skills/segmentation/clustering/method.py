@@ -5,7 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from segmentry.skills.segmentation.choices import MAX_K
-from segmentry.skills.segmentation.clustering.assigner import ROOT, with_density
+from segmentry.skills.segmentation.clustering.alternatives import Alternative, alternatives
+from segmentry.skills.segmentation.clustering.assigner import ROOT, Step, with_density
+from segmentry.skills.segmentation.clustering.discriminant import explained
 from segmentry.skills.segmentation.clustering.limits import deepen, within_limits
 from segmentry.skills.segmentation.clustering.lineage import Lineage
 from segmentry.skills.segmentation.clustering.problem import Basis, Candidate, Problem
@@ -13,6 +15,7 @@ from segmentry.skills.segmentation.clustering.strategies import STRATEGIES
 from segmentry.skills.segmentation.goal import Goal
 from segmentry.skills.words import joined
 
+LOST = 0.2  # of one feature's variance
 RELEVANT = 0.2  # natural groups outrank a purpose if they explain this much of the variance
 
 
@@ -23,18 +26,38 @@ class Found:
     chosen: Candidate
     natural_groups: int  # that the data has, whether or not they became the segments
     notes: list[str]
+    alternatives: list[Alternative]
 
 
-def choose(candidates: Sequence[Candidate], goal: Goal) -> Candidate:
-    """Groups that are there and serve the goal; else last time's borders; else a cut."""
+def choose(candidates: Sequence[Candidate], problem: Problem) -> Candidate:
+    """Groups that are there and serve the goal; else last time's borders; else a mixture or a cut.
+
+    Groups that valleys part give way to a mixture that explains all that they do.
+    """
     clearest_cut = max((c.clarity for c in candidates if c.basis is Basis.CUT), default=0)
+    mixtures = [c for c in candidates if c.mixture and c.relevance >= RELEVANT]
 
     def rank(candidate: Candidate) -> int:
+        if candidate.mixture:
+            return candidate.basis if candidate.relevance >= RELEVANT else 0
+        if candidate.basis is not Basis.GROUPS:
+            return candidate.basis
         clear = candidate.clarity >= clearest_cut and candidate.relevance >= RELEVANT
-        outranked = candidate.basis is Basis.GROUPS and not (clear or _settles(candidate, goal))
-        return 0 if outranked else candidate.basis
+        stands = clear or _settles(candidate, problem.goal)
+        refined = any(_refines(mixture, candidate, problem) for mixture in mixtures)
+        return candidate.basis if stands and not refined else 0
 
     return max(candidates, key=rank)
+
+
+def _refines(mixture: Candidate, groups: Candidate, problem: Problem) -> bool:
+    """Whether it has more groups, or surer ones, and loses nothing that these say of a feature."""
+    own, other = mixture.division.labels, groups.division.labels
+    lost = max(
+        explained(values[: len(other), None], other) - explained(values[: len(own), None], own)
+        for values in problem.cloud.points.T
+    )
+    return lost < LOST and (own.max() > other.max() or mixture.basis > Basis.LIKELY)
 
 
 def _settles(candidate: Candidate, goal: Goal) -> bool:
@@ -52,21 +75,21 @@ def find_segments(problem: Problem) -> Found | None:
             candidates += strategy(problem)
     if not candidates:
         return None
-    chosen, lineage = choose(candidates, goal), Lineage(problem.cloud, problem.seed)
+    chosen, lineage = choose(candidates, problem), Lineage(problem.cloud, problem.seed)
     division, notes = chosen.division, []
-    if chosen.basis is Basis.GROUPS:
+    if chosen.basis is Basis.GROUPS or division.rule:
         lineage.divide(ROOT, division)
     else:  # the segments of a cut get the valley test too
         families = problem.search.families(division.labels, problem.focus)
         sizes = Counter(families.tolist())
         lineage.divide(ROOT, replace(division, natural=[sizes[n] == 1 for n in families]))
-    if chosen.basis is Basis.BORDERS:
+    if chosen.basis is Basis.BORDERS and not all(division.natural):
         notes.append("No valley fixes the borders, so the previous run's were kept and refitted.")
     elif not goal.of("counts", "max_size"):
         notes += deepen(problem, lineage)
     joined_up = within_limits(problem, lineage)
-    if problem.algorithms == ["dbscan"]:
-        lineage.steps[0] = with_density(lineage.steps[0], problem.cloud)
+    if problem.algorithms == ["dbscan"] and isinstance(first := lineage.steps[0], Step):
+        lineage.steps[0] = with_density(first, problem.cloud)
 
     groups = [candidate for candidate in candidates if candidate.basis is Basis.GROUPS]
     notes += [
@@ -76,4 +99,6 @@ def find_segments(problem: Problem) -> Found | None:
         for c in groups
         if c is not chosen and c.relevance < RELEVANT
     ]
-    return Found(lineage, joined_up, chosen, groups[0].division.k if groups else 0, notes)
+    natural_groups = groups[0].division.k if groups else 0
+    others = alternatives(problem, candidates, chosen)
+    return Found(lineage, joined_up, chosen, natural_groups, notes, others)

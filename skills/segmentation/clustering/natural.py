@@ -8,7 +8,7 @@ import numpy as np
 
 from segmentry.skills.segmentation.choices import Algorithm
 from segmentry.skills.segmentation.clustering.algorithms import Proposer, absorb_noise
-from segmentry.skills.segmentation.clustering.cloud import Cloud
+from segmentry.skills.segmentation.clustering.cloud import ALL, Cloud
 from segmentry.skills.segmentation.clustering.discriminant import (
     fit_discriminant,
     refine,
@@ -63,6 +63,7 @@ class Search:
         self.cloud, self.algorithms, self.seed, self.start = cloud, algorithms, seed, start
         self.on_calendar = np.isin(np.arange(len(cloud.names)), cloud.views.get(LIFE_CYCLE, []))
         self.smallest = max(MIN_SIDE, round(MIN_SHARE * len(cloud.points)))
+        self.groups_by_view: dict[str, int] = {}  # that `run` saw in each view alone
 
     def run(self) -> Groups | None:
         """Return the natural groups, or None where the entities are one continuum."""
@@ -111,6 +112,8 @@ class Search:
             for algorithm, proposal, curved in self._proposals(rows, columns, thorough, least):
                 labels, p = self._merge(rows, proposal, [columns], curved)
                 split = Split(labels, view, columns, algorithm, p)
+                if thorough and view != ALL and view in self.cloud.views and split.k > 1:
+                    self.groups_by_view[view] = max(split.k, self.groups_by_view.get(view, 0))
                 if split.k > 1 and (best is None or (split.k, -p) > (best.k, -best.p)):
                     best = split
         return best

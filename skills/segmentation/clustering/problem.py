@@ -8,23 +8,28 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from segmentry.skills.segmentation.choices import Algorithm
+from segmentry.skills.segmentation.choices import Algorithm, Finder
+from segmentry.skills.segmentation.clustering.assigner import Assigner
 from segmentry.skills.segmentation.clustering.cloud import ALL, Cloud
 from segmentry.skills.segmentation.clustering.cuts import Cut, Judge
+from segmentry.skills.segmentation.clustering.discriminant import explained
 from segmentry.skills.segmentation.clustering.lineage import Division
 from segmentry.skills.segmentation.clustering.natural import Search
 from segmentry.skills.segmentation.features.taming import Space
 from segmentry.skills.segmentation.goal import Goal
+from segmentry.skills.segmentation.mixtures.counts import Block
 from segmentry.skills.words import joined
 
 ENTITIES_PER_SEGMENT = 5
 OVERSIZED = 0.4
+SURVEY = 0.4
 
 
 class Basis(IntEnum):
     """Why the entities might be divided so, the weakest reason first."""
 
     CUT = auto()  # it is convenient
+    LIKELY = auto()  # a mixture divides them so, though no valley shows
     BORDERS = auto()  # the previous run divided them so
     GROUPS = auto()  # the groups are shown to be there
 
@@ -34,11 +39,13 @@ class Candidate:
     """A way to divide the entities, and the evidence for it."""
 
     division: Division
-    algorithm: Algorithm
+    algorithm: Finder
     basis: Basis
     clarity: float = 0
     conclusive: bool = False  # the groups hide nothing finer
     relevance: float = 1  # how much of what the user asked about it explains
+    mixture: str = ""  # the kind that made it
+    view: str = ""  # the only one that it looked at
 
 
 @dataclass
@@ -55,7 +62,25 @@ class Problem:
     space: Space
     everyone: pd.DataFrame  # the features of all the entities, of which the cloud is a sample
     before: pd.DataFrame | None  # the sample's parts and segments by the previous run's assigner
-    same_borders: bool  # the same is asked of this run as of that one
+    earlier: Assigner | None  # that assigner, if the same is asked of this run as of that one
+    blocks: list[Block]  # the categories or questions that may form segments
+
+    def allows(self, mixture: str) -> bool:
+        """A refit keeps to the kind of model that it continues, so that its segments last."""
+        return not self.by_silhouette and (self.earlier is None or self.earlier.strategy == mixture)
+
+    @property
+    def is_survey(self) -> bool:
+        """Whether this is a table with so many answers in words that distances mean little."""
+        worded = sum(block.worded for block in self.blocks)
+        return not self.is_log and worded > 2 and worded >= SURVEY * len(self.blocks)
+
+    def relevance(self, labels: np.ndarray) -> float:
+        """How much of what the user asked about these groups explain."""
+        spaces = (
+            self.cloud.points[: len(labels), own] for own in (self.focus, self.cloud.searched)
+        )
+        return max(explained(points, labels) for points in spaces) if self.has_purpose else 1
 
     @cached_property
     def judge(self) -> Judge:

@@ -6,6 +6,8 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from segmentry.skills.segmentation.clustering.algorithms import NOISE, Method
+from segmentry.skills.segmentation.clustering.bells import bells
+from segmentry.skills.segmentation.clustering.classes import classes, is_sparse
 from segmentry.skills.segmentation.clustering.cloud import Cloud
 from segmentry.skills.segmentation.clustering.cuts import (
     Cut,
@@ -32,21 +34,25 @@ def valleys(problem: Problem) -> Iterator[Candidate]:
     if groups is None:
         return
     cloud, labels = problem.cloud, groups.labels
-    # Overlapping groups leave no valley, so a table's natural groups may be only the coarsest.
+    # Overlapping groups leave no valley, so those of a table or of short histories may be only the
+    # coarsest.
     conclusive = (
-        problem.is_log
-        or problem.has_purpose
+        not is_sparse(problem)
+        if problem.is_log
+        else problem.has_purpose
         or (groups.curved and len(problem.focus) <= 3)
-        or all_bells(cloud.smooth[:, groups.columns], labels, problem.seed)
+        or (
+            not problem.is_survey
+            and all_bells(cloud.smooth[:, groups.columns], labels, problem.seed)
+        )
     )
-    spaces = (cloud.points[:, columns] for columns in (problem.focus, cloud.searched))
     yield Candidate(
         natural_division(cloud, groups),
         groups.algorithm,
         Basis.GROUPS,
         problem.judge.clarity(labels),
         conclusive,
-        max(_explained(points, labels) for points in spaces) if problem.has_purpose else 1,
+        problem.relevance(labels),
     )
 
 
@@ -55,11 +61,6 @@ def natural_division(cloud: Cloud, groups: Groups) -> Division:
     columns = groups.columns if groups.curved else telling_columns(cloud.points, groups.labels)
     natural, reason = [True] * len(split_by), "valleys part the groups"
     return Division(groups.labels, columns, reason, split_by, natural, None, not groups.curved)
-
-
-def _explained(points: np.ndarray, labels: np.ndarray) -> float:
-    within = ((points - centres_of(points, labels)[labels]) ** 2).sum()
-    return float(1 - within / max(((points - points.mean(axis=0)) ** 2).sum(), 1e-12))
 
 
 def cuts(problem: Problem) -> Iterator[Candidate]:
@@ -81,7 +82,9 @@ def cuts(problem: Problem) -> Iterator[Candidate]:
 
 def borders(problem: Problem) -> Iterator[Candidate]:
     """Last time's borders, moved only with the data."""
-    if problem.before is None or not problem.same_borders or NOISE in problem.before.part.array:
+    if problem.before is None or problem.earlier is None or problem.earlier.strategy:
+        return
+    if NOISE in problem.before.part.array:
         return
     labels = renumbered(problem.before.part.to_numpy())
     if labels.max() == 0 or np.bincount(labels).min() < problem.search.smallest:
@@ -99,4 +102,4 @@ def _of_cut(problem: Problem, cut: Cut, basis: Basis) -> Candidate:
     return Candidate(problem.division(cut, reason), algorithm_of(cut.method), basis, cut.clarity)
 
 
-STRATEGIES: tuple[Strategy, ...] = (valleys, cuts, borders)
+STRATEGIES: tuple[Strategy, ...] = (valleys, classes, bells, cuts, borders)

@@ -6,6 +6,9 @@ from segmentry.skills.frozen import Frozen
 from segmentry.skills.segmentation.choices import Structure
 from segmentry.skills.segmentation.clustering.lineage import Part
 from segmentry.skills.segmentation.clustering.stability import DOUBTFUL, STABLE
+from segmentry.skills.words import percent
+
+SURE = 0.95
 
 
 class Evidence(Frozen):
@@ -30,8 +33,12 @@ def judge(
     shares: Mapping[int, float],
     natural_groups: int,
     noun: str,
+    sureness: float | None = None,
 ) -> Verdict:
-    """`shares` are those of the final parts. `natural_groups` were found, used or not."""
+    """`shares` are those of the final parts. `natural_groups` were found, used or not.
+
+    `sureness` is a mixture's mean confidence.
+    """
     segments = {}
     for segment in sorted(set(segment_of.values())):
         own = [part for part in segment_of if segment_of[part] == segment]
@@ -47,14 +54,31 @@ def judge(
         [evidence for evidence in segments.values() if evidence.natural],
     )
     structure: Structure
+    apart = (
+        f", but they overlap: about {percent(sureness)} of the {noun} are in the right one."
+        if sureness is not None and sureness < SURE
+        else f": few {noun} lie between them."
+    )
     if len(naturals) == count:
         structure = "natural"
-        sentence = f"These {count} segments are really there: few {noun} lie between them."
+        sentence = f"These {count} segments are really there{apart}"
     elif sum(evidence.share for evidence in naturals) > 0.5:
         structure = "natural"
         sentence = (
-            f"{len(naturals)} of these {count} segments are really there, with few {noun} between "
-            "them; the others are cuts through a group that has no gaps."
+            f"{len(naturals)} of these {count} segments are really there{apart} The others are "
+            "cuts through a group that has no gaps."
+        )
+    elif sureness is not None:
+        steady = all(evidence.stability >= STABLE for evidence in segments.values())
+        structure = "reproducible" if steady else "constructive"
+        sentence = (
+            f"These {count} segments are the likeliest groups of {noun}, but they are not shown to "
+            "be natural: they may be stretches of one smooth scale, or repeat a column. "
+            + (
+                "They come out the same each time."
+                if steady
+                else "Another sample could give others."
+            )
         )
     else:
         if natural_groups > 1:

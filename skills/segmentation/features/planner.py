@@ -20,6 +20,7 @@ from segmentry.skills.segmentation.features.plan import (
     Recipe,
     Source,
 )
+from segmentry.skills.segmentation.features.scales import in_order
 from segmentry.skills.segmentation.features.statistics import (
     DAY_PARTS,
     DESCRIBES,
@@ -264,6 +265,8 @@ def _attribute_specs(data: Survey, name: str, levels: list[str]) -> Iterator[Spe
         yield from [("is_open", name, None, None)] * column.open_ended
     elif column.choices:
         yield from (("has_choice", name, level, None) for level in levels[:ATTRIBUTE_LEVELS])
+    elif order := in_order(levels):
+        yield "scale", name, "|".join(order), None
     elif column.type == "number":
         two_valued = column.distinct == 2
         yield (

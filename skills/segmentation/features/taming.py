@@ -10,6 +10,7 @@ from typing import Literal
 
 import numpy as np
 import pandas as pd
+from scipy.linalg import block_diag
 
 from segmentry.skills.frozen import Frozen
 from segmentry.skills.segmentation.features.plan import Feature
@@ -134,6 +135,12 @@ class Space(Frozen):
     @property
     def features(self) -> list[str]:
         return [taming.feature for taming in self.tamings]
+
+    def including(self, tamings: list[Taming]) -> "Space":
+        """With more features, which have no say in how the others' gaps are filled."""
+        added = [taming for taming in tamings if taming.feature not in self.features]
+        covariance = block_diag(self.covariance, np.eye(len(added))).tolist()
+        return Space(tamings=self.tamings + added, covariance=covariance)
 
     def points(self, table: pd.DataFrame, only: Iterable[str] | None = None) -> np.ndarray:
         points = self.filled(tamed(self.tamings, table))

@@ -8,14 +8,14 @@ import pandas as pd
 from segmentry.skills.errors import InputError, listing
 from segmentry.skills.frozen import Frozen
 from segmentry.skills.reading import names
-from segmentry.skills.segmentation.choices import Algorithm
+from segmentry.skills.segmentation.choices import Algorithm, Finder
 from segmentry.skills.segmentation.clustering.alternatives import Alternative
-from segmentry.skills.segmentation.clustering.assigner import Assigner
+from segmentry.skills.segmentation.clustering.assigner import Assigner, Occasions
 from segmentry.skills.segmentation.clustering.cloud import make_cloud
 from segmentry.skills.segmentation.clustering.cuts import Judge
 from segmentry.skills.segmentation.clustering.limits import BY_REVIEWER, divide
 from segmentry.skills.segmentation.clustering.lineage import Lineage, Part
-from segmentry.skills.segmentation.clustering.method import find_segments
+from segmentry.skills.segmentation.clustering.method import Found, find_segments
 from segmentry.skills.segmentation.clustering.problem import Problem
 from segmentry.skills.segmentation.clustering.recommender import recommend
 from segmentry.skills.segmentation.clustering.verdict import Verdict, judge
@@ -23,6 +23,8 @@ from segmentry.skills.segmentation.features.plan import Plan
 from segmentry.skills.segmentation.features.select import SAMPLE, Choice
 from segmentry.skills.segmentation.features.taming import fit_space, fit_tamings
 from segmentry.skills.segmentation.goal import Goal
+from segmentry.skills.segmentation.mixtures.counts import blocks_of
+from segmentry.skills.segmentation.mixtures.step import ClassStep
 from segmentry.skills.segmentation.precedent import Precedent
 from segmentry.skills.segmentation.settings import Parameters
 
@@ -34,7 +36,7 @@ class Fit(Frozen):
 
     assigner: Assigner
     lineage: dict[int, Part]
-    algorithm: Algorithm
+    algorithm: Finder
     algorithm_scores: dict[Algorithm, float]
     k_scores: dict[int, float]
     measured_on: dict[str, float]  # the features of the silhouette, and their weights
@@ -45,7 +47,10 @@ class Fit(Frozen):
 
     def verdict(self, assigned: pd.DataFrame, noun: str) -> Verdict:
         shares = assigned.part.value_counts(normalize=True).to_dict()
-        return judge(self.lineage, self.assigner.segments, shares, self.natural_groups, noun)
+        sureness = assigned.confidence.mean() if self.assigner.strategy else None
+        return judge(
+            self.lineage, self.assigner.segments, shares, self.natural_groups, noun, sureness
+        )
 
 
 @dataclass(frozen=True)
@@ -71,6 +76,7 @@ class Material:
         cloud = make_cloud(plan, sample, space, choice.searched, self.reliability, settings.seed)
         scores = recommend(cloud.points[:, cloud.searched], len(self.features))
         algorithm = self.goal.algorithm or self.parameters.algorithm
+        before = precedent.assigned(sample)
         problem = Problem(
             cloud=cloud,
             goal=self.goal,
@@ -83,10 +89,37 @@ class Material:
             seed=settings.seed,
             space=space,
             everyone=self.features,
-            before=precedent.assigned(sample),
-            same_borders=precedent.same_borders(self.goal, self.parameters, choice.focus),
+            before=before,
+            earlier=None
+            if before is None
+            else precedent.standing(self.goal, self.parameters, choice.focus),
+            blocks=blocks_of(plan, sample, self._usable()),
         )
         return problem, scores, sample
+
+    def _usable(self) -> set[str]:
+        """A mixture weighs noise and repeats itself, so it takes what the gates removed too."""
+        goal, plan = self.goal, self.plan
+        bound = {f.name for f in plan.forming if goal.cut_on.covers(f, plan.roles)}
+        names = bound if goal.binding and bound else {feature.name for feature in plan.forming}
+        return names - {*goal.left_out(plan), *self.choice.dropped}
+
+    def assigner(self, problem: Problem, found: Found) -> Assigner:
+        """Its space has every feature that scoring must build."""
+        plan, sample, steps = self.plan, problem.cloud.table, found.lineage.steps
+        needs = [name for step in steps if isinstance(step, ClassStep) for name in step.needs]
+        counted, occasions = plan.find("active_days") or plan.find("event_count"), None
+        if counted:
+            occasions = Occasions(feature=counted.name, usual=sample[counted.name].mean())
+            needs.append(counted.name)
+        tamings = fit_tamings([plan.by_name[name] for name in dict.fromkeys(needs)], sample)
+        return Assigner(
+            space=problem.space.including(tamings),
+            steps=steps,
+            segments=found.groups,
+            strategy=found.chosen.mixture,
+            occasions=occasions,
+        )
 
 
 def fit_segments(material: Material) -> Fit:
@@ -107,7 +140,7 @@ def fit_segments(material: Material) -> Fit:
     lineage, columns, curve = found.lineage, found.chosen.division.columns, problem.curve
     if set(columns) != set(problem.focus):  # show the curve where the groups are
         curve = Judge(cloud.points[:, columns], problem.algorithms, problem.seed).curve(problem.ks)
-    assigner = Assigner(space=problem.space, steps=lineage.steps, segments=found.groups)
+    assigner = material.assigner(problem, found)
     numbers = precedent.numbers(assigner.assign(features).segment, features)
     segments = {part: numbers[group] for part, group in found.groups.items() if group in numbers}
     sampled = [
@@ -122,6 +155,7 @@ def fit_segments(material: Material) -> Fit:
         k_scores=curve,
         measured_on={cloud.names[n]: float(cloud.weights[n]) for n in columns},
         natural_groups=found.natural_groups,
+        alternatives=found.alternatives,
         notes=found.notes + sampled * (len(features) > SAMPLE),
         next_number=max(precedent.next_number, max(segments.values()) + 1),
     )

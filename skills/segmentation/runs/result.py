@@ -8,7 +8,7 @@ import pandas as pd
 
 from segmentry.skills.frozen import Frozen
 from segmentry.skills.reading.frames import own_ids, with_ids
-from segmentry.skills.segmentation.choices import Algorithm, Structure
+from segmentry.skills.segmentation.choices import Finder, Structure
 from segmentry.skills.segmentation.clustering.lineage import Part
 from segmentry.skills.segmentation.clustering.verdict import Evidence
 from segmentry.skills.segmentation.features.select import Screening
@@ -44,7 +44,7 @@ class RunResult(Frozen):
     reviewed_by: str | None
     structure: Structure
     verdict: str
-    algorithm: Algorithm
+    algorithm: Finder
     entities: str
     n_entities: int
     n_segments: int

@@ -1,0 +1,1 @@
+"""Models in which each entity belongs to one of a few classes, and the classes may overlap."""
