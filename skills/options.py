@@ -4,7 +4,6 @@ One model is at once a command's options, its YAML file, its deployment's form a
 arguments of its Python call.
 """
 
-import re
 from collections.abc import Mapping
 from datetime import datetime
 from pathlib import Path
@@ -15,12 +14,14 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 from segmentry.skills.display.forms import lay_out
 from segmentry.skills.errors import InputError, nearest
 from segmentry.skills.reading.choices import Blanks, DateOrder, DecimalMark
+from segmentry.skills.urls import SECRET_URLS_VARIABLE, public
 
 if TYPE_CHECKING:
     from segmentry.skills.reading.table import Hints
 
 PASSWORD_VARIABLE = "SEGMENTRY_DB_PASSWORD"
-URL_PASSWORD = re.compile(r"^([\w+]+://[^:/]*):(.*)(@[^@]*)$|[?&](?:password|pwd)=([^&]*)", re.I)
+DATABASE_OPTIONS = ("data", "write_db", "db")
+URL_OPTIONS = (*DATABASE_OPTIONS, "mlflow", "api_base", "dask_storage")
 
 
 def _as_list(value: Any) -> Any:
@@ -72,17 +73,20 @@ class Options(BaseModel):
                 elif not name or found["type"] == "value_error":
                     problems.append(reason)
                 else:
-                    given = "" if found["type"] == "missing" else f" {found['input']!r}"
+                    is_shown = found["type"] != "missing" and name not in URL_OPTIONS
+                    given = f" {found['input']!r}" if is_shown else ""
                     problems.append(f"--{name.replace('_', '-')}{given}: {reason}.")
             raise InputError(" ".join(problems)) from None
 
-    @field_validator("data", "write_db", "db", "mlflow", check_fields=False)
+    @field_validator(*URL_OPTIONS, check_fields=False)
     @classmethod
-    def _has_no_password(cls, url: str | None) -> str | None:
-        if url and URL_PASSWORD.search(url):
+    def _has_no_secret(cls, url: str | None) -> str | None:
+        if url and public(url) != url:
             raise ValueError(
-                "A database URL must not hold its password, since Prefect stores and shows every "
-                "parameter. Set SEGMENTRY_DB_PASSWORD, or name a Secret block in password_block."
+                "A URL must hold no password, and no value that may be a secret, since Prefect "
+                f"stores and shows every parameter. Give {public(url)} here, and the whole URL in "
+                f"{SECRET_URLS_VARIABLE}. A database's password may also be in "
+                f"{PASSWORD_VARIABLE}, or in a Secret block named by password_block."
             )
         return url
 

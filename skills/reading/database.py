@@ -9,9 +9,11 @@ import sqlalchemy as sa
 
 from segmentry.skills.errors import InputError, UnclearInput, listing, nearest
 from segmentry.skills.reading.layout import Raw, check_width, stage_records
+from segmentry.skills.urls import public, unlocked
 
 ROWS_PER_TRIP = 20_000
 SQLGLOT_DIALECTS = {"postgresql": "postgres", "mssql": "tsql", "mariadb": "mysql"}
+DRIVER_PACKAGES = {"psycopg": "'psycopg[binary]'", "MySQLdb": "mysqlclient"}
 READ_ONLY = {
     "sqlite": "PRAGMA query_only = ON",
     "postgresql": "SET TRANSACTION READ ONLY",
@@ -23,28 +25,37 @@ READ_ONLY = {
 
 @contextmanager
 def connected(url: str, password: str | None) -> Iterator[sa.Connection]:
-    """Connect, and turn the database's errors into ours, with no password in them."""
+    """Connect, and turn the database's errors into ours, with no secret in them."""
+    with unlocked(url) as whole:
+        try:
+            with _connect(whole, password) as connection:
+                yield connection
+        except ModuleNotFoundError as error:
+            package = DRIVER_PACKAGES.get(str(error.name), error.name)
+            raise InputError(f"The database's driver is missing: pip install {package}") from None
+        except sa.exc.SQLAlchemyError as error:
+            detail = str(getattr(error, "orig", error)).strip().partition("\n")[0]
+            raise InputError(
+                f"{public(url)} could not be used: "
+                f"{detail.replace(password, '***') if password else detail}. "
+                "Check the SQLAlchemy URL and the table or query. A password comes from "
+                "SEGMENTRY_DB_PASSWORD or --password-block."
+            ) from None
+
+
+def _connect(url: str, password: str | None) -> sa.Connection:
     try:
         address = sa.make_url(url)
         if address.drivername in ("postgres", "postgresql"):
             address = address.set(drivername="postgresql+psycopg")
-        if address.get_backend_name() == "sqlite":
-            if not Path(address.database or "").is_file():  # SQLite would create it
-                raise InputError(f"The SQLite file {address.database!r} was not found.")
-        elif password:
+        is_file = address.get_backend_name() == "sqlite"
+        if password and not is_file and not address.password:
             address = address.set(password=password)
-        with sa.create_engine(address, poolclass=sa.NullPool).connect() as connection:
-            yield connection
-    except ModuleNotFoundError as error:
-        package = "'psycopg[binary]'" if error.name == "psycopg" else error.name
-        raise InputError(f"The database's driver is missing: pip install {package}") from None
-    except sa.exc.SQLAlchemyError as error:
-        detail = str(getattr(error, "orig", error)).strip().splitlines()[0]
-        raise InputError(
-            f"{url} could not be used: {detail.replace(password, '***') if password else detail}. "
-            "Check the SQLAlchemy URL and the table or query. A password comes from "
-            "SEGMENTRY_DB_PASSWORD or --password-block."
-        ) from None
+        if not is_file or Path(address.database or "").is_file():  # SQLite would create it
+            return sa.create_engine(address, poolclass=sa.NullPool).connect()
+    except (TypeError, ValueError) as error:  # how a driver refuses a key or value of the query
+        raise sa.exc.ArgumentError(str(error)) from None
+    raise InputError(f"The SQLite file {address.database!r} was not found.")
 
 
 def open_database(
@@ -82,7 +93,8 @@ def _existing(connection: sa.Connection, table: str | None) -> str:
         raise UnclearInput(message, "table", known)
     if not catalogue.has_table(name, schema or None):
         raise InputError(f"The database has no table {table!r}. {nearest(name, known)}")
-    quote = connection.dialect.identifier_preparer.quote_identifier
+    # Only where needed: Oracle and Snowflake keep `orders` as ORDERS, which quotes would miss.
+    quote = connection.dialect.identifier_preparer.quote
     return ".".join(quote(part) for part in (schema, name) if part)
 
 

@@ -46,7 +46,7 @@ def write_assignments(
             connection.exec_driver_sql("BEGIN IMMEDIATE")  # its driver would commit the CREATE
         target = _target(connection, table)
         target.create(connection, checkfirst=True)
-        connection.execute(target.delete())
+        connection.execute(target.delete().where(sa.true()))  # BigQuery wants a WHERE
         for start in range(0, len(assignments), ROWS_PER_TRIP):
             batch = assignments[start : start + ROWS_PER_TRIP].astype(object)
             connection.execute(target.insert(), batch.where(batch.notna(), None).to_dict("records"))

@@ -12,17 +12,30 @@ import fsspec
 import pandas as pd
 from prefect import flow, task
 from prefect.cache_policies import NO_CACHE
+from pydantic import SecretStr
 
 from segmentry.skills.errors import InputError, require_extra
+from segmentry.skills.frozen import Frozen
 from segmentry.skills.reading import sql
 from segmentry.skills.segmentation.features.build import Progress, Runner, run_here
 from segmentry.skills.segmentation.features.plan import ENTITY
 from segmentry.skills.storage.files import read_json, write_json
+from segmentry.skills.urls import public, unlocked
 from segmentry.tasks.settings import Source
 
 EVENTS_PER_PARTITION = 5_000_000  # what one worker groups in about a gigabyte
 MIN_PARTITIONS = 8  # so that a lost worker loses little
 CONNECT_SECONDS = 15
+
+
+class Shared(Frozen):
+    """A folder that the workers share. Prefect stores a flow's parameters, but no SecretStr."""
+
+    url: SecretStr
+    root: str
+
+    def opened(self) -> tuple[Any, str]:
+        return fsspec.core.url_to_fs(self.url.get_secret_value())[0], self.root
 
 
 def runner_for(source: Source, rows: int, folder: Path) -> Runner:
@@ -39,7 +52,7 @@ def runner_for(source: Source, rows: int, folder: Path) -> Runner:
             partitions = _spread(db, events, queries, count, folder / "partitions", shared)
             building = build_partitions.with_options(task_runner=task_runner)
             building(shared, partitions, source.memory_limit, progress)
-            storage, root = fsspec.core.url_to_fs(shared)
+            storage, root = shared.opened()
             parts = [
                 pd.read_parquet(f"{root}/features-{n}.parquet", filesystem=storage)
                 for n in partitions
@@ -68,22 +81,25 @@ def _task_runner(address: str) -> Any:
 
 
 @contextmanager
-def _shared_folder(url: str) -> Iterator[str]:
-    try:
-        storage, root = fsspec.core.url_to_fs(url)
-        root = f"{root}/segmentry-{secrets.token_hex(6)}"
-        storage.makedirs(root, exist_ok=True)
-    except (OSError, ValueError, ImportError) as error:
-        raise InputError(f"--dask-storage {url} cannot be used: {error}") from error
-    try:
-        yield storage.unstrip_protocol(root)
-    finally:
-        if storage.exists(root):
-            storage.rm(root, recursive=True)
+def _shared_folder(url: str) -> Iterator[Shared]:
+    with unlocked(url) as whole:
+        try:
+            storage, root = fsspec.core.url_to_fs(whole)
+            if whole != public(whole) and "?" in root:
+                raise ValueError("this store would take the query for part of a folder's name")
+            root = f"{root}/segmentry-{secrets.token_hex(6)}"
+            storage.makedirs(root, exist_ok=True)
+        except (OSError, ValueError, ImportError) as error:
+            raise InputError(f"--dask-storage {url} cannot be used: {error}") from error
+        try:
+            yield Shared(url=SecretStr(whole), root=root)
+        finally:
+            if storage.exists(root):
+                storage.rm(root, recursive=True)
 
 
 def _spread(
-    db: sql.Connection, events: str, queries: list[str], count: int, local: Path, shared: str
+    db: sql.Connection, events: str, queries: list[str], count: int, local: Path, shared: Shared
 ) -> list[int]:
     """Stream the events to partitions that each hold whole entities. Return their numbers."""
     db.execute(
@@ -92,7 +108,7 @@ def _spread(
     )
     numbers = sorted(int(path.name.removeprefix("part=")) for path in local.glob("part=*"))
     write_json(local / "queries.json", queries)
-    storage, root = fsspec.core.url_to_fs(shared)
+    storage, root = shared.opened()
     for path in sorted(p for p in local.rglob("*") if p.is_file()):
         name = "-".join(path.relative_to(local).parts).replace("part=", "events-")
         storage.put_file(str(path), f"{root}/{name}")
@@ -103,7 +119,7 @@ def _spread(
 
 @flow(name="features-on-dask", persist_result=False, validate_parameters=False)
 def build_partitions(
-    shared: str, partitions: list[int], memory_limit: str, progress: Progress
+    shared: Shared, partitions: list[int], memory_limit: str, progress: Progress
 ) -> None:
     """Dask gives the partitions of a worker that dies to another."""
     futures = [build_partition.submit(shared, number, memory_limit) for number in partitions]
@@ -113,11 +129,11 @@ def build_partitions(
 
 
 @task(name="Features of one partition", cache_policy=NO_CACHE, persist_result=False)
-def build_partition(shared: str, number: int, memory_limit: str) -> None:
-    storage, root = fsspec.core.url_to_fs(shared)
+def build_partition(shared: Shared, number: int, memory_limit: str) -> None:
+    storage, root = shared.opened()
     if not storage.exists(f"{root}/queries.json"):
         raise InputError(
-            f"A Dask worker cannot see {shared}. Give --dask-storage a place that all share."
+            f"A Dask worker cannot see {root}. Give --dask-storage a place that all share."
         )
     with TemporaryDirectory() as scratch, sql.connect(Path(scratch), memory_limit) as db:
         here = Path(scratch)

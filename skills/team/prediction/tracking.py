@@ -14,6 +14,7 @@ import pandas as pd
 
 from segmentry.skills.errors import InputError, nearest, require_extra
 from segmentry.skills.team.prediction.predictor import Predictor
+from segmentry.skills.urls import scrubbed, unlocked
 
 EXPERIMENT, MODEL = "segmentry", "model"
 LISTED = 200
@@ -138,14 +139,17 @@ def open_store(uri: str | None, home: Path) -> Iterator[Store]:
     if uri is None:
         home.mkdir(parents=True, exist_ok=True)
         uri = f"sqlite:///{home.absolute() / 'mlflow.db'}"
-    beside = None
-    if uri.startswith("sqlite"):
-        beside = Path(uri.removeprefix("sqlite:///")).parent / "mlartifacts"
-    try:
-        yield Store(mlflow.MlflowClient(uri, uri), beside)
-    except mlflow.MlflowException as error:
-        cause = str(error.message).splitlines()[0][:300].rstrip(".")
-        raise InputError(f"MLflow refused: {cause}. Check the names, and --mlflow.") from None
+    beside = (
+        Path(uri.removeprefix("sqlite:///")).parent / "mlartifacts"
+        if uri.startswith("sqlite")
+        else None
+    )
+    with unlocked(uri) as whole:
+        try:
+            yield Store(mlflow.MlflowClient(whole, whole), beside)
+        except mlflow.MlflowException as error:
+            cause = scrubbed(str(error.message), whole).splitlines()[0][:300].rstrip(".")
+            raise InputError(f"MLflow refused: {cause}. Check the names, and --mlflow.") from None
 
 
 def ui_is_up(address: str) -> bool:
