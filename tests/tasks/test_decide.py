@@ -1,7 +1,9 @@
 """The one way to a model, against a scripted one that is reached through LiteLLM."""
 
+from typing import Annotated
+
 import pytest
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from segmentry import InputError, Settings
 from segmentry.tasks.agent import Desk, Run
@@ -104,3 +106,23 @@ def test_a_reply_is_paid_for_once_and_a_precedent_not_at_all(desk, model):
     ]
     assert len(model.requests) == 1
     assert ask(desk(), "Other?", Pick(column="gone")) == "income"
+
+
+class Words(BaseModel):
+    name: str = Field(default="", max_length=5)
+    reasoning: str = Field(default="", max_length=20)
+    captions: list[Annotated[str, Field(max_length=20)]] = []
+
+
+@pytest.mark.parametrize(
+    "reply, kept",
+    [
+        ({"reasoning": "one two three four five six"}, {"reasoning": "one two three four…"}),
+        ({"captions": ["It is 1.5. It was 2.25 before."]}, {"captions": ["It is 1.5."]}),
+        ({"captions": ["They spend more than 1,000 less"]}, {}),
+        ({"name": "Big. Spenders"}, {}),
+    ],
+)
+def test_long_words_are_shortened_only_where_that_keeps_their_sense(desk, model, reply, kept):
+    model.replies["Words"] = reply
+    assert decide(desk(), Question("Say", {}, Words())) == Words(**kept)
