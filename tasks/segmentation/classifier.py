@@ -1,5 +1,6 @@
 """Classifier: can the segments be learnt from the features? If not, where does the fault lie?"""
 
+import textwrap
 from typing import Literal
 
 from pydantic import Field
@@ -32,7 +33,7 @@ class Diagnosis(Frozen):
 
 
 class Validation(Result):
-    scores: Separability
+    scores: Separability  # with no figures if the classifier failed
     reasoning: str
 
 
@@ -44,10 +45,14 @@ def validate_segments(desk: Desk, features: Features, clustering: Clustering) ->
     segments = features.assigned(assigner).segment.to_numpy()
     rows, names = stratified_sample(segments), assigner.forming()
     points = assigner.space.points(table.iloc[rows], names)
-    scores = cross_validate(points, segments[rows], names, choice.model, settings.seed)
+    try:
+        scores = cross_validate(points, segments[rows], names, choice.model, settings.seed)
+    except Exception as error:  # noqa: BLE001 (the segments do not depend on this check)
+        return _unavailable(choice, error)
 
     weak = [segment for segment, f1 in scores.per_class_f1.items() if f1 < settings.min_f1]
-    diagnosis = _diagnose(desk, scores, weak) if scores.cv_f1_macro < settings.min_f1 else None
+    is_low = scores.cv_f1_macro is not None and scores.cv_f1_macro < settings.min_f1
+    diagnosis = _diagnose(desk, scores, weak) if is_low else None
     return Validation(
         scores=scores,
         reasoning=(diagnosis or choice).reasoning,
@@ -71,6 +76,23 @@ def validate_segments(desk: Desk, features: Features, clustering: Clustering) ->
                 "top_features": dict(list(scores.feature_importances.items())[:5]),
             },
             recommendation=diagnosis.action if diagnosis else "proceed",
+        ),
+    )
+
+
+def _unavailable(choice: ModelChoice, error: Exception) -> Validation:
+    cause = textwrap.shorten(f"{type(error).__name__}: {error}", 300)
+    return Validation(
+        scores=Separability(model=choice.model),
+        reasoning=choice.reasoning,
+        message=Message(
+            what_was_done=f"The {choice.model.replace('_', ' ')} model failed: F1 is unavailable.",
+            what_was_not_done="Nothing checked that the segments can be learnt.",
+            issues=[
+                f"F1 is unavailable, and --min-f1 was not checked: the classifier {choice.model} "
+                f"failed ({cause}). --classifier chooses another."
+            ],
+            metrics={"model": choice.model},
         ),
     )
 

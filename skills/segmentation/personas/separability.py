@@ -49,14 +49,16 @@ MODELS: dict[ClassifierModel, Callable[[int], Any]] = {
 
 
 class Separability(Frozen):
+    """The scores are None if the classifier failed."""
+
     model: ClassifierModel
-    folds: int
-    n_sampled: int
-    cv_accuracy: float
-    cv_f1_macro: float
-    cv_f1_weighted: float
-    per_class_f1: dict[int, float]
-    feature_importances: dict[str, float]
+    folds: int = 0
+    n_sampled: int = 0
+    cv_accuracy: float | None = None
+    cv_f1_macro: float | None = None
+    cv_f1_weighted: float | None = None
+    per_class_f1: dict[int, float] = {}  # noqa: RUF012
+    feature_importances: dict[str, float] = {}  # noqa: RUF012
 
 
 def stratified_sample(segments: np.ndarray) -> np.ndarray:

@@ -50,7 +50,7 @@ class RunResult(Frozen):
     n_segments: int
     silhouette: float
     stability: float
-    cv_f1_macro: float
+    cv_f1_macro: float | None  # None if the classifier failed
     warnings: list[str]
     notes: list[str]
     must_haves_not_found: list[str]
