@@ -4,6 +4,7 @@ DuckDB scans a regular UTF-8 file in place. Anything else (another encoding, rag
 line ends) is first streamed through Python's reader, which is slower and more forgiving.
 """
 
+import codecs
 import csv
 import re
 from collections import Counter
@@ -26,6 +27,7 @@ MAX_LINE_CHARACTERS = 4 * MAX_CELL_CHARACTERS
 ENCODINGS = {"utf_8": 2, "cp1252": 1} | dict.fromkeys(
     "utf_16 utf_16_le utf_16_be utf_32 latin_1 cp1251 cp1253 cp932 gb18030".split(), 0.0
 )
+_PADDING = re.compile(r"[\0\x1a\r\n]*")
 _PLAIN_LINE = re.compile(rb"(?m)^[^\0\n\x80-\xff]*+(?:\n|\Z)")  # says nothing of the encoding
 
 
@@ -36,6 +38,13 @@ def open_delimited(
     csv.field_size_limit(MAX_CELL_CHARACTERS)
     declared = encoding is not None
     encoding = encoding or _encoding(path, origin, whole=not in_place)
+    has_nul = _has_nul(path)
+    damaged = _line_with_nul(path, encoding, origin) if has_nul else None
+    if damaged and not declared:
+        raise InputError(
+            f"{origin}, line {damaged:,}: a NUL byte, so the file is damaged or binary. Mend or "
+            f"export it again. With --encoding {encoding} it is read without such bytes."
+        )
     separator = _separator(list(islice(_lines(path, encoding, origin), HEAD_RECORDS)))
     head = list(islice(_records(path, encoding, separator, origin), HEAD_RECORDS))
     layout = find_layout(head, origin)
@@ -46,9 +55,11 @@ def open_delimited(
         raw.warnings.append(
             f"The file is not UTF-8. It was read as {encoding}; --encoding sets it."
         )
+    if damaged:
+        raw.warnings.append(f"NUL bytes were left out, the first on line {damaged:,} of {origin}.")
 
     regular = layout.skip == 1 and separator != " " and all(len(cells) == width for cells in head)
-    if in_place and regular and encoding.startswith("utf-8"):
+    if in_place and regular and not has_nul and encoding.startswith("utf-8"):
         columns = ", ".join(f"c{n}: 'VARCHAR'" for n in range(width))
         relation = (
             f"read_csv({sql.file(path)}, auto_detect = false, header = true, quote = '\"', "
@@ -63,13 +74,41 @@ def open_delimited(
     return replace(raw, relation=relation, set_aside=set_aside)
 
 
+def _has_nul(path: Path) -> bool:
+    with path.open("rb") as stream:
+        return any(b"\0" in block for block in iter(lambda: stream.read(2**22), b""))
+
+
+def _line_with_nul(path: Path, encoding: str, origin: str) -> int | None:
+    """The first line with a NUL character, other than those that pad the end of the file."""
+    first = None
+    for number, line in enumerate(_raw_lines(path, encoding, origin, errors="replace"), start=1):
+        if first is None and "\0" in line:
+            first, line = number, line[line.index("\0") :]
+        if first and not _PADDING.fullmatch(line):
+            return first
+    return None
+
+
+def _is_wide(start: bytes) -> bool:
+    """Whether NUL bytes are the halves of UTF-16's or UTF-32's characters, rather than damage."""
+    if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)):
+        return True
+    # There every separator, digit and line end has one, and all on the same side.
+    start = re.sub(rb"(?:\0{4})+", b"", start)
+    even, odd = start[::2].count(0), start[1::2].count(0)
+    return max(even, odd) > max(3, len(start) / 12)
+
+
 def _encoding(path: Path, origin: str, whole: bool) -> str:
     with path.open("rb") as stream:
+        stray = re.compile(rb"(?:\0{8})+" if _is_wide(stream.read(4096)) else rb"\0+")
+        stream.seek(0)
         while True:
             block = bytearray(stream.read(2**20))
             while block[-1:] > b"\x7f" and (more := stream.read(4)):  # end on a whole character
                 block += more
-            if (sample := _PLAIN_LINE.sub(b"", block)) or not (block and whole):
+            if (sample := _PLAIN_LINE.sub(b"", stray.sub(b"", block))) or not (block and whole):
                 break
     # A table's cells are messier than the prose that the default threshold is meant for.
     matches = from_bytes(sample, threshold=1, cp_isolation=[*ENCODINGS])
@@ -83,16 +122,20 @@ def _encoding(path: Path, origin: str, whole: bool) -> str:
 
 
 def _lines(path: Path, encoding: str, origin: str) -> Iterator[str]:
+    lines = _raw_lines(path, encoding, origin)
+    return filter(None, (line.replace("\0", "").strip("\x1a\ufeff") for line in lines))
+
+
+def _raw_lines(path: Path, encoding: str, origin: str, errors: str = "strict") -> Iterator[str]:
     try:
-        with path.open(encoding=encoding, newline="") as stream:
+        with path.open(encoding=encoding, errors=errors, newline="") as stream:
             while line := stream.readline(MAX_LINE_CHARACTERS):
                 if len(line) == MAX_LINE_CHARACTERS:
                     raise InputError(
                         f"{origin} has a line past the limit of {MAX_LINE_CHARACTERS:,} "
                         "characters. Leave out the column that holds documents."
                     )
-                if line := line.replace("\0", "").strip("\x1a\ufeff"):
-                    yield line
+                yield line
     except (UnicodeError, LookupError) as error:
         raise InputError(
             f"{origin} cannot be read as {encoding} ({error}). Name its encoding with --encoding."

@@ -18,16 +18,18 @@ from typing import Any
 import duckdb
 
 from segmentry.skills.errors import InputError, UnclearInput, listing
-from segmentry.skills.reading import sql
+from segmentry.skills.reading import labelled, lakes, sql
 from segmentry.skills.reading.delimited import open_delimited
 from segmentry.skills.reading.layout import Raw, check_width
 from segmentry.skills.reading.table import MAX_PACKING_RATIO, MAX_UNPACKED_BYTES, Hints, Table
 from segmentry.skills.reading.workbook import open_workbook
 
 DATA_SUFFIXES = {".csv", ".tsv", ".parquet", ".pq", ".jsonl", ".ndjson", ".gz", ".xlsx"}
+DATA_SUFFIXES |= {".bz2", ".xz", ".sav", ".zsav", ".dta"}
 UNPACKERS: dict[bytes, Callable[[Path], Any]] = {
     b"\x1f\x8b": gzip.open,
-    b"BZh9": bz2.open,
+    # The digit is the size of a block. The mark of a block or of the end follows: text has neither.
+    **{b"BZh%d%b" % (n, mark): bz2.open for n in range(1, 10) for mark in (b"1AY&SY", b"\x17rE8P")},
     b"\xfd7zXZ": lzma.open,
 }
 
@@ -59,7 +61,8 @@ def files_of(source: str) -> list[Path]:
 def fingerprint(files: list[Path]) -> str:
     """A hash of the files' content, wherever they lie."""
     whole = hashlib.sha256()
-    for path in files:
+    delta = lakes.delta_table_of(files)
+    for path in files + (lakes.last_commit(delta) if delta else []):
         with path.open("rb") as stream:
             whole.update(hashlib.file_digest(stream, "sha256").digest())
         if len(files) > 1:  # folders such as region=west are data too
@@ -78,6 +81,10 @@ def open_files(
     db: sql.Connection, files: list[Path], hints: Hints, folder: Path, in_place: bool
 ) -> Raw:
     """Open files of one format as one table. `folder` takes what has to be unpacked or staged."""
+    if delta := lakes.delta_table_of(files):
+        live = Path(mkdtemp(dir=folder)) / "live.parquet"
+        source = lakes.stage_delta(db, delta, files, live)
+        return replace(_open_parquet(db, [live]), source=source)
     formats = {_format(path) for path in files}
     if formats == {"parquet"}:
         return _open_parquet(db, files)
@@ -110,6 +117,8 @@ def _format(path: Path) -> str:
         return "parquet"
     if start.startswith(b"\xd0\xcf\x11\xe0"):
         return "workbook"
+    if kind := next((kind for kind, mark in labelled.MARKS.items() if mark.match(start)), None):
+        return kind
     if start.startswith(b"SQLite format 3"):
         raise InputError(f"{path.name} is a SQLite database. Give sqlite:///{path} and --table.")
     if start.startswith((b"PK\x03\x04", *UNPACKERS)):
@@ -133,6 +142,8 @@ def _open_file(
             return _open_json(db, path, origin)
         case "workbook":
             return open_workbook(path, origin, hints.sheet, folder)
+        case "SPSS" | "Stata":
+            return labelled.open_labelled(db, path, form, origin, hints.encoding, folder)
         case "packed":
             raise InputError(f"{origin} holds another archive. Unpack it first.")
     return open_delimited(path, origin, hints.encoding, folder, in_place)
@@ -149,14 +160,16 @@ def _unpack(path: Path, origin: str, folder: Path) -> Path:
                         f"{origin} unpacks past the limit of {MAX_PACKING_RATIO} times its size or "
                         f"{MAX_UNPACKED_BYTES // 2**30} GB. If it is sound, unpack it yourself."
                     )
-    except (EOFError, zlib.error, gzip.BadGzipFile, lzma.LZMAError, zipfile.BadZipFile) as error:
+    except (EOFError, OSError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
+        if getattr(error, "errno", None):  # the disk's; gzip's and bzip2's own have no number
+            raise
         raise InputError(f"{origin} is truncated or damaged ({error}). Copy it again.") from error
     return target
 
 
 def _packed_stream(path: Path, origin: str) -> Any:
     with path.open("rb") as stream:
-        start = stream.read(8)
+        start = stream.read(16)
     for mark, unpacker in UNPACKERS.items():
         if start.startswith(mark):
             return unpacker(path)

@@ -13,7 +13,7 @@ from segmentry.skills.errors import InputError
 from segmentry.skills.reading.choices import MICROSCOPY_ENDING
 from segmentry.skills.reading.sources import DATA_SUFFIXES, is_url
 
-_TABLE_ENDING = "csv|tsv|txt|parquet|pq|jsonl?|ndjson|xlsx?|xlsm|ods|gz|zip|bz2|xz"
+_TABLE_ENDING = "csv|tsv|txt|parquet|pq|jsonl?|ndjson|xlsx?|xlsm|ods|gz|zip|bz2|xz|z?sav|dta"
 FILE = rf"(?:{_TABLE_ENDING}|pdf|{MICROSCOPY_ENDING})"
 LISTED_SUFFIXES = DATA_SUFFIXES | {".xls", ".ods", ".json", ".zip"}
 MAX_LISTED = 2_000
