@@ -15,7 +15,7 @@ from segmentry.skills.reading.choices import Blanks, DateOrder, DecimalMark
 ColumnType = Literal["number", "time", "category", "text", "id", "empty"]
 
 # Limits stand well above real use; past them a file is refused before it can exhaust the machine.
-MAX_COLUMNS = 2_000  # the time to read grows with the square, and 5,000 take over 4 GB
+MAX_COLUMNS = 1_000  # the time to read grows with the square, and 5,000 take over 4 GB
 MAX_CELL_CHARACTERS = 1_000_000
 MAX_LEVELS = 1_000_000
 MAX_UNPACKED_BYTES = 500 * 2**30

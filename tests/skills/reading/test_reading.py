@@ -329,7 +329,7 @@ def test_nested_json_becomes_columns():
         (zipped(bomb=b"a,b\n" + b"0" * 2**27), "unpacks past the limit"),
         (b"a,b\n1," + b"x" * 1_100_000 + b"\n", "limit of 1,000,000"),
         (b"a,b\n1," + b"x" * 5_000_000, "limit of 4,000,000"),
-        (b"\n".join(b",".join([cell] * 2_001) for cell in (b"a", b"1")), "limit is 2,000"),
+        (b"\n".join(b",".join([cell] * 1_001) for cell in (b"a", b"1")), "limit is 1,000"),
         (b"a,b\n" + b"1,2\n" * 300 + b"1,2,3\n" * 50, "more cells"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
