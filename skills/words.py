@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 _WORD = re.compile(r"[^\W\d_]+|\d+")
 _CAMEL_JOINT = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
@@ -51,10 +51,58 @@ def plural(noun: str) -> str:
     return noun + ("es" if noun.endswith(("s", "ch", "sh", "x")) else "s")
 
 
+_ABBREVIATIONS = dict(
+    pair.split("=")
+    for pair in (
+        "acct=account amt=amount avg=average bal=balance cmp=campaign cnt=count cust=customer "
+        "dept=department desc=description dt=date edu=education freq=frequency hrs=hours "
+        "intl=international max=maximum min=minimum mins=minutes mnt=amount mth=month "
+        "nbr=number num=number oneoff=one-off pct=share perc=share pmt=payment prc=share "
+        "prev=previous prod=product prods=products qty=quantity tot=total trx=transactions "
+        "txn=transactions txns=transactions yr=year yrs=years"
+    ).split()
+)
+_MEASURES = vocabulary("amount number quantity share")
+NEGATIONS = vocabulary("no not non never none without")
+
+
 def spoken(column: str) -> str:
-    """Write a column's name as it would stand in a sentence."""
-    spaced = _CAMEL_JOINT.sub(" ", column).replace("_", " ")
-    return " ".join(spaced.lower().split()) or column
+    """Write a column's name as it would stand in a sentence, with abbreviations spelt out."""
+    if re.fullmatch(r"[A-Z]{1,2}\d*|[A-Z][A-Z\d.]*[a-z]?\(\w+\)", column):
+        return column  # a symbol, such as Q4 or CO(GT), is no word
+    spaced = re.sub(r"_|(?<=[a-z]{2})\.(?=[a-z]{2})", " ", _CAMEL_JOINT.sub(" ", column).lower())
+    short = re.sub(r"(?<=[a-z]{3})(?=\d+\b)", " ", spaced).split()
+    said = [_ABBREVIATIONS.get(word, word) for word in short]
+    said[:-1] = [
+        singular(word) if word == "transactions" and word not in short else word
+        for word in said[:-1]
+    ]
+    if short[1:] and short[-1] == "min":  # after its subject it is a unit as often as a minimum
+        said[-1] = "min"
+    if short[1:] and short[1] not in ("of", "per", "in", "on", "for"):
+        if short[0] == "dt":
+            said = [*said[1:], "date"]
+        elif short[0] == "n" or (said[0] in _MEASURES and said[0] != short[0]):
+            said = ["number" if short[0] == "n" else said[0], "of", *said[1:]]
+    if len(said) > 1 and _is_plural(said[-2]):
+        if said[-1] in ("day", "week", "month", "year"):
+            said.insert(-1, "per")
+        elif _is_plural(said[-1]) and said[-2] not in ("sales", "savings", "sports", "kids"):
+            said[-2] = singular(said[-2])  # "deal purchases"
+    return " ".join(said) or column
+
+
+def _is_plural(word: str) -> bool:
+    return len(word) > 4 and singular(word) != word and not word.endswith(("is", "ics", "ies"))
+
+
+def yes_or_no(level: str, levels: Collection[str]) -> bool | None:
+    """What an answer means, if it is a yes or a no. Beside S and W, N is north."""
+    meanings = {"yes": True, "true": True, "no": False, "false": False}
+    for yes, no in (("y", "n"), ("t", "f")):
+        if {yes, no} <= {other.lower() for other in levels} and len(levels) <= 3:
+            meanings |= {yes: True, no: False}
+    return meanings.get(level.lower())
 
 
 def sentence_case(text: str) -> str:

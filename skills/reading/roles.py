@@ -63,6 +63,7 @@ class Roles(Frozen):
     nobody: tuple[str, ...] = ()  # ids that stand for no entity
     describing: tuple[str, ...] = ()  # attributes that cannot form segments
     warnings: tuple[str, ...] = ()
+    labels: dict[str, str] = {}  # noqa: RUF012 (the user's own words for columns)
 
     @property
     def columns(self) -> list[str]:

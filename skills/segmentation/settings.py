@@ -103,6 +103,9 @@ class FitSettings(Tunable, Memory, Dated):
     describe_only: Names = option(
         [], "Columns", "A column that describes segments without forming them."
     )
+    label: Names = option(
+        [], "Columns", "Your own words for a column, as in MntWines=spend on wine."
+    )
 
     k_selection: Literal["evidence", "silhouette"] = option(
         "evidence", "Method", "Choose k by valleys and stability, or by the best silhouette alone."
@@ -115,6 +118,26 @@ class FitSettings(Tunable, Memory, Dated):
         lt=1,
     )
     seed: int = option(0, "Method", "The seed of every random choice.", ge=0, lt=2**31)
+
+    @field_validator("label", mode="before")
+    @classmethod
+    def _from_a_mapping(cls, given: Any) -> Any:
+        if isinstance(given, Mapping):
+            return [f"{column}={text or ''}" for column, text in given.items()]
+        return given
+
+    @field_validator("label")
+    @classmethod
+    def _are_pairs(cls, pairs: list[str]) -> list[str]:
+        for pair in pairs:
+            if not all(part.strip() for part in pair.rpartition("=")):
+                raise ValueError(f'--label {pair!r} is not COLUMN=WORDS, as in amt="net spend".')
+        return pairs
+
+    @property
+    def labels(self) -> dict[str, str]:
+        pairs = (pair.rpartition("=") for pair in self.label)
+        return {column: " ".join(text.split()) for column, _, text in pairs}
 
     @model_validator(mode="after")
     def _k_is_possible(self) -> Self:

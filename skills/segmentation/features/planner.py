@@ -30,7 +30,7 @@ from segmentry.skills.segmentation.features.statistics import (
     WEEKDAYS,
     Builder,
 )
-from segmentry.skills.words import plural, spoken
+from segmentry.skills.words import plural, spoken, yes_or_no
 
 WINDOWS = (7, 14, 30, 90, 180, 365, 730)
 MIN_LIFE_CYCLE_DAYS = 7  # in a shorter log nobody can be said to have left or grown
@@ -285,7 +285,26 @@ def is_money(roles: Roles) -> bool:
 
 
 def value_noun(roles: Roles) -> str:
-    return "spend" if is_money(roles) else " times ".join(map(spoken, roles.value))
+    if is_money(roles):
+        return roles.labels.get(roles.value_name or "", "spend")
+    return " times ".join(called(roles, column) for column in roles.value)
+
+
+def called(roles: Roles, column: str) -> str:
+    """The user's label for a column, or else its name in plain words."""
+    return roles.labels.get(column) or spoken(column)
+
+
+def _wording(key: str, level: str, levels: Collection[str]) -> str:
+    """A statistic's label, in which no raw yes or no is left."""
+    label, answer = STATISTICS[key].label, yes_or_no(level, levels)
+    if key == "flag" and level != "1":
+        return STATISTICS["is_level"].label
+    if answer is not None and key != "has_choice":
+        return re.sub(r"{subject}( is)? {level}", "{subject}" if answer else "no {subject}", label)
+    if key == "is_level" and level.lower().startswith("no "):
+        return f"no {re.sub('[{}]', '', level[3:])} ({{subject}})"
+    return label
 
 
 def _feature(
@@ -300,9 +319,10 @@ def _feature(
         event = (
             order if column in roles.per_order else "event" if is_sitting(roles.order) else "line"
         )
-    label = statistic.label.format(
-        subject=value if is_value else spoken(column or ""),
-        subjects=plural(re.sub(r" id$", "", spoken(column or ""))),
+    subject = value if is_value else called(roles, column or "")
+    label = _wording(key, level or "", data.levels.get(column or "", [])).format(
+        subject=subject,
+        subjects=plural(subject.removesuffix(" id")),
         level=level,
         value=value,
         order=order,

@@ -147,9 +147,9 @@ STATISTICS: dict[str, Statistic] = {
 
     "attribute": Statistic("static_attributes", "{column}", "{subject}", "number", NUMBERS, COLUMN, "$max"),
     "flag": Statistic("static_attributes", "{column}", "{subject}", "flag", CATEGORIES, COLUMN, "($max = $level::DOUBLE)::INTEGER"),
-    "is_level": Statistic("static_attributes", "{column}={level}", "{subject} {level}", "flag", CATEGORIES, LEVEL, "(lower($max) = lower($level))::INTEGER"),
-    "has_choice": Statistic("static_attributes", "{column}={level}", "{subject} {level}", "flag", CATEGORIES, LEVEL, "list_contains(string_split_regex(lower($max), ' *[,;|] *'), lower($level))::INTEGER"),
     "scale": Statistic("static_attributes", "{column}", "{subject}", "number", NUMBERS, COLUMN, "list_position(string_split($level, '|'), lower($max))"),
+    "is_level": Statistic("static_attributes", "{column}={level}", "{subject} is {level}", "flag", CATEGORIES, LEVEL, "(lower($max) = lower($level))::INTEGER"),
+    "has_choice": Statistic("static_attributes", "{column}={level}", "{subject} includes {level}", "flag", CATEGORIES, LEVEL, "list_contains(string_split_regex(lower($max), ' *[,;|] *'), lower($level))::INTEGER"),
     "is_open": Statistic("static_attributes", "no_{column}", "no {subject}", "flag", CATEGORIES, COLUMN, "($max IS NULL)::INTEGER"),
     "days_since": Statistic("static_attributes", "days_since_{column}", "days since {subject}", "number", NUMBERS, COLUMN, "date_diff('day', $max, $as_of::TIMESTAMP)"),
 }

@@ -54,6 +54,9 @@ def require_usable(table: Table) -> None:
 def survey_table(db: sql.Connection, table: Table, precedent: Precedent) -> Survey:
     settings = precedent.settings
     roles = find_roles(db, table, choices_of(settings), precedent.roles)
+    roles = roles.but(
+        labels={table.column(name, "--label").name: text for name, text in settings.labels.items()}
+    )
     return precedent.survey(survey(db, table, roles, settings.as_of_time))
 
 
