@@ -6,19 +6,24 @@ spending, frequency, recency and timing. A claim in other words passes unread.
 
 import re
 from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from segmentry.skills.reading import names
 from segmentry.skills.segmentation.features.plan import Plan
+from segmentry.skills.segmentation.features.planner import called
 from segmentry.skills.segmentation.features.statistics import COLUMN, LEVEL
+from segmentry.skills.segmentation.personas.grades import standing_of
 from segmentry.skills.segmentation.personas.profiles import Direction, Profile
 from segmentry.skills.words import singular, vocabulary, words
 
 MORE = vocabulary(
-    "high higher highest big bigger biggest large larger top heavy heavily most more many"
+    "high higher highest big bigger biggest large larger top heavy heavier heavily most more many"
 )
-LESS = vocabulary("low lower lowest small smaller light least less few fewer little rarely seldom")
-NOT = vocabulary("no not never without non avoid hardly t")
+LESS = vocabulary(
+    "low lower lowest small smaller light lighter least less few fewer little rarely seldom"
+)
+NOT = vocabulary("no not never without non avoid hardly t skip skipping outside")
 FILLER = (
     names.PEOPLE
     | names.OTHER_ACTORS
@@ -77,23 +82,33 @@ class Claim:
 
 class Reader:
     def __init__(self, plan: Plan) -> None:
+        self.by_name = plan.by_name
         self.topics: dict[str, list[str]] = defaultdict(list)
         self.terms: dict[str, list[str]] = defaultdict(list)  # the data's own words
-        self.bare_means_high: set[str] = set()
+        self.bare: dict[str, Direction] = {}  # by feature: what its level's words claim alone
+        self.stems: dict[str, set[str]] = {}  # of each feature that has terms
         for feature in sorted(plan.features, key=lambda f: (f.window is not None, not f.view)):
             topic = plan.topic(feature)
             self.topics[topic].append(feature.name)
             if feature.row.topic not in (COLUMN, LEVEL) and feature.column:
                 continue
-            by_level = feature.level is not None and feature.statistic != "flag"
+            has_level = feature.level is not None and feature.statistic != "scale"
+            by_level = has_level and feature.statistic != "flag"
             by_level &= str(feature.level).lower() not in ("yes", "true", "y")
-            term = str(feature.level if by_level else feature.column or "")
+            column = feature.column or ""
+            term = str(feature.level) if by_level else f"{column} {called(plan.roles, column)}"
             if feature.column != plan.roles.value_name or feature.column is None:
-                for stem in {singular(word) for word in words(term) if len(word) > 2} - FILLER:
+                stems = {singular(word) for word in words(term) if len(word) > 2} - FILLER
+                self.stems[feature.name] = stems
+                for stem in sorted(stems):
                     self.terms[stem].append(feature.name)
-                    if feature.level is not None:
-                        self.bare_means_high.add(stem)
-        self.own_figures = {word for f in plan.features for word in words(f"{f.column} {f.level}")}
+                if has_level:  # whoever has internet lacks the level "No internet"
+                    self.bare[feature.name] = "low" if words(term)[:1] == ["no"] else "high"
+        self.own_figures = {
+            word
+            for f in plan.features
+            for word in words(f"{f.column} {f.level} {plan.roles.labels.get(f.column or '')}")
+        }
 
     def read(self, text: str) -> tuple[list[Claim], list[str]]:
         """Return the text's claims, and its words that mean nothing here."""
@@ -103,7 +118,7 @@ class Reader:
             for at, stem in enumerate(stems):
                 if stem in MORE | LESS | NOT:
                     continue
-                features, direction = self._meaning(stem)
+                features, direction = self._meaning(stem, stems)
                 if features is None:
                     unknown += [stem] * (stem not in FILLER)
                     continue
@@ -122,12 +137,20 @@ class Reader:
                 claims.append(Claim(stem, tuple(features), "high" if high else "low"))
         return claims, unknown
 
-    def _meaning(self, stem: str) -> tuple[list[str] | None, Direction | None]:
-        for term, features in self.terms.items():  # "traveller" finds "travel"
-            if stem == term or (
-                len(term) >= 5 and stem.startswith(term) and len(stem) <= len(term) + 4
-            ):
-                return features, "high" if term in self.bare_means_high else None
+    def _best_matches(self, features: list[str], clause: Collection[str]) -> list[str]:
+        """Of the columns that share a word, those that the rest of the clause points to."""
+        shared = [len(self.stems.get(name, set()) & {*clause}) for name in features]
+        most = max(shared, default=0)
+        return [name for name, n in zip(features, shared, strict=True) if n == most or most < 2]
+
+    def _meaning(
+        self, stem: str, clause: Collection[str] = ()
+    ) -> tuple[list[str] | None, Direction | None]:
+        for cut in range(5):  # "traveller" finds "travel"
+            term = stem[: len(stem) - cut]
+            if term in self.terms and (not cut or len(term) >= 5):
+                features = self._best_matches(self.terms[term], clause)
+                return features, next((self.bare[f] for f in features if f in self.bare), None)
         for topic, known in SUBJECTS.items():
             if stem in known.split():
                 return self._features(topic), None
@@ -152,7 +175,16 @@ class Reader:
         for claim in self.read(text)[0]:
             if not claim.strength(profile):
                 return f"the profile does not support {claim.word!r}"
+            if not any(self._holds(name, claim.direction, profile) for name in claim.features):
+                return f"{claim.word!r} is not true of most members"
         return None
+
+    def _holds(self, name: str, direction: Direction, profile: Profile) -> bool:
+        contrast = profile.contrasts.get(name)
+        if contrast is None:
+            return False
+        standing = standing_of(self.by_name[name], contrast, profile.pct_total)
+        return standing is not None and standing.side == direction and standing.holds
 
     def contradiction(self, text: str, profile: Profile) -> str | None:
         """Whether the profile now shows the opposite of what a text claims."""

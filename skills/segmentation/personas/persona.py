@@ -15,13 +15,14 @@ from segmentry.skills.segmentation.features.plan import Plan
 from segmentry.skills.segmentation.features.planner import value_noun
 from segmentry.skills.segmentation.personas.claims import Reader
 from segmentry.skills.segmentation.personas.naming import name_key, name_segments
-from segmentry.skills.segmentation.personas.profiles import Direction, Profile
+from segmentry.skills.segmentation.personas.phrases import MAX_WORDS
+from segmentry.skills.segmentation.personas.profiles import Direction, Profile, profile_segments
 from segmentry.skills.segmentation.personas.rules import Rule, find_rule
+from segmentry.skills.segmentation.personas.sayings import Speaker
 from segmentry.skills.segmentation.personas.traits import (
     MAX_TRAITS,
     Trait,
     confidence_of,
-    in_brief,
     trait_of,
     traits_of,
 )
@@ -79,7 +80,10 @@ class Writer:
     must_haves: Sequence[str]
 
     def __post_init__(self) -> None:
-        self.reader = Reader(self.plan)
+        if not any(c.bounds for p in self.profiles.values() for c in p.contrasts.values()):
+            # A pending run of the first release stored its profiles without them.
+            self.profiles = profile_segments(self.plan, self.features, self.segments)
+        self.reader, self.speaker = Reader(self.plan), Speaker(self.plan, self.forming)
         self.fits = {
             wanted: self.reader.best_fit(wanted, self.profiles) for wanted in self.must_haves
         }
@@ -125,6 +129,8 @@ class Writer:
                 self._correct(segment, f"replaced the name {name!r}: another persona has it")
             elif _NUMBERED.search(name):
                 self._correct(segment, f"replaced the name {name!r}: it says nothing")
+            elif len(name.split()) > MAX_WORDS:
+                self._correct(segment, f"replaced the name {name!r}: it is too long")
             elif self._stands(segment, name, "replaced the name"):
                 named[segment] = (name, "model")
         fixed = {segment: name for segment, (name, _) in named.items()}
@@ -139,7 +145,9 @@ class Writer:
     def _persona(self, segment: int, name: str, author: Author, draft: Draft | None) -> Persona:
         profile = self.profiles[segment]
         traits = traits_of(profile, self.plan, self.forming)
-        tagline, description = self._tagline(traits), self._description(profile, traits)
+        clauses = self.speaker.clauses(segment, self.profiles, name)
+        tagline = f"Most {_both(clauses[:2])}." if clauses else "No one trait marks most of them."
+        description = self._description(profile, traits, clauses[2:4])
         if draft:
             traits = self._checked_traits(draft, traits)
             if draft.tagline.strip() and self._stands(
@@ -198,11 +206,7 @@ class Writer:
     def _correct(self, segment: int, what: str) -> None:
         self.corrections.append(f"Segment {segment}: {what}.")
 
-    def _tagline(self, traits: list[Trait]) -> str:
-        briefs = [in_brief(trait, self.plan) for trait in traits[:2]]
-        return f"They {joined(briefs)}." if briefs else "Nothing measurable sets them apart."
-
-    def _description(self, profile: Profile, traits: list[Trait]) -> str:
+    def _description(self, profile: Profile, traits: list[Trait], further: list[str]) -> str:
         roles, share = self.plan.roles, percent(profile.pct_total)
         sentences = [
             OPENINGS[self.tone].format(share=share, count=profile.n_entities, noun=roles.noun)
@@ -213,6 +217,14 @@ class Writer:
             )
         if self.tone == "data-driven":
             sentences += [f"{trait.text}." for trait in traits[:3]]
-        elif further := [in_brief(trait, self.plan) for trait in traits[2:4]]:
-            sentences.append(f"They also {joined(further)}.")
+        elif further:
+            sentences.append(f"Most also {_both(further)}.".replace("also are", "are also", 1))
         return " ".join(sentences)
+
+
+def _both(clauses: list[str]) -> str:
+    """'have high income and no loan', with no second 'have'."""
+    for verb in ("have ", "are "):
+        if all(clause.startswith(verb) and " been " not in clause for clause in clauses):
+            return verb + joined([clause.removeprefix(verb) for clause in clauses])
+    return joined(clauses)

@@ -10,7 +10,7 @@ from segmentry.skills.frozen import Frozen
 from segmentry.skills.reading import sql
 from segmentry.skills.segmentation.features.plan import Feature, Plan
 from segmentry.skills.segmentation.personas.profiles import Profile
-from segmentry.skills.segmentation.personas.traits import shown
+from segmentry.skills.segmentation.personas.traits import shown, steps
 
 MAX_CONDITIONS = 4
 MIN_GAIN = 0.015  # in F1, for a condition to be worth reading
@@ -136,6 +136,8 @@ def _thresholds(feature: Feature, values: np.ndarray, inside: np.ndarray) -> lis
     edges = np.array([0, 0.01, 0.03, 0.06, 0.1, 0.15, 0.25])
     own = np.quantile(values[known & inside], np.r_[edges, 1 - edges])
     places = np.r_[own, np.quantile(values[known], np.linspace(0.05, 0.95, 19))]
+    if feature.statistic == "scale":  # a threshold between two answers has no word
+        return [float(step) for step in range(2, len(steps(feature)) + 1)]
     if feature.kind == "share":
         return sorted({*places.round(2).tolist(), 0.01})
     if feature.kind == "hour":
@@ -148,6 +150,13 @@ def _thresholds(feature: Feature, values: np.ndarray, inside: np.ndarray) -> lis
 def _in_words(condition: Condition, feature: Feature) -> str:
     at_least = condition.operator == ">="
     if feature.kind == "flag":
-        return feature.label if at_least else f"not {feature.label}"
+        return feature.label if at_least else _denied(feature.label)
     words = ("from", "before") if feature.kind == "hour" else ("at least", "under")
     return f"{feature.label} {words[not at_least]} {shown(feature, condition.threshold)}"
+
+
+def _denied(label: str) -> str:
+    for verb, denied in ((" is ", " is not "), (" includes ", " excludes ")):
+        if verb in label:
+            return denied.join(label.rsplit(verb, 1))
+    return f"not without {label[3:]}" if label.startswith("no ") else f"not {label}"

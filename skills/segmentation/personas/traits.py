@@ -5,10 +5,9 @@ from typing import Literal
 
 from segmentry.skills.frozen import Frozen
 from segmentry.skills.segmentation.features.plan import Feature, Plan
-from segmentry.skills.segmentation.features.planner import is_money
-from segmentry.skills.segmentation.features.statistics import Told
-from segmentry.skills.segmentation.personas.profiles import Contrast, Profile
-from segmentry.skills.words import figure, percent, sentence_case, singular, spoken
+from segmentry.skills.segmentation.features.statistics import LEVEL, Told
+from segmentry.skills.segmentation.personas.profiles import Contrast, Profile, is_year
+from segmentry.skills.words import figure, percent, sentence_case, singular
 
 MAX_TRAITS = 5
 # Topics of which a persona takes one, so that it does not say one thing twice.
@@ -31,8 +30,17 @@ class Trait(Frozen):
 
 
 def family_of(feature: Feature, plan: Plan) -> str:
+    if feature.statistic == "is_level":
+        # A column's levels repeat one another, as does "no internet" in every column that has it.
+        lacking = feature.label.startswith("no ")
+        return feature.label.partition(" (")[0] if lacking else f"column:{feature.column}"
     topic = plan.topic(feature)
     return _FAMILY.get(topic, topic)
+
+
+def steps(feature: Feature) -> list[str]:
+    """The answers of a worded scale, for its values from 1 upward."""
+    return (feature.level or "").split("|")
 
 
 def shown(feature: Feature, value: float) -> str:
@@ -42,21 +50,30 @@ def shown(feature: Feature, value: float) -> str:
     if feature.kind == "hour":
         minutes = round(value * 60) % 1440
         return f"{minutes // 60:02}:{minutes % 60:02}"
-    if feature.statistic == "attribute" and "year" in feature.label and 1900 <= value <= 2100:
+    if feature.statistic == "scale":
+        answers = steps(feature)
+        return answers[min(max(round(value), 1), len(answers)) - 1]
+    if is_year(feature, value):
         return f"{value:.0f}"
     return figure(value)
 
 
 def trait_of(feature: Feature, contrast: Contrast, noun: str) -> Trait:
     value, overall = shown(feature, contrast.value), shown(feature, contrast.overall)
-    if value == overall and contrast.value != contrast.overall:
+    worded = feature.statistic == "scale"
+    if value == overall and contrast.value != contrast.overall and worded:
+        value, overall = (
+            f"{value} ({figure(at)} of {len(steps(feature))})"
+            for at in (contrast.value, contrast.overall)
+        )
+    elif value == overall and contrast.value != contrast.overall:
         value, overall = f"{contrast.value:.7g}", f"{contrast.overall:.7g}"
     everyone = f"the {'typical' if contrast.by_median else 'average'} {singular(noun)}"
     times = contrast.value / contrast.overall if contrast.overall > 0 else 0
     label = sentence_case(feature.label)
     if feature.kind == "flag":
         text = f"{label}: {value} of them, against {overall} of all {noun}"
-    elif times >= 1.5 and feature.kind not in ("hour", "share", "ratio"):
+    elif times >= 1.5 and not worded and feature.kind not in ("hour", "share", "ratio"):
         multiple = f"{times:.1f}" if times < 10 else f"{times:,.0f}"
         text = f"{label}: {multiple} times {everyone} ({value} against {overall})"
     else:
@@ -78,7 +95,7 @@ def telling_features(
 
     def interest(name: str) -> float:
         feature, effect = by_name[name], profile.contrasts[name].effect
-        absence = effect < 0 and feature.level is not None  # what they do beats what they do not
+        absence = effect < 0 and feature.row.topic == LEVEL  # what they do beats what they do not
         ease = feature.row.told - bool(feature.window and feature.row.told)
         return abs(effect) + 0.2 * (name in forming) + 0.15 * ease - 0.2 * absence
 
@@ -108,40 +125,3 @@ def confidence_of(profile: Profile, forming: Collection[str]) -> int:
     contrasts = [profile.contrasts[name] for name in forming if name in profile.contrasts]
     best = max((max(abs(c.effect), c.exclusivity) for c in contrasts), default=0)
     return max(1, round(10 * best))
-
-
-# What a topic's trait means in everyday words, when it is high, low and middling.
-_EVERYDAY = {
-    "spend": ("spend more than most", "spend less than most", "spend a middling amount"),
-    "ticket": ("pay more per purchase", "pay less per purchase", "pay the usual per purchase"),
-    "frequency": ("come often", "seldom come", "come as often as most"),
-    "recency": (
-        "have been away longer than most",
-        "were here recently",
-        "were here as recently as most",
-    ),
-    "tenure": ("have been around for long", "arrived lately", "have been around as long as most"),
-    "trend": ("were more active earlier on", "have been more active of late", "keep an even pace"),
-    "hour": ("come late in the day", "come early in the day", "come at the usual hours"),
-    "weekend": ("favour weekends", "favour weekdays", "show no taste for weekends or weekdays"),
-}
-
-
-def in_brief(trait: Trait, plan: Plan) -> str:
-    """A trait with no figures, to follow 'They'."""
-    feature, grade = plan.by_name[trait.feature], ("high", "low", "middle").index(trait.direction)
-    topic = plan.topic(feature)
-    if topic in _EVERYDAY and not feature.window and (is_money(plan.roles) or not feature.column):
-        return _EVERYDAY[topic][grade]
-    if feature.statistic in ("pct_count", "day_part", "weekday") and grade < 2:
-        chosen = (
-            f"{spoken(feature.column)} {feature.level}" if feature.column else f"{feature.level}s"
-        )
-        return f"{('favour', 'tend to skip')[grade]} {chosen}"
-    if feature.kind == "flag":
-        return f"{('more often', 'less often', 'as often as others')[grade]} have {feature.label}"
-    counted = feature.label.startswith(("days", "active", "number of"))
-    grades = (
-        ("more", "fewer", "a middling number of") if counted else ("higher", "lower", "middling")
-    )
-    return f"have {grades[grade]} {feature.label.removeprefix('number of ')}"

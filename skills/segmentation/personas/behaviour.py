@@ -1,0 +1,184 @@
+"""Words for what a log shows. Each has a meaning of its own, which most members must meet."""
+
+from segmentry.skills.reading.orders import is_sitting, order_noun
+from segmentry.skills.segmentation.features.plan import Plan
+from segmentry.skills.segmentation.features.planner import is_money, value_noun
+from segmentry.skills.segmentation.personas.grades import PLAIN, Standing
+from segmentry.skills.segmentation.personas.phrases import Phrase, Slot
+from segmentry.skills.segmentation.personas.subjects import Subjects
+from segmentry.skills.words import counted
+
+HARDLY = 0.02  # of an entity's events
+# By topic: the slot; the words for high, low and middling; and the clause for each.
+_GRADED: dict[str, tuple[Slot, tuple[str, ...], tuple[str, ...]]] = {
+    "spend": (
+        "head",
+        (
+            "bigger spenders|big spenders|top spenders",
+            "lighter spenders|light spenders",
+            "mid-level spenders",
+        ),
+        (
+            "spend more than others|spend more than the median|are in the top fifth for spend",
+            "spend less than others|spend less than the median",
+            "spend a middling amount",
+        ),
+    ),
+    "ticket": (
+        "habit",
+        ("bigger-ticket|big-ticket", "smaller-ticket|small-ticket", "mid-ticket"),
+        ("pay more at a time", "pay less at a time", "pay a middling amount at a time"),
+    ),
+    "basket": (
+        "with",
+        (
+            "higher-value {order}s|high-value {order}s",
+            "lower-value {order}s|low-value {order}s",
+            "mid-value {order}s",
+        ),
+        ("spend more per {order}", "spend less per {order}", "spend a middling amount per {order}"),
+    ),
+    "basket size": (
+        "with",
+        ("bigger baskets|big baskets", "smaller baskets|small baskets"),
+        ("put more lines on an order", "put fewer lines on an order"),
+    ),
+    "sitting size": (
+        "with",
+        ("busier {order}s|busy {order}s", "lighter {order}s|light {order}s"),
+        ("do more in a {order}", "do less in a {order}"),
+    ),
+    "volume": (
+        "habit",
+        ("higher-volume|high-volume", "lower-volume|low-volume", "mid-volume"),
+        (
+            "have a higher volume of activity",
+            "have a lower volume of activity",
+            "have a middling volume of activity",
+        ),
+    ),
+    "irregularity": (
+        "state",
+        ("less regular|irregular", "steadier|steady"),
+        ("come at less even intervals", "come at more even intervals"),
+    ),
+}
+_OF_MONEY = ("spend", "ticket", "basket")
+
+
+def is_behaviour(standing: Standing, plan: Plan) -> bool:
+    feature = standing.feature
+    if plan.topic(feature) in _OF_MONEY:
+        return is_money(plan.roles) and value_noun(plan.roles) == "spend"
+    tastes = ("pct_count", "pct_sum", "trend", "variety")
+    return feature.statistic in tastes or feature.builder in (
+        "frequency_recency",
+        "temporal_patterns",
+    )
+
+
+def behaviour_phrase(standing: Standing, plan: Plan, subjects: Subjects) -> Phrase | None:
+    feature, order = standing.feature, plan.roles.order or ""
+    topic = plan.topic(feature)
+    if topic == "basket size" and is_sitting(order):
+        topic = "sitting size"
+    if topic in _GRADED:
+        slot, texts, clauses = _GRADED[topic]
+        unit = "visit" if feature.statistic == "per_day" else order_noun(order)
+        text, clause = (standing.pick(*said).format(order=unit) for said in (texts, clauses))
+        return Phrase(slot, text, clause) if text else None
+    if topic == "frequency":
+        return _frequency(standing, plan.horizon)
+    if topic in ("recency", "tenure", "trend"):
+        return _life_cycle(standing, topic, plan.horizon)
+    if feature.builder == "temporal_patterns":
+        return _timing(standing)
+    return _taste(standing, subjects) if feature.column else None
+
+
+def _frequency(standing: Standing, horizon: int) -> Phrase | None:
+    bounds, high = standing.bounds, standing.side == "high"
+    if standing.side == "low" and bounds.at_most is not None and bounds.at_most <= 1:
+        return Phrase("state", "one-time", "came only once")
+    if high and 2 <= bounds.least < 4:
+        return Phrase("state", "repeat", f"came at least {_times(bounds.least)}")
+    if not standing.grade or (high and bounds.least < 2):
+        return None
+    if standing.side == "middle":
+        return Phrase("state", "moderately active", "come about as often as usual")
+    if high:
+        word = standing.pick("more frequent|frequent|very frequent", "")
+        return Phrase("state", word, f"came at least {_times(bounds.least)}")
+    seldom = bounds.most <= max(2, horizon / 14)
+    word = "occasional" if seldom else "less frequent"
+    return Phrase("state", word, f"came no more than {_times(bounds.most)}")
+
+
+def _times(count: float) -> str:
+    return {1: "once", 2: "twice"}.get(round(count), f"{count:,.0f} times")
+
+
+def _life_cycle(standing: Standing, topic: str, horizon: int) -> Phrase | None:
+    least, most = int(standing.bounds.least), int(standing.bounds.most)
+    at_least, within = f"{counted(least, 'day')} or more", f"the last {counted(most + 1, 'day')}"
+    match topic, standing.side if standing.grade else None:
+        case "recency", "high" if least >= 7:
+            word = "lapsed" if least >= horizon / 4 else "quiet"
+            return Phrase("stage", word, f"have been away for {at_least}")
+        case "recency", "low" if most <= horizon / 4:
+            return Phrase("stage", "recently active", f"were here in {within}")
+        case "tenure", "high" if least >= horizon / 2:
+            return Phrase("stage", "long-standing", f"first came {at_least} ago")
+        case "tenure", "low" if most <= horizon * 2 / 3:
+            word = "new" if most <= horizon / 3 else "newer"
+            return Phrase("stage", word, f"first came in {within}")
+        case "trend", "high" if least >= 0.6 * horizon:
+            return Phrase("stage", "fading", "were more active earlier on")
+        case "trend", "low" if most <= 0.4 * horizon:
+            return Phrase("stage", "growing", "have been more active of late")
+    return None
+
+
+def _timing(standing: Standing) -> Phrase | None:
+    feature, bounds, high = standing.feature, standing.bounds, standing.side == "high"
+    if feature.kind == "hour":
+        if standing.grade and high and bounds.least >= 16:
+            return Phrase("habit", "late", "come late in the day")
+        if standing.grade and standing.side == "low" and 4 <= bounds.least <= bounds.most <= 12:
+            return Phrase("habit", "early", "come early in the day")
+        return None
+    when = str(feature.level)
+    at = f"on {when}s" if feature.statistic == "weekday" else f"in the {when}"
+    if high and bounds.least > 0.5:
+        return Phrase("habit", when, f"come mainly {at}")
+    if high and standing.grade:
+        return Phrase("habit", f"{when}-leaning", f"come {at} more than others do")
+    if standing.side == "low" and when == "weekend" and bounds.most <= 0.25:
+        return Phrase("habit", "weekday", "come mainly on weekdays")
+    return None
+
+
+def _taste(standing: Standing, subjects: Subjects) -> Phrase | None:
+    feature, bounds, high = standing.feature, standing.bounds, standing.side == "high"
+    if feature.statistic == "variety":
+        lead, subject = standing.pick("wider|wide", "narrower|narrow"), subjects.short(feature)
+        clause = f"have a {lead} mix by {subjects.full(feature)}"
+        return Phrase("with", f"{subject} mix", clause, lead) if lead else None
+    what = subjects.level(feature)
+    if standing.side == "middle":
+        return None
+    if feature.statistic == "trend":
+        if not (bounds.least > 0 if high else bounds.most < 0):
+            return None
+        way = "towards" if high else "away from"
+        return Phrase("plain", what, f"have been moving {way} {what}", f"moving {way}")
+    if high and bounds.least > 0.5:
+        return Phrase("taste", what, f"go mainly for {what}")
+    if high and standing.grade:
+        return Phrase("plain", what, f"go for {what} more than others do", "favouring")
+    if not high and bounds.most <= min(HARDLY, standing.contrast.overall / 5):
+        return Phrase("plain", what, f"all but skip {what}", "skipping")
+    if not high and standing.grade:
+        lead = "light on" if standing.grade >= PLAIN and bounds.most < 0.25 else "lighter on"
+        return Phrase("plain", what, f"give {what} a smaller share than others do", lead)
+    return None

@@ -1,0 +1,67 @@
+"""The parts of a name, and how they are put together."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from segmentry.skills.words import joined, sentence_case
+
+MAX_WORDS = 6
+# "New | frequent | weekend | wine | big spenders", and then a tail, by the word that links it:
+# "with | low income", "who | chose email", "| favouring wine". A mark links to no noun: "tasty".
+Slot = Literal["stage", "state", "habit", "taste", "head", "with", "who", "plain", "mark"]
+_FRONT: tuple[Slot, ...] = ("stage", "state", "habit", "taste")
+_NEGATIVE = ("no", "not", "skip", "skipping")
+
+
+@dataclass(frozen=True)
+class Phrase:
+    slot: Slot
+    text: str
+    clause: str  # the same, to follow "Most"
+    lead: str = ""  # what tails can share: "high | income and savings"
+
+    @property
+    def is_negative(self) -> bool:
+        return self.lead in _NEGATIVE
+
+
+def compose(phrases: Sequence[Phrase], noun: str) -> str | None:
+    """The fullest wording that is short enough, and does not look numbered."""
+    for name in _wordings(phrases, noun):
+        if len(name.split()) <= MAX_WORDS and not name.rstrip(")")[-1:].isdigit():
+            return "“" + sentence_case(name[1:]) if name[0] == "“" else sentence_case(name)
+    return None
+
+
+def _wordings(phrases: Sequence[Phrase], noun: str) -> Iterator[str]:
+    front = [p.text for slot in _FRONT for p in phrases if p.slot == slot]
+    head = [p.text for p in phrases if p.slot == "head"]
+    tails: dict[tuple[str, str], list[str]] = {}
+    for phrase in sorted(phrases, key=lambda p: p.is_negative):
+        if phrase.slot not in (*_FRONT, "head"):
+            tails.setdefault((phrase.slot, phrase.lead), []).append(phrase.text)
+    said = [
+        f"{lead} {' or '.join(texts) if lead in ('no', 'not') else joined(texts)}".strip()
+        for (_, lead), texts in tails.items()
+    ]
+    terse = ", ".join([*front, *said])
+    # "Channel 1, region 3", and "Recently active, repeat customers"
+    front = [text + "," * (" " in text) for text in front[:-1]] + front[-1:]
+    who, slots = " ".join([*front, *(head or [noun])]), {slot for slot, _ in tails}
+    if not said:
+        yield who
+        return
+    terse = ", ".join([who, *said]) if head else terse
+    stands_alone = len(terse.split()) > 1
+    if stands_alone and noun == "records":  # a noun that says nothing
+        yield terse
+    if slots == {"with"} and (len(said) == 1 or front or head):
+        yield f"{who} with {' and '.join(said)}"
+    elif len(said) == 1 and "mark" not in slots:
+        yield f"{who} {'who ' * ('who' in slots)}{said[0]}"
+    if front:
+        yield ", ".join([who, *said])
+    if stands_alone:
+        yield terse
+    yield ", ".join([*said, who]) if front else f"“{terse}” {noun}"

@@ -1,0 +1,126 @@
+"""All that can be said of most of a segment's members, the most telling first."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
+
+from segmentry.skills.segmentation.features.plan import Plan
+from segmentry.skills.segmentation.features.statistics import Told
+from segmentry.skills.segmentation.personas.attributes import attribute_phrase
+from segmentry.skills.segmentation.personas.behaviour import behaviour_phrase, is_behaviour
+from segmentry.skills.segmentation.personas.grades import COMPARED, Standing, standing_of
+from segmentry.skills.segmentation.personas.phrases import Phrase
+from segmentry.skills.segmentation.personas.profiles import Profile
+from segmentry.skills.segmentation.personas.subjects import GRAMMAR, Subjects
+from segmentry.skills.segmentation.personas.traits import family_of
+from segmentry.skills.words import singular, words
+
+WORTH_SAYING = 0.4
+_UNINFORMATIVE = ("unknown", "other", "missing", "n/a", "na")
+# Beside the first of each pair, the second goes without saying, or cannot be meant.
+_IMPLIED = {
+    *(
+        (often, lately)
+        for often in ("frequent", "very frequent", "high-volume")
+        for lately in ("recently active", "long-standing")
+    ),
+    ("new", "recently active"),
+    *(
+        (away, said)
+        for away in ("lapsed", "quiet")
+        for said in ("long-standing", "moderately active")
+    ),
+}
+
+
+@dataclass(frozen=True)
+class Saying:
+    phrase: Phrase
+    standing: Standing
+    family: str
+    stems: frozenset[str]
+    weight: float
+
+    def repeats(self, other: "Saying") -> bool:
+        texts = self.phrase.text, other.phrase.text
+        return (
+            self.family == other.family
+            or self.phrase.slot == other.phrase.slot == "head"
+            or not _IMPLIED.isdisjoint([texts, texts[::-1]])
+            or self.stems <= other.stems
+            or other.stems <= self.stems
+        )
+
+
+class Speaker:
+    def __init__(self, plan: Plan, forming: Collection[str]) -> None:
+        self.plan, self.forming, self.subjects = plan, set(forming), Subjects(plan)
+        # Windows, and statistics that never form segments, repeat the rest in many more words.
+        self.told = [
+            f for f in plan.features if f.row.view and f.row.told != Told.NEVER and not f.window
+        ]
+
+    def siblings(self, segment: int, profiles: Mapping[int, Profile]) -> list[Profile]:
+        """The other segments, the nearest first."""
+        own = profiles[segment].contrasts
+
+        def distance(other: Profile) -> float:
+            shared = sorted(self.forming & own.keys() & other.contrasts.keys())
+            return sum((own[n].percentile - other.contrasts[n].percentile) ** 2 for n in shared)
+
+        return sorted((p for other, p in profiles.items() if other != segment), key=distance)
+
+    def clauses(self, segment: int, profiles: Mapping[int, Profile], name: str) -> list[str]:
+        """What to say of a segment in sentences: first, what its name says."""
+        sayings = self.sayings(profiles[segment], self.siblings(segment, profiles))
+        named = [
+            s for s in sayings if {*words(f"{s.phrase.lead} {s.phrase.text}")} <= {*words(name)}
+        ]
+        kept: list[Saying] = []
+        for saying in [*named, *(s for s in sayings if s.weight >= WORTH_SAYING)]:
+            if not any(saying.repeats(other) for other in kept):
+                kept.append(saying)
+        return [saying.phrase.clause for saying in kept]
+
+    def sayings(self, profile: Profile, siblings: list[Profile]) -> list[Saying]:
+        """Some are true only beside the nearest of the `siblings`."""
+        found = []
+        for feature in self.told:
+            if contrast := profile.contrasts.get(feature.name):
+                beside = siblings[0].contrasts.get(feature.name) if siblings else None
+                standing = standing_of(feature, contrast, profile.pct_total, beside)
+                if standing and (phrase := self._phrase(standing)):
+                    found.append(self._saying(phrase, standing))
+        said = {saying.phrase.text for saying in found}
+        implied = {second for first, second in _IMPLIED if first in said}
+        found = [replace(s, weight=s.weight / 3) if s.phrase.text in implied else s for s in found]
+        if {"new", "newer", "one-time", "occasional"} & said:
+            # One or two visits, or a late start, make no trend.
+            found = [s for s in found if self.plan.topic(s.standing.feature) != "trend"]
+        return sorted(found, key=lambda saying: -saying.weight)
+
+    def _phrase(self, standing: Standing) -> Phrase | None:
+        if is_behaviour(standing, self.plan):
+            return behaviour_phrase(standing, self.plan, self.subjects)
+        return attribute_phrase(standing, self.subjects)
+
+    def _saying(self, phrase: Phrase, standing: Standing) -> Saying:
+        feature, contrast = standing.feature, standing.contrast
+        family, topic = family_of(feature, self.plan), self.plan.topic(feature)
+        if feature.statistic == "is_level":
+            family = f"column:{feature.column}"
+        elif topic in ("basket", "ticket", "basket size"):
+            family = "basket"
+        stems = frozenset(map(singular, set(words(phrase.text)) - GRAMMAR))
+        weight = 0.6 * contrast.exclusivity if standing.side == "middle" else abs(contrast.effect)
+        weight += 0.25 * (feature.name in self.forming) - 0.3 * (not feature.view)
+        weight += 0.15 * (feature.row.told - 1) - 0.2 * (standing.grade == COMPARED)
+        # What they do beats what they do not, and a word beats an initial.
+        lacks = standing.side == "low" and (feature.row.per_level or feature.kind == "flag")
+        weight -= 0.15 * lacks + 0.3 * (len(phrase.text) < 3)
+        # A level is more concrete than a figure, and a count of lines says less than one of visits.
+        weight += 0.15 * (feature.statistic == "is_level" and not lacks) - 0.3 * (topic == "volume")
+        weight -= 0.35 * ((feature.level or "").lower() in _UNINFORMATIVE)
+        weight -= 0.35 * (phrase.lead == "not" and len(self.subjects.levels(feature)) > 2)
+        if standing.only_beside and feature.kind != "flag":
+            weight /= 10  # worth a place only where nothing else parts the two
+        return Saying(phrase, standing, family, stems or frozenset([phrase.text]), weight)
