@@ -224,7 +224,10 @@ class Writer:
 
 def _both(clauses: list[str]) -> str:
     """'have high income and no loan', with no second 'have'."""
-    for verb in ("have ", "are "):
+    ending = " more than others do"
+    if all(clause.endswith(ending) for clause in clauses):
+        return _both([clause.removesuffix(ending) for clause in clauses]) + ending
+    for verb in ("have ", "are ", "come mainly ", "go for ", "all but skip "):
         if all(clause.startswith(verb) and " been " not in clause for clause in clauses):
             return verb + joined([clause.removeprefix(verb) for clause in clauses])
     return joined(clauses)
