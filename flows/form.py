@@ -12,8 +12,8 @@ from segmentry.tasks.segmentation.review import Action, Decision, Refused
 
 NOT_CHOSEN = "-"
 HINT = (
-    "Below, rename and merge take a name, split and change_k a number, and the others feedback. "
-    "If a list does not open, press the down arrow."
+    "Below, rename and merge take a name, split and change_k a number, switch a view, and the "
+    "others feedback. If a list does not open, press the down arrow."
 )
 
 
@@ -55,6 +55,8 @@ class Review(RunInput):
         text = self.text.strip()
         if not text:
             return {}
+        if self.action == "switch":
+            return {"view": text}
         # Beside a chosen segment, words are a name: to approve would lose it, and is refused.
         if self.action in ("rename", "merge") or (
             self.action == "approve" and self.segment != NOT_CHOSEN

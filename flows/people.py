@@ -102,6 +102,8 @@ def decision_on_terminal(names: Mapping[int, str]) -> Decision | None:
             given["k"] = count_in(ask("Into how many?", 2))
         if action == "change_k":
             given["k"] = count_in(ask("How many segments?"))
+        if action == "switch":
+            given["view"] = ask("To which view or column?")
         if action in ("recluster", "reselect_features", "reject"):
             given["feedback"] = ask(
                 "Feedback, such as 'fewer segments' or 'focus on timing' (optional)"

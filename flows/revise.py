@@ -2,9 +2,10 @@
 
 from segmentry.flows.search import find_candidate
 from segmentry.flows.tune import tune
+from segmentry.skills.errors import InputError
 from segmentry.skills.segmentation.clustering.identity import same_division
 from segmentry.skills.segmentation.goal import FEEDBACK, Wish
-from segmentry.skills.segmentation.wishes.read import Reader, exactly
+from segmentry.skills.segmentation.wishes.read import Reader, by_view, exactly
 from segmentry.tasks.agent import Run, publish
 from segmentry.tasks.message import Message
 from segmentry.tasks.segmentation.attempt import (
@@ -30,6 +31,11 @@ def understood(run: Run, shown: Candidate, decision: Decision) -> tuple[Decision
     if decision.action in SEARCHING:
         wishes = interpreted(run, wishes, plan)
         wishes += [exactly(decision.k)] if decision.k is not None else []
+    if decision.action == "switch" and decision.view:
+        try:
+            wishes.append(by_view(decision.view, plan))
+        except InputError as error:
+            raise Refused(str(error)) from error
     if problem := decision.problem(
         shown.naming.names, shown.features.n_entities, shown.goal, wishes
     ):

@@ -161,6 +161,7 @@ def review(
         int | None, typer.Option(metavar="N", help="Split segment N in two, or in --k.")
     ] = None,
     k: Annotated[int | None, typer.Option("--k", help="Ask for this many segments.")] = None,
+    view: Annotated[str, typer.Option(metavar="NAME", help="Switch to this view or column.")] = "",
     recluster: Annotated[bool, typer.Option("--recluster", help="Cluster again.")] = False,
     reselect: Annotated[bool, typer.Option("--reselect", help="Select features again.")] = False,
     feedback: Annotated[str, typer.Option(help="Why, or what to change.")] = "",
@@ -178,7 +179,8 @@ def review(
             )
         actions.append({"action": "rename", "segment": int(number), "name": name})
     others = {
-        "change_k": k is not None and not (recluster or reselect or split is not None),
+        "change_k": k is not None and not (view or recluster or reselect or split is not None),
+        "switch": view,
         "split": split is not None,
         "recluster": recluster,
         "reselect_features": reselect,
@@ -190,10 +192,12 @@ def review(
     chosen = chosen or ["recluster"] * bool(feedback)
     if len(chosen) > 1:  # what is approved must have been seen
         raise InputError(
-            "Give one of --approve, --reject, --merge, --split, --k, --recluster and --reselect."
+            "Give one of --approve, --reject, --merge, --split, --k, --view, --recluster and "
+            "--reselect."
         )
     pair_given = {"segment": merge[0], "merge_with": merge[1]} if merge else {"segment": split}
-    actions += [{"action": action, "k": k, "feedback": feedback, **pair_given} for action in chosen]
+    given = {"k": k, "view": view, "feedback": feedback, **pair_given}
+    actions += [{"action": action, **given} for action in chosen]
     server.warm_up()
     with showing_progress():
         from segmentry.flows.review import review as flow

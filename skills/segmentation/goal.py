@@ -73,6 +73,7 @@ class Wish(Frozen):
     size: float = 0  # a share below 1, else a number of entities; for a split, the pieces
     algorithm: Algorithm | None = None
     by_model: bool = False
+    picked: bool = False  # a view or column chosen by its name, and not read from words
 
     def in_words(self) -> str | None:
         size = percent(self.size) if self.size < 1 else f"{self.size:,.0f} members"
@@ -147,8 +148,14 @@ class Goal(Frozen):
         return any(wish.wants == "only_on" for wish in self.latest("cut_on", "only_on"))
 
     @property
+    def picked(self) -> bool:
+        """Whether one view's own groups are asked for, which are then not cut for being large."""
+        return any(wish.picked for wish in self.latest("cut_on", "only_on"))
+
+    @property
     def cut_on(self) -> Subjects:
         wishes = self.latest("only_on" if self.binding else "cut_on")
+        wishes = [wish for wish in wishes if wish.picked] or wishes
         return reduce(or_, (wish.subjects for wish in wishes), Subjects())
 
     def left_out(self, plan: Plan) -> list[str]:

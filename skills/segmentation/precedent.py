@@ -154,7 +154,7 @@ class Precedent:
         if self._decisions is None:
             return given
         changes = {n: getattr(given, n) for n in Tunable.model_fields if not self._unchanged(n)}
-        if not self._unchanged("purpose", "constraints"):
+        if not self._unchanged("purpose", "constraints", "view"):
             changes["feature_focus"] = ""
         return self._decisions.parameters.but(**changes)
 

@@ -75,6 +75,7 @@ class FitSettings(Tunable, Memory, Dated):
         None, "Intent", "What the segments are for. It chooses how a continuum is cut."
     )
     constraints: Text = option(None, "Intent", "Limits in plain words, such as 'ignore gender'.")
+    view: Text = option(None, "Intent", "Divide by this view or column alone, such as 'timing'.")
     k: int | None = option(
         None, "Intent", "Exactly this many segments. Default: as the data shows.", ge=2, le=MAX_K
     )

@@ -11,16 +11,25 @@ from segmentry.skills.segmentation.personas.naming import name_key
 from segmentry.skills.words import joined
 
 Action = Literal[
-    "approve", "rename", "merge", "split", "change_k", "recluster", "reselect_features", "reject"
+    "approve",
+    "rename",
+    "merge",
+    "split",
+    "change_k",
+    "switch",
+    "recluster",
+    "reselect_features",
+    "reject",
 ]
 Reviewer = Literal["auto", "terminal", "form", "command"]
 MAX_NAME = 80
-SEARCHING = ("change_k", "recluster", "reselect_features")  # the actions that find new segments
+SEARCHING = ("change_k", "switch", "recluster", "reselect_features")  # these find new segments
 TAKES = {
     "rename": ("segment", "new name"),
     "merge": ("segment", "merge with", "new name"),
     "split": ("segment", "number of segments"),
     **dict.fromkeys(SEARCHING, ("number of segments",)),
+    "switch": ("view", "number of segments"),
 }
 
 
@@ -36,13 +45,14 @@ class Decision(Frozen):
     merge_with: int | None = None
     name: str = ""
     k: int | None = None
+    view: str = ""
 
     def with_edit(self, wishes: list[Wish]) -> "Decision":
         """The split or the merge that the feedback asks for, if it asks for one."""
         edit = next((wish for wish in wishes if wish.wants in ("split", "merge")), None)
         if edit is None or self.action == "reject":
             return self
-        if self.action not in (*SEARCHING, edit.wants) or self.k or len(wishes) > 1:
+        if self.action not in (*SEARCHING, edit.wants) or self.k or self.view or len(wishes) > 1:
             raise Refused(
                 f"The feedback asks to {edit.wants}, and more is asked. Ask for one at a time."
             )
@@ -57,6 +67,7 @@ class Decision(Frozen):
         action, numbers = self.action, ", ".join(map(str, names))
         filled = {"segment": self.segment is not None, "merge with": self.merge_with is not None}
         filled |= {"new name": bool(self.name.strip()), "number of segments": self.k is not None}
+        filled["view"] = bool(self.view)
         if unused := [f for f, given in filled.items() if given and f not in TAKES.get(action, ())]:
             return f"{action} takes no {joined(unused)}. Clear that, or choose the action for it."
         asked = [wish for wish in wishes if wish.wants not in ("unknown", action)]
@@ -73,6 +84,8 @@ class Decision(Frozen):
             return "Merging the last two segments would leave one. Reject the run instead."
         if action == "rename" and not self.name.strip():
             return "To rename, give the new name."
+        if action == "switch" and not self.view:
+            return "To switch, give the name of a view or a column."
         if len(self.name) > MAX_NAME:
             return f"A name has at most {MAX_NAME} characters, and this one has {len(self.name)}."
         for segment in names.keys() - {self.segment, self.merge_with}:
@@ -101,6 +114,7 @@ class Decision(Frozen):
             "merge": f" segments {self.segment} and {self.merge_with}",
             "split": f" segment {self.segment} in {self.k or 2}",
             **dict.fromkeys(SEARCHING, f" to {self.k} segments" if self.k else ""),
+            "switch": f" to {self.view!r}" + (f", in {self.k} segments" if self.k else ""),
         }
         feedback = f" Feedback: {self.feedback}" if self.feedback else ""
         return f"{self.action.replace('_', ' ')}{details.get(self.action, '')}.{feedback}"

@@ -28,6 +28,7 @@ def submitted(refused=None, **fields):
         ({"action": "split", "segment": SECOND}, {"segment": 1}),
         ({"action": "split", "segment": SECOND, "text": " 3 "}, {"segment": 1, "k": 3}),
         ({"action": "change_k", "text": "5"}, {"k": 5}),
+        ({"action": "switch", "text": "timing"}, {"view": "timing"}),
         ({"action": "recluster", "text": "5"}, {"k": 5}),
         ({"action": "recluster", "text": "ignore age"}, {"feedback": "ignore age"}),
         ({"action": "approve", "text": "Good."}, {"feedback": "Good."}),
@@ -53,9 +54,8 @@ def test_the_server_turns_away_what_is_no_answer(fields):
 
 
 def test_an_edit_is_not_lost_to_an_approval_or_to_words_for_a_number():
-    assert (
-        submitted(action="approve", segment=FIRST, text="New").decision().problem(NAMES, 99, None)
-    )
+    renaming = submitted(action="approve", segment=FIRST, text="New").decision()
+    assert renaming.problem(NAMES, 99, None, [])
     with pytest.raises(Refused, match="'three' is not a number"):
         submitted(action="split", segment=FIRST, text="three").decision()
 

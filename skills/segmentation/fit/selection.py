@@ -57,11 +57,12 @@ class Selector:
         asked = next(filter(None, (self._focus(subjects, kept) for subjects in wanted)), [])
         cut_on = asked or focus.default_focus(self.plan, kept, self.goal.must_haves)
         cut_on = self.before.focus if self.before else cut_on
+        has_purpose = self.before.has_purpose if self.before else bool(asked)
         return Choice(
             searched=kept,
             focus=[n for n in cut_on if n not in dropped and self.features[n].nunique() > 1]
             or kept,
-            has_purpose=self.before.has_purpose if self.before else bool(asked),
+            has_purpose=has_purpose and not self.goal.picked,
             dropped=list(dropped),
         )
 

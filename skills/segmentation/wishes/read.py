@@ -4,13 +4,15 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
+from segmentry.skills.errors import InputError, listing
 from segmentry.skills.reading import names
 from segmentry.skills.segmentation.choices import K_RANGE, MAX_K, Algorithm
+from segmentry.skills.segmentation.clustering.cloud import ALL
 from segmentry.skills.segmentation.features.plan import Plan
 from segmentry.skills.segmentation.goal import FEEDBACK, Subjects, Wants, Wish
 from segmentry.skills.segmentation.settings import FitSettings
 from segmentry.skills.segmentation.wishes import numbers
-from segmentry.skills.segmentation.wishes.clauses import Clause, clauses_of
+from segmentry.skills.segmentation.wishes.clauses import Clause, clauses_of, squashed
 from segmentry.skills.segmentation.wishes.subjects import Glossary
 from segmentry.skills.words import singular, vocabulary
 
@@ -164,11 +166,28 @@ def exactly(k: int, source: str = FEEDBACK) -> Wish:
     return Wish(wants="counts", source=source, numbers=[k])
 
 
+def by_view(name: str, plan: Plan, source: str = FEEDBACK) -> Wish:
+    """The wish to divide by one view or column. Where they share a name, the view is meant."""
+    known = {view: Subjects(views={view}) for view in plan.views}
+    known[ALL] = Subjects(views=set(plan.views))
+    for column in Glossary(plan).columns:
+        known.setdefault(column, Subjects(columns={column}))
+    spelt = (subjects for each, subjects in known.items() if squashed(each) == squashed(name))
+    if not (subjects := known.get(name) or next(spelt, None)):
+        raise InputError(
+            f"There is no view or column {listing([name])}. "
+            f"The views are {listing(plan.views, len(plan.views))}."
+        )
+    return Wish(wants="only_on", source=source, said=name, subjects=subjects, picked=True)
+
+
 def read_settings(settings: FitSettings, plan: Plan) -> list[Wish]:
     """Options come last, so that they hold over words that conflict with them."""
     wishes = Reader(plan, "purpose").read(settings.purpose or "")
     wishes += Reader(plan, "constraints").read(settings.constraints or "")
     wishes += [Wish(wants="must_have", source="must_have", said=s) for s in settings.must_have]
+    if settings.view:
+        wishes.append(by_view(settings.view, plan, "view"))
     counts = {
         "k_range": sorted(set(settings.k_range)) if settings.k_range != list(K_RANGE) else [],
         "k_min": range(settings.k_min or MAX_K + 1, MAX_K + 1),
