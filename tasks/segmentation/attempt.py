@@ -6,6 +6,7 @@ from typing import Any, Literal
 import pandas as pd
 
 from segmentry.skills.frozen import Frozen
+from segmentry.skills.segmentation.clustering.alternatives import Alternative
 from segmentry.skills.segmentation.clustering.identity import match
 from segmentry.skills.segmentation.goal import Goal
 from segmentry.skills.segmentation.settings import Parameters
@@ -137,6 +138,17 @@ def reviewers_names(
         for segment, was in match(new, [old]).items()
         if personas[was].named_by == "reviewer"
     }
+
+
+def alternatives_of(attempts: Sequence[Attempt]) -> list[Alternative]:
+    """The last attempt's. One that is bound to a view sees no other, so those of the last free
+    search stay on offer, and a reviewer can switch back."""
+    found = [(a.goal, a.clustering.fit.alternatives) for a in attempts if a.clustering]
+    free = next((offered for goal, offered in reversed(found) if not goal.binding), [])
+    goal, now = found[-1]
+    followed = goal.cut_on.views if goal.binding else set()
+    earlier = {each.view: each.but(chosen={each.view} == followed) for each in free}
+    return list((earlier | {each.view: each for each in now}).values())
 
 
 def best(attempts: Sequence[Attempt]) -> Attempt:

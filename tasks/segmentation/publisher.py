@@ -30,10 +30,12 @@ from segmentry.tasks.segmentation.attempt import (
     Attempt,
     Candidate,
     Groundwork,
+    alternatives_of,
     attempts_of,
     candidate_of,
     groundwork_of,
 )
+from segmentry.tasks.segmentation.levels import levels_of
 from segmentry.tasks.segmentation.precedent import precedent_of
 from segmentry.tasks.segmentation.review import Reviewer
 from segmentry.tasks.waiting import resume_clock, seconds_worked
@@ -66,6 +68,7 @@ def summarise(run: Run, folder: Path, status: Status, reviewer: Reviewer | None)
     seconds: dict[str, float] = defaultdict(float)
     for message in messages:
         seconds[message.agent] += message.seconds
+    families, finer = levels_of(run, candidate)
     elapsed = seconds_worked(run, groundwork.started)
     table = groundwork.profile.table
     return RunResult(
@@ -86,6 +89,9 @@ def summarise(run: Run, folder: Path, status: Status, reviewer: Reviewer | None)
         cv_f1_macro=candidate.validation.scores.cv_f1_macro,
         personas=naming.personas,
         segments=clustering.verdict.segments,
+        alternatives=alternatives_of(attempts_of(run)),
+        families=families,
+        finer=finer,
         must_haves_not_found=naming.not_found,
         must_haves_not_understood=naming.not_understood,
         readings=candidate.goal.readings,

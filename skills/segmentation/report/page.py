@@ -11,6 +11,7 @@ from segmentry.skills.segmentation.personas.profiles import Profile
 from segmentry.skills.segmentation.personas.traits import shown
 from segmentry.skills.segmentation.report.charts import Chart, colour
 from segmentry.skills.segmentation.report.summary import (
+    alternative_sentences,
     change_sentences,
     merged_parts,
     reading_sentences,
@@ -39,6 +40,7 @@ def render_report(
         value=value_noun(plan.roles),
         comparison=_side_by_side(result, plan, profiles),
         changes=change_sentences(result),
+        alternatives=alternative_sentences(result),
         readings=reading_sentences(result),
         merged=merged_parts(result),
         log=log,

@@ -11,10 +11,11 @@ from segmentry.skills.segmentation.features.planner import value_noun
 from segmentry.skills.segmentation.report.charts import Chart
 from segmentry.skills.segmentation.runs.result import RunResult
 from segmentry.skills.storage.files import read_json
-from segmentry.skills.words import percent, sentence_case
+from segmentry.skills.words import joined, percent, sentence_case
 
 MAIN_TRAITS = 3
 WORDS_READ = "How your words were read"
+OTHER_WAYS = "Ways to divide them"
 
 
 def standing_of(result: RunResult) -> str:
@@ -49,6 +50,33 @@ def reading_sentences(result: RunResult) -> list[str]:
         f"{(reading.read_as or 'not understood').removesuffix('.')}."
         for reading in result.readings
     ]
+
+
+def alternative_sentences(result: RunResult) -> list[str]:
+    """None, unless there is a view to switch to."""
+    if all(each.chosen for each in result.alternatives):
+        return []
+    return [
+        f"By “{each.view}”: "
+        + (f"{each.groups} {'natural ' * each.natural}groups" if each.groups else "only a cut")
+        + (". The segments follow this view." if each.chosen else ".")
+        for each in result.alternatives
+    ]
+
+
+def family_sentences(result: RunResult) -> list[str]:
+    return [
+        f"{family.name} ({percent(family.share)}): segment{'s' * (len(family.segments) > 1)} "
+        f"{joined(list(map(str, family.segments)))}."
+        for family in result.families
+    ]
+
+
+def finer_sentences(result: RunResult) -> list[str]:
+    pieces: dict[int, list[str]] = {}
+    for piece in result.finer:
+        pieces.setdefault(piece.parent, []).append(f"“{piece.name}” ({percent(piece.share)})")
+    return [f"Segment {parent} splits into {joined(own)}." for parent, own in pieces.items()]
 
 
 def merged_parts(result: RunResult) -> dict[int, int]:
@@ -102,8 +130,11 @@ def summary_markdown(
         _section("Warnings", result.warnings),
         _section(WORDS_READ, reading_sentences(result)),
         _section("Since the last approved run", change_sentences(result)),
+        _section("Families", family_sentences(result)),
         "#### Segments",
         *personas,
+        _section(f"{OTHER_WAYS} (choose switch, and type the view)", alternative_sentences(result)),
+        _section("A finer level (choose split, and the segment)", finer_sentences(result)),
         f"![A map of the segments]({data_uri(picture.png)})",
         _section("Notes", result.notes),
         _section("The run", _log_in_brief(log)),
@@ -118,6 +149,7 @@ def summary_text(result: RunResult) -> str:
         persona = result.personas[segment]
         lines.append(f"{segment}: {persona.name} · {figures}")
         lines += [f"    {trait}" for trait in persona.traits[:MAIN_TRAITS]]
+    lines += [*family_sentences(result), *alternative_sentences(result), *finer_sentences(result)]
     lines += [*change_sentences(result), *reading_sentences(result)]
     return "\n".join([*lines, *(f"Warning: {warning}" for warning in result.warnings)])
 

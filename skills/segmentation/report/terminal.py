@@ -5,8 +5,12 @@ from rich.console import Console
 from segmentry.skills.display.terminal import grid, plain, say
 from segmentry.skills.segmentation.report.summary import (
     MAIN_TRAITS,
+    OTHER_WAYS,
     WORDS_READ,
+    alternative_sentences,
     change_sentences,
+    family_sentences,
+    finer_sentences,
     reading_sentences,
     standing_of,
     value_shares,
@@ -33,10 +37,16 @@ def show_result(result: RunResult, problem: str = "") -> None:
     Console().print(table)
     for sentence in change_sentences(result):
         say(sentence)
-    if result.readings:
-        say(f"{WORDS_READ}:", "bold")
-    for sentence in reading_sentences(result):
-        say(f"  {sentence}")
+    for title, sentences in (
+        ("Families", family_sentences(result)),
+        (f"{OTHER_WAYS} (--view asks for one)", alternative_sentences(result)),
+        ("A finer level (split in a review, or give a larger --k)", finer_sentences(result)),
+        (WORDS_READ, reading_sentences(result)),
+    ):
+        if sentences:
+            say(f"{title}:", "bold")
+        for sentence in sentences:
+            say(f"  {sentence}")
     for warning in result.warnings:
         say(f"Warning: {warning}", "yellow", error=True)
     say(standing_of(result))

@@ -9,6 +9,7 @@ import pandas as pd
 from segmentry.skills.frozen import Frozen
 from segmentry.skills.reading.frames import own_ids, with_ids
 from segmentry.skills.segmentation.choices import Finder, Structure
+from segmentry.skills.segmentation.clustering.alternatives import Alternative
 from segmentry.skills.segmentation.clustering.lineage import Part
 from segmentry.skills.segmentation.clustering.verdict import Evidence
 from segmentry.skills.segmentation.features.select import Screening
@@ -31,6 +32,23 @@ class InputAccount(Frozen):
     rows_read: int
     rows_used: int
     rows_set_aside: dict[str, int]
+
+
+class Family(Frozen):
+    """Some of many segments, which are alike."""
+
+    name: str
+    segments: list[int]
+    share: float  # of all the entities
+
+
+class Piece(Frozen):
+    """A part of a segment, which a split would make a segment."""
+
+    parent: int
+    name: str
+    share: float  # of all the entities
+    stability: float
 
 
 class RunResult(Frozen):
@@ -59,6 +77,9 @@ class RunResult(Frozen):
     input: InputAccount
     personas: dict[int, Persona]
     segments: dict[int, Evidence]
+    alternatives: list[Alternative] = []  # noqa: RUF012 (best first)
+    families: list[Family] = []  # noqa: RUF012 (largest first)
+    finer: list[Piece] = []  # noqa: RUF012
     changes: Changes | None
     lineage: dict[int, Part]
     segment_of_part: dict[int, int]

@@ -5,12 +5,14 @@ import re
 import pytest
 from playwright.sync_api import sync_playwright
 
+from segmentry.skills.segmentation.clustering.alternatives import Alternative
 from segmentry.skills.segmentation.goal import Reading
 from segmentry.skills.segmentation.personas.profiles import Profile
 from segmentry.skills.segmentation.report import charts
 from segmentry.skills.segmentation.report.page import render_report
 from segmentry.skills.segmentation.report.summary import summary_markdown
 from segmentry.skills.segmentation.report.terminal import show_result
+from segmentry.skills.segmentation.runs.result import Family, Piece
 from segmentry.skills.segmentation.runs.stored import open_run
 from segmentry.skills.words import percent
 from tests.support import QUIET, load, program
@@ -51,6 +53,20 @@ def test_how_words_were_read_is_shown_everywhere_as_text(shop_run, capsys):
         assert "Constraints “5 to 7 segments”: from 5 to 7 segments." in text
         assert re.search("Feedback “.*only.*UK.*”: not understood", text)
     assert "<i>" not in form + report and "[UK](x)" not in form
+
+
+def test_alternatives_families_and_pieces_are_shown_everywhere_as_text(shop_run, capsys):
+    result = shop_run.but(
+        alternatives=[Alternative(view="<i>aisle mix", groups=None, natural=False, chosen=False)],
+        families=[Family(name="<i>Regulars", segments=[0, 2], share=0.65)],
+        finer=[Piece(parent=1, name="<i>Owls", share=0.17, stability=0.9)],
+    )
+    show_result(result)
+    form, report = summary_markdown(result, BLANK, [], None), report_of(result)
+    for text in (capsys.readouterr().out, form, report):
+        for shown in ("aisle mix”: only a cut", "Regulars.*65%", "Owls.*17%", "split"):
+            assert re.search(shown, text)
+    assert "<i>" not in form + report
 
 
 def test_unknown_words_are_not_blamed_on_the_data(shop_run):

@@ -1,0 +1,29 @@
+"""A candidate's families, and the finer level that it offers."""
+
+from threadpoolctl import threadpool_limits
+
+from segmentry.skills.segmentation.fit.levels import finer_level, gather
+from segmentry.skills.segmentation.fit.segments import Material
+from segmentry.skills.segmentation.runs.result import Family, Piece
+from segmentry.tasks.agent import Run
+from segmentry.tasks.segmentation.attempt import Candidate
+from segmentry.tasks.segmentation.precedent import precedent_of
+
+
+def levels_of(run: Run, candidate: Candidate) -> tuple[list[Family], list[Piece]]:
+    features, fit, personas = (
+        candidate.features,
+        candidate.clustering.fit,
+        candidate.naming.personas,
+    )
+    material = Material(
+        features.plan,
+        features.load(),
+        features.reliability,
+        candidate.selection.choice,
+        candidate.goal,
+        candidate.parameters,
+        precedent_of(run),
+    )
+    with threadpool_limits(1):  # as for an agent, so that a split gives what was offered
+        return gather(material, fit, personas), finer_level(material, fit, personas)
