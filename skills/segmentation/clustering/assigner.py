@@ -40,6 +40,7 @@ class Step(Frozen):
     # For DBSCAN: an entity farther than the radius from every core point is noise.
     cores: Matrix = []  # noqa: RUF012
     radius: float = 0
+    shapes: list[Matrix] = []  # noqa: RUF012 (of a Gaussian mixture: each makes its bell round)
     reach: float | None = None  # the squared distance within which nearly all lay of a prototype
 
     @property
@@ -49,9 +50,16 @@ class Step(Frozen):
     def project(self, points: np.ndarray, names: list[str]) -> np.ndarray:
         return points[:, [names.index(name) for name in self.features]] @ np.array(self.projection)
 
+    def squares(self, projected: np.ndarray) -> np.ndarray:
+        """Each entity's squared distance from each prototype."""
+        if not self.shapes:
+            return cdist(projected, self.prototypes, "sqeuclidean")
+        offsets = projected - np.array(self.prototypes)[:, None]
+        return ((offsets @ np.array(self.shapes)) ** 2).sum(axis=2).T
+
     def chances(self, projected: np.ndarray, blur: np.ndarray | float = 1) -> np.ndarray:
         """Each entity's chance of each of `parts`. `blur` widens the variance."""
-        squares, owners = cdist(projected, self.prototypes, "sqeuclidean"), np.array(self.owners)
+        squares, owners = self.squares(projected), np.array(self.owners)
         costs = squares + self.bias
         nearest = np.column_stack([costs[:, owners == part].min(axis=1) for part in self.parts])
         if self.reach:  # far from everyone, the nearest prototype says little

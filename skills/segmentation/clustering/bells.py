@@ -2,82 +2,119 @@
 
 import warnings
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.mixture import GaussianMixture
 
 from segmentry.skills.segmentation.clustering.algorithms import Proposer
+from segmentry.skills.segmentation.clustering.assigner import ROOT, Step
 from segmentry.skills.segmentation.clustering.cuts import JUDGED_ROWS, Cut
 from segmentry.skills.segmentation.clustering.discriminant import centres_of, renumbered
 from segmentry.skills.segmentation.clustering.problem import Basis, Candidate, Problem
 
 BELLS = "bells"
-MAX_WIDTH = (
-    8  # in more features real groups are no bells, and a mixture spends itself on their shapes
-)
+MAX_WIDTH = 8  # in more features real groups are no bells, and a mixture fits their shapes instead
 MAX_BELLS = 10
 SHAPES = ("tied", "full")
+FLOOR = 0.01  # on the variances, or a bell shrinks onto a heap of equal values
+
+
+@dataclass(frozen=True)
+class Whitened:
+    points: np.ndarray
+    whitening: np.ndarray
+
+    def starts(self, k: int, rows: np.ndarray | slice, seed: int) -> list[np.ndarray]:
+        """K-means finds round groups among the points, and tilted ones once they are whitened."""
+        spaces = (self.points[rows], self.points[rows] @ self.whitening)
+        return [Proposer(points, seed, 2).propose("kmeans", k) for points in spaces]
+
+    def fit(
+        self, starts: list[np.ndarray], shape: str, rows: np.ndarray | slice
+    ) -> GaussianMixture:
+        fits = (_settled(self.points[rows] @ self.whitening, start, shape) for start in starts)
+        return max(fits, key=lambda fit: fit.lower_bound_)
 
 
 def bells(problem: Problem) -> Iterator[Candidate]:
     """The mixture with the best ICL, which is the BIC and a price for groups that blur."""
-    points = problem.cloud.smooth[:JUDGED_ROWS, problem.focus]
     suits = not (problem.is_log or problem.is_survey or problem.has_purpose)
     if not (suits and "gmm" in problem.algorithms and problem.allows(BELLS)):
         return
-    spreads, axes = np.linalg.eigh(np.atleast_2d(np.cov(points.T)))
-    whitened = points @ axes / np.sqrt(spreads.clip(1e-9))
+    cloud, focus = problem.cloud, problem.focus
+    spreads, axes = np.linalg.eigh(np.atleast_2d(np.cov(cloud.smooth[:, focus].T)))
+    data = Whitened(cloud.smooth[:JUDGED_ROWS, focus], axes / np.sqrt(spreads.clip(1e-9)))
+    points = data.points @ data.whitening
+    fits = [
+        fit
+        for fit in _fits(problem, data)
+        if np.bincount(fit.predict(points), minlength=fit.n_components).min()
+        >= problem.search.smallest
+    ]
+    best = min(fits, key=lambda fit: _icl(fit, points), default=None)
+    if best is None or best.n_components == 1:
+        return
+    k, width = best.means_.shape
+    shapes = np.broadcast_to(best.precisions_cholesky_, (k, width, width))
+    rule = Step(
+        parent=ROOT,
+        features=[cloud.names[column] for column in focus],
+        projection=(cloud.weights[focus, None] * data.whitening).tolist(),
+        prototypes=best.means_.tolist(),
+        owners=list(range(k)),
+        bias=(-2 * (np.log(best.weights_) + np.linalg.slogdet(shapes)[1])).tolist(),
+        variance=1,
+        shapes=shapes.tolist(),
+    )
 
-    def fitted(k: int, shape: str, rows: np.ndarray | slice, seed: int) -> GaussianMixture:
-        starts = (Proposer(own[rows], seed, 2).propose("kmeans", k) for own in (points, whitened))
-        fits = (_settled(whitened[rows], start, shape) for start in starts)
-        return max(fits, key=lambda fit: fit.lower_bound_)
+    def refit(rows: np.ndarray, seed: int) -> np.ndarray:
+        return data.fit(data.starts(k, rows, seed), best.covariance_type, rows).predict(
+            points[rows]
+        )
 
-    fits: dict[float, GaussianMixture] = {}
+    division = replace(
+        problem.division(Cut(best.predict(points), "gmm"), "they are the likeliest bells"),
+        refit=refit,
+        rule=rule.but(reach=np.quantile(rule.squares(points).min(axis=1), 0.99)),
+    )
+    basis = Basis.BORDERS if problem.earlier else Basis.LIKELY
+    yield Candidate(division, "gmm", basis, conclusive=True, mixture=BELLS)
+
+
+def _fits(problem: Problem, data: Whitened) -> Iterator[GaussianMixture]:
+    """Last time's bells, moved with the data; or ever more, until the BIC has twice got worse."""
+    everyone, points = slice(None), data.points @ data.whitening
     if problem.earlier:
         first = problem.earlier.steps[0]
         alone = problem.earlier.but(steps=[first], segments={part: part for part in first.parts})
-        start = alone.assign(problem.cloud.table[:JUDGED_ROWS]).part.to_numpy()
-        for shape in SHAPES:
-            fit = _settled(whitened, renumbered(start), shape)
-            fits[_icl(fit, whitened)] = fit
+        start = renumbered(alone.assign(problem.cloud.table[: len(points)]).part.to_numpy())
+        yield from (data.fit([start], shape, everyone) for shape in SHAPES)
     elif points.shape[1] <= MAX_WIDTH:
         most = min(MAX_BELLS, len(points) // problem.search.smallest)
-        for shape in SHAPES:
-            costs: list[float] = []
-            for k in [k for k in problem.goal.counts or range(1, most + 1) if k <= most]:
-                fit = fitted(k, shape, slice(None), problem.seed)
-                if np.bincount(fit.predict(whitened)).min() >= problem.search.smallest:
-                    fits[_icl(fit, whitened)] = fit
-                costs.append(fit.bic(whitened))
-                if len(costs) - np.argmin(costs) > 2:
-                    break
-    best = fits[min(fits)] if fits else None
-    if best is None or (labels := renumbered(best.predict(whitened))).max() == 0:
-        return
-    division = replace(
-        problem.division(Cut(labels, "gmm"), "they are the likeliest bells"),
-        refit=lambda rows, seed: fitted(
-            best.n_components, best.covariance_type, rows, seed
-        ).predict(whitened[rows]),
-    )
-    yield Candidate(
-        division, "gmm", Basis.BORDERS if problem.earlier else Basis.LIKELY, mixture=BELLS
-    )
+        costs: dict[str, list[float]] = {shape: [] for shape in SHAPES}
+        for k in [k for k in problem.goal.counts or range(1, most + 1) if k <= most]:
+            starts = data.starts(k, everyone, problem.seed) if costs else []
+            for shape, bics in list(costs.items()):
+                yield (fit := data.fit(starts, shape, everyone))
+                bics.append(fit.bic(points))
+                if len(bics) - np.argmin(bics) > 2:
+                    del costs[shape]
 
 
 def _settled(points: np.ndarray, start: np.ndarray, shape: str) -> GaussianMixture:
-    centres = centres_of(points, start)
-    # The floor on the variances keeps a bell from shrinking onto a heap of equal values.
+    centres, (n, width) = centres_of(points, start), points.shape
+    offsets = points - centres[start]
+    precision = np.linalg.inv(offsets.T @ offsets / n + FLOOR * np.eye(width))
     mixture = GaussianMixture(
         len(centres),
         covariance_type=shape,
-        reg_covar=0.01,
+        reg_covar=FLOOR,
         max_iter=60,
+        weights_init=np.bincount(start) / n,
         means_init=centres,
-        random_state=0,
+        precisions_init=precision if shape == "tied" else np.array([precision] * len(centres)),
     )
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)

@@ -13,7 +13,6 @@ from segmentry.skills.segmentation.clustering.problem import Basis, Candidate, P
 from segmentry.skills.segmentation.clustering.stability import (
     STABLE,
     Refit,
-    overlaps,
     repeatability,
 )
 from segmentry.skills.segmentation.features.statistics import TIMING
@@ -39,7 +38,6 @@ CLASSES = "classes"
 DENSE = 5  # with this many draws for each level, shares are sharp enough for valleys to show
 SURVEY_ROWS = 2_000
 TELLING = 0.1  # of the variance that the classes explain in the feature that they explain best
-SPELLED = 0.95  # a class that overlaps one answer this much only repeats that answer
 
 
 def is_sparse(problem: Problem) -> bool:
@@ -201,8 +199,7 @@ def _candidate(problem: Problem, mixture: Mixture, owners: np.ndarray) -> Candid
             for n in range(labels.max() + 1)
         ]
     )
-    if not problem.is_log:
-        natural &= _answer_overlap(mixture.counts, labels) < SPELLED
+    natural &= ~problem.repeat_an_answer(labels)
     shown = np.bincount(labels)[natural].sum() > len(labels) / 2
     views = list(
         dict.fromkeys(b.view for b in mixture.blocks if set(b.features) & set(rule.features))
@@ -224,14 +221,8 @@ def _candidate(problem: Problem, mixture: Mixture, owners: np.ndarray) -> Candid
         division,
         "latent_classes",
         Basis.GROUPS if shown else Basis.LIKELY,
-        conclusive=True,
+        conclusive=bool(shown),
         relevance=1 if asked else problem.relevance(labels) * shown,
         mixture=CLASSES,
         view=views[0] if len(views) == 1 else "",
     )
-
-
-def _answer_overlap(counts: Counts, labels: np.ndarray) -> np.ndarray:
-    """For each group, its largest Jaccard index with those who gave one answer."""
-    answers = (np.where(b.any(axis=1), b.argmax(axis=1) + 1, 0) for b in counts.blocks)
-    return np.max([overlaps(labels, answer).max(axis=1) for answer in answers], axis=0)

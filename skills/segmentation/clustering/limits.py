@@ -11,11 +11,12 @@ from segmentry.skills.segmentation.clustering.cuts import Cut, steadiest
 from segmentry.skills.segmentation.clustering.discriminant import centres_of, renumbered
 from segmentry.skills.segmentation.clustering.identity import merged_before
 from segmentry.skills.segmentation.clustering.lineage import Lineage
-from segmentry.skills.segmentation.clustering.problem import OVERSIZED, Problem
+from segmentry.skills.segmentation.clustering.problem import OVERSIZED, Candidate, Problem
 from segmentry.skills.words import percent
 
 NEARLY_EVERYONE = 0.95  # a group this large is the population, less a few oddities
 MAX_DEPTH = 2
+LARGE = 1_000
 UNEVEN = 1.3  # the largest piece of a cut, over an equal share
 BY_REVIEWER = "a reviewer split it"
 
@@ -33,16 +34,22 @@ def _pieces(share: float, limit: float) -> int:
     return max(2, int(np.ceil(UNEVEN * share / limit)))
 
 
-def deepen(problem: Problem, lineage: Lineage) -> list[str]:
+def deepen(problem: Problem, lineage: Lineage, chosen: Candidate) -> list[str]:
     """With no limits given, divide the segments that are too large to use. Say why any stays."""
     waiting, notes = list(lineage.members), []
+    # Two halves of a large table are too few to act on, unless they are shown to hide nothing.
+    coarse = len(waiting) == 2 and len(problem.everyone) >= LARGE and not problem.is_log
+    coarse &= not (chosen.conclusive or problem.by_silhouette)
+    coarse &= problem.earlier is None or len(problem.earlier.segments) > 2
     while waiting:
         part = waiting.pop(0)
         share, deep, before = lineage.share(part), lineage.parts[part].depth, len(lineage.parts)
         if share <= OVERSIZED:
             continue
         pieces = _pieces(share, OVERSIZED)
-        if deep < MAX_DEPTH and (problem.has_purpose or share > NEARLY_EVERYONE):
+        if deep < MAX_DEPTH and (
+            problem.has_purpose or (coarse and not deep) or share > NEARLY_EVERYONE
+        ):
             divide(problem, lineage, part, [pieces, pieces + 1], "it was too large to act on")
         waiting += list(lineage.parts)[before:]
         if part in lineage.members:

@@ -38,7 +38,7 @@ class Division:
     method: Method | None = None  # None where no one call made it, as with natural groups
     straight: bool = False
     refit: Refit | None = None  # of a mixture
-    rule: ClassStep | None = None  # of a mixture of counts; its owners are the labels
+    rule: Step | ClassStep | None = None  # of a mixture; its owners are the labels
 
     @property
     def k(self) -> int:
@@ -75,20 +75,20 @@ class Lineage:
         rows = self.members.pop(parent)
         cloud, labels = self.cloud.of(rows), division.labels
         parts = [len(self.parts) + 1 + label for label in range(labels.max() + 1)]
-        step: Step | ClassStep
-        if division.rule and division.refit:
+        if division.rule:
             step = division.rule.but(parent=parent, owners=[parts[n] for n in division.rule.owners])
-            chances, refit = step.chances(cloud.table), division.refit
         else:
-            step = fit_step(
-                cloud, division.columns, labels, parent, parts, self.seed, division.straight
-            )
+            columns, straight = division.columns, division.straight
+            step = fit_step(cloud, columns, labels, parent, parts, self.seed, straight)
+        points, method = cloud.points[:, division.columns], division.method
+        if isinstance(step, ClassStep):
+            chances = step.chances(cloud.table)
+        else:
             projected = step.project(cloud.points / cloud.weights, cloud.names)
-            points = cloud.points[:, division.columns] if division.method else projected
-            chances = step.chances(projected)
-            refit = division.refit or refit_by(
-                points, division.method or self._finds_again(projected, labels), division.k
-            )
+            chances, points = step.chances(projected), points if method else projected
+        refit = division.refit or refit_by(
+            points, method or self._finds_again(points, labels), division.k
+        )
         jaccards, assigned = repeatability(labels, refit, self.seed), chances.argmax(axis=1)
         above = self.parts.get(parent)
         self.steps.append(step)

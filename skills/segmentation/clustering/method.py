@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from segmentry.skills.segmentation.choices import MAX_K
 from segmentry.skills.segmentation.clustering.alternatives import Alternative, alternatives
 from segmentry.skills.segmentation.clustering.assigner import ROOT, Step, with_density
+from segmentry.skills.segmentation.clustering.classes import CLASSES
 from segmentry.skills.segmentation.clustering.discriminant import explained
 from segmentry.skills.segmentation.clustering.limits import deepen, within_limits
 from segmentry.skills.segmentation.clustering.lineage import Lineage
@@ -71,13 +72,13 @@ def find_segments(problem: Problem) -> Found | None:
     """Return None only if the one algorithm allowed cannot divide the entities at all."""
     goal, candidates = problem.goal, list[Candidate]()
     for strategy in STRATEGIES:
-        if not any(_settles(candidate, goal) for candidate in candidates):
+        if not any(_settles(c, goal) for c in candidates if not c.mixture):
             candidates += strategy(problem)
     if not candidates:
         return None
     chosen, lineage = choose(candidates, problem), Lineage(problem.cloud, problem.seed)
     division, notes = chosen.division, []
-    if chosen.basis is Basis.GROUPS or division.rule:
+    if chosen.basis is Basis.GROUPS or chosen.mixture == CLASSES:
         lineage.divide(ROOT, division)
     else:  # the segments of a cut get the valley test too
         families = problem.search.families(division.labels, problem.focus)
@@ -85,8 +86,9 @@ def find_segments(problem: Problem) -> Found | None:
         lineage.divide(ROOT, replace(division, natural=[sizes[n] == 1 for n in families]))
     if chosen.basis is Basis.BORDERS and not all(division.natural):
         notes.append("No valley fixes the borders, so the previous run's were kept and refitted.")
-    elif not goal.of("counts", "max_size"):
-        notes += deepen(problem, lineage)
+    flattened = chosen.basis is Basis.BORDERS and not chosen.mixture  # it has the pieces already
+    if not (flattened or goal.of("counts", "max_size")):
+        notes += deepen(problem, lineage, chosen)
     joined_up = within_limits(problem, lineage)
     if problem.algorithms == ["dbscan"] and isinstance(first := lineage.steps[0], Step):
         lineage.steps[0] = with_density(first, problem.cloud)

@@ -15,6 +15,7 @@ from segmentry.skills.segmentation.clustering.cuts import Cut, Judge
 from segmentry.skills.segmentation.clustering.discriminant import explained
 from segmentry.skills.segmentation.clustering.lineage import Division
 from segmentry.skills.segmentation.clustering.natural import Search
+from segmentry.skills.segmentation.clustering.stability import overlaps
 from segmentry.skills.segmentation.features.taming import Space
 from segmentry.skills.segmentation.goal import Goal
 from segmentry.skills.segmentation.mixtures.counts import Block
@@ -22,7 +23,8 @@ from segmentry.skills.words import joined
 
 ENTITIES_PER_SEGMENT = 5
 OVERSIZED = 0.4
-SURVEY = 0.4
+SURVEY = 0.4  # of the columns
+SPELLED = 0.95  # Jaccard
 
 
 class Basis(IntEnum):
@@ -74,6 +76,15 @@ class Problem:
         """Whether this is a table with so many answers in words that distances mean little."""
         worded = sum(block.worded for block in self.blocks)
         return not self.is_log and worded > 2 and worded >= SURVEY * len(self.blocks)
+
+    def repeat_an_answer(self, labels: np.ndarray) -> np.ndarray:
+        """Which groups of a survey are just those who gave one answer. That is no discovery."""
+        table, repeats = self.cloud.table[: len(labels)], np.zeros(labels.max() + 1, dtype=bool)
+        for block in self.blocks if self.is_survey else ():
+            counts = block.counts(table)
+            answers = np.where(counts.any(axis=1), counts.argmax(axis=1) + 1, 0)
+            repeats |= block.worded & (overlaps(labels, answers).max(axis=1) >= SPELLED)
+        return repeats
 
     def relevance(self, labels: np.ndarray) -> float:
         """How much of what the user asked about these groups explain."""

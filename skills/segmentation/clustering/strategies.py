@@ -31,7 +31,7 @@ SETTLED = 0.9  # borders move to the nearest centres only if this share of entit
 def valleys(problem: Problem) -> Iterator[Candidate]:
     """Groups with few entities between them, in any view."""
     groups = None if problem.by_silhouette else problem.search.run()
-    if groups is None:
+    if groups is None or problem.repeat_an_answer(groups.labels).any():
         return
     cloud, labels = problem.cloud, groups.labels
     # Overlapping groups leave no valley, so those of a table or of short histories may be only the

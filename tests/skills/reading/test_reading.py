@@ -264,7 +264,7 @@ def test_blanks_errors_and_infinities_are_missing_and_not_unreadable():
 
 def test_a_missing_value_code_is_reported_until_declared():
     text = "t,y\n" + "".join(f"{-200 if n % 9 == 0 else n / 4},a\n" for n in range(50))
-    assert any("--missing=-200" in warning for warning in read(text)[0].warnings)
+    assert any("--missing 't=-200'" in warning for warning in read(text)[0].warnings)
     table, frame = read(text, missing=["-200"])
     assert not table.warnings and frame.t.min() == 0.25 and frame.t.isna().sum() == 6
 
