@@ -2,7 +2,8 @@
 
 python -m benchmarks.public FOLDER
 
-FOLDER/tables and FOLDER/shapes hold CSV files with their publishers' labels in a column `truth`.
+FOLDER/tables, FOLDER/shapes and FOLDER/mixed hold CSV files with their publishers' labels in a
+column `truth`.
 FOLDER/logs holds online_retail.parquet (UCI) and complete_journey.parquet (84.51°).
 """
 
@@ -30,7 +31,9 @@ LOGS = {
 def labelled(path: Path) -> dict[str, float]:
     whole = pd.read_csv(path).dropna(thresh=2)
     table = whole.sample(min(len(whole), ROWS), random_state=0, ignore_index=True)
-    return compare(table.drop(columns="truth"), table.truth.astype(str))
+    return compare(
+        table.drop(columns="truth"), table.truth.astype(str), path.parent.name == "mixed"
+    )
 
 
 def later_spend(log: pd.DataFrame, entity: str, time: str, value: str) -> dict[str, float]:
@@ -51,7 +54,7 @@ def later_spend(log: pd.DataFrame, entity: str, time: str, value: str) -> dict[s
 
 
 def main(folder: Path) -> None:
-    for kind in ("tables", "shapes"):
+    for kind in ("tables", "shapes", "mixed"):
         show(kind, {path.stem: labelled(path) for path in sorted((folder / kind).glob("*.csv"))})
     logs = {name: pd.read_parquet(folder / "logs" / f"{name}.parquet") for name in LOGS}
     show("logs", {name: later_spend(log, *LOGS[name]) for name, log in logs.items()})

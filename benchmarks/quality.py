@@ -11,17 +11,19 @@ import pandas as pd
 from sklearn.metrics import adjusted_rand_score
 from threadpoolctl import threadpool_limits
 
-from benchmarks.cases import LOGS, NOISE, TABLES
-from benchmarks.peers import PEERS, wide_features, z_scores
+from benchmarks.cases import LOGS, NOISE, SHORT, SURVEYS, TABLES
+from benchmarks.peers import PEERS, latent_classes, wide_features, z_scores
 from segmentry import Segmenter
 
 
-def compare(data: pd.DataFrame, truth: pd.Series) -> dict[str, float]:
-    found = Segmenter().fit(data)
+def compare(data: pd.DataFrame, truth: pd.Series, counted: bool = False) -> dict[str, float]:
+    """With `counted`, latent classes are among the peers."""
+    found, truth = Segmenter().fit(data), truth.sort_index()
     points = z_scores(wide_features(data).loc[truth.index] if "customer_id" in data else data)
     return {
         "Segmentry": adjusted_rand_score(truth, found.labels_.loc[truth.index]),
         **{peer: adjusted_rand_score(truth, fit(points)) for peer, fit in PEERS.items()},
+        **({"latent classes": adjusted_rand_score(truth, latent_classes(data))} if counted else {}),
         "called natural": found.structure_ == "natural",
     }
 
@@ -38,16 +40,18 @@ def main() -> None:
     parser.add_argument("--entities", type=int, default=1_000)
     options = parser.parse_args()
     seeds, n = range(options.seeds), options.entities
-    for title, cases in (("Logs", LOGS), ("Tables", TABLES)):
+    kinds = {"Logs": LOGS, "Short histories": SHORT, "Surveys": SURVEYS, "Tables": TABLES}
+    for title, cases in kinds.items():
+        counted = cases in (SHORT, SURVEYS)
         rows = {
-            name: pd.DataFrame(compare(*make(n, seed)) for seed in seeds).mean()
+            name: pd.DataFrame(compare(*make(n, seed), counted) for seed in seeds).mean()
             for name, make in cases.items()
         }
         show(title, rows)
     print("\nNoise")
     for name, draw in NOISE.items():
         print(
-            f"{name:12}",
+            f"{name:16}",
             *(Segmenter().fit(draw(n, seed)).structure_ for seed in seeds),
             flush=True,
         )

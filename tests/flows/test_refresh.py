@@ -1,5 +1,6 @@
 """Next month: scoring, drift and refits."""
 
+import warnings
 from typing import get_args
 
 import numpy as np
@@ -7,6 +8,7 @@ import pandas as pd
 import pytest
 
 import segmentry
+from benchmarks.cases import SHORT, SURVEYS, TABLES
 from segmentry import InputError
 from segmentry.flows.score import DRIFT_EVENT, score
 from segmentry.skills.segmentation.choices import Algorithm
@@ -135,3 +137,19 @@ def test_format_1_opens_scores_and_can_be_continued(segment):
 def test_a_previous_run_of_other_data_lends_no_numbers_or_names(shop_run, segment, blobs):
     result = segment(blobs, previous=shop_run.folder)
     assert (list(result.personas), result.changes.vanished) == ([3, 4, 5], [0, 1, 2])
+
+
+@pytest.mark.parametrize(
+    "make", [SHORT["tastes, 10 events"], SURVEYS["three kinds, 10 questions"], TABLES["tilted"]]
+)
+def test_a_mixture_scores_and_refits_as_the_same_segments(segment, make):
+    data = make(700, 0)[0]
+    key = "customer_id"
+    data = data if key in data else data.assign(customer_id=[f"c{n}" for n in range(700)])
+    first = segment(data)
+    assert load(first.folder, "model/assigner.json")["strategy"]
+    assert labels(segmentry.score(first.folder, data)).equals(segments_in(first.folder))
+    stayed = data[key].drop_duplicates().sample(frac=0.85, random_state=0)
+    with warnings.catch_warnings(action="ignore"):
+        again = segmentry.Segmenter(previous=first.folder).fit(data[data[key].isin(stayed)])
+    assert (again.labels_ == segments_in(first.folder)[again.labels_.index]).mean() > 0.93

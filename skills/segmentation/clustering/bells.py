@@ -27,9 +27,11 @@ class Whitened:
     whitening: np.ndarray
 
     def starts(self, k: int, rows: np.ndarray | slice, seed: int) -> list[np.ndarray]:
-        """K-means finds round groups among the points, and tilted ones once they are whitened."""
-        spaces = (self.points[rows], self.points[rows] @ self.whitening)
-        return [Proposer(points, seed, 2).propose("kmeans", k) for points in spaces]
+        """K-means among the points, among the whitened ones, and along their flattest direction."""
+        white = (self.points[rows] - self.points[rows].mean(axis=0)) @ self.whitening
+        flattest = np.linalg.eigh((white.T * (white**2).sum(axis=1)) @ white)[1][:, :1]
+        spaces = (self.points[rows], white, white @ flattest)
+        return [Proposer(points, seed, 1).propose("kmeans", k) for points in spaces]
 
     def fit(
         self, starts: list[np.ndarray], shape: str, rows: np.ndarray | slice
@@ -43,7 +45,10 @@ def bells(problem: Problem) -> Iterator[Candidate]:
     suits = not (problem.is_log or problem.is_survey or problem.has_purpose)
     if not (suits and "gmm" in problem.algorithms and problem.allows(BELLS)):
         return
-    cloud, focus = problem.cloud, problem.focus
+    cloud = problem.cloud
+    focus = problem.focus[[cloud.table[cloud.names[n]].nunique() > 2 for n in problem.focus]]
+    if 2 * len(focus) <= len(problem.focus):  # yes and no make no bell
+        return
     spreads, axes = np.linalg.eigh(np.atleast_2d(np.cov(cloud.smooth[:, focus].T)))
     data = Whitened(cloud.smooth[:JUDGED_ROWS, focus], axes / np.sqrt(spreads.clip(1e-9)))
     points = data.points @ data.whitening

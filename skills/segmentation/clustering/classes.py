@@ -40,14 +40,11 @@ SURVEY_ROWS = 2_000
 TELLING = 0.1  # of the variance that the classes explain in the feature that they explain best
 
 
-def is_sparse(problem: Problem) -> bool:
-    """Whether a log has too few events for the levels of a category, or for the times of day."""
+def sparse_views(problem: Problem) -> list[str]:
+    """The views of a log in which entities have too few events for the levels."""
     table = problem.cloud.table
-    return any(
-        table[block.trials].median() < DENSE * len(block.features)
-        for block in problem.blocks
-        if block.trials and (block.view != TIMING or len(block.features) <= HANDFUL)
-    )
+    few = (b for b in problem.blocks if table[b.trials].median() < DENSE * len(b.features))
+    return list(dict.fromkeys(block.view for block in few))
 
 
 @dataclass(frozen=True)
@@ -117,10 +114,8 @@ def _ladder(problem: Problem, blocks: list[Block]) -> list[Mixture]:
 
 def _of_log(problem: Problem) -> Iterator[Candidate | None]:
     """Each view's classes; and before them one model of several views, if those go together."""
-    if not is_sparse(problem):
-        return
     found = []
-    for view in dict.fromkeys(block.view for block in problem.blocks):
+    for view in sparse_views(problem):
         best = _ladder(problem, [block for block in problem.blocks if block.view == view])[0]
         # Everyone has habits of time, and they are lumpy. Only a valley makes groups of them.
         if (best.families if view == TIMING else best.lumps).max() > 0:

@@ -33,14 +33,23 @@ class Found:
 def choose(candidates: Sequence[Candidate], problem: Problem) -> Candidate:
     """Groups that are there and serve the goal; else last time's borders; else a mixture or a cut.
 
-    Groups that valleys part give way to a mixture that explains all that they do.
+    Groups that valleys part give way to a finer or natural mixture that explains all that they do.
     """
     clearest_cut = max((c.clarity for c in candidates if c.basis is Basis.CUT), default=0)
-    mixtures = [c for c in candidates if c.mixture and c.relevance >= RELEVANT]
+    parted = max(
+        (c.division.k for c in candidates if c.basis is Basis.GROUPS and not c.mixture), default=0
+    )
+    mixtures = [
+        c
+        for c in candidates
+        if c.mixture
+        and c.relevance >= RELEVANT
+        and (c.basis > Basis.LIKELY or c.division.k > parted)
+    ]
 
     def rank(candidate: Candidate) -> int:
         if candidate.mixture:
-            return candidate.basis if candidate.relevance >= RELEVANT else 0
+            return candidate.basis if any(candidate is mixture for mixture in mixtures) else 0
         if candidate.basis is not Basis.GROUPS:
             return candidate.basis
         clear = candidate.clarity >= clearest_cut and candidate.relevance >= RELEVANT
@@ -52,13 +61,13 @@ def choose(candidates: Sequence[Candidate], problem: Problem) -> Candidate:
 
 
 def _refines(mixture: Candidate, groups: Candidate, problem: Problem) -> bool:
-    """Whether it has more groups, or surer ones, and loses nothing that these say of a feature."""
+    """Whether it loses nothing that these groups say of any feature."""
     own, other = mixture.division.labels, groups.division.labels
     lost = max(
         explained(values[: len(other), None], other) - explained(values[: len(own), None], own)
         for values in problem.cloud.points.T
     )
-    return lost < LOST and (own.max() > other.max() or mixture.basis > Basis.LIKELY)
+    return lost < LOST
 
 
 def _settles(candidate: Candidate, goal: Goal) -> bool:
