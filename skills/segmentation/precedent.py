@@ -168,11 +168,16 @@ class Precedent:
         still_built = {feature.name for feature in plan.forming} >= set(then.choice.focus)
         return then.choice if same and still_built else None
 
-    def assigned(self, features: pd.DataFrame) -> pd.DataFrame | None:
+    @property
+    def assigner(self) -> Assigner | None:
+        return self._run.assigner if self._run else None
+
+    def assigned(self, features: pd.DataFrame, carved: bool = True) -> pd.DataFrame | None:
         """What the previous run's assigner makes of these entities, if they have its features."""
         if self._run is None or not set(self._run.assigner.space.features) <= set(features):
             return None
-        return self._run.assigner.assign(features)
+        assigner = self._run.assigner
+        return (assigner if carved else assigner.uncarved()).assign(features)
 
     def standing(self, goal: Goal, parameters: Parameters, focus: list[str]) -> Assigner | None:
         """The previous run's assigner, if this run is asked for the same division."""
@@ -182,7 +187,7 @@ class Precedent:
         before = then.goal.counts, then.parameters.algorithm, then.parameters.k_range
         now = goal.counts, parameters.algorithm, parameters.k_range
         same = before == now and then.choice.focus == focus
-        return self._run.assigner if same else None
+        return self._run.assigner.uncarved() if same else None
 
     @property
     def next_number(self) -> int:

@@ -81,7 +81,7 @@ class FitSettings(Tunable, Memory, Dated):
     )
     k_min: int | None = option(None, "Intent", "At least this many segments.", ge=2, le=MAX_K)
     k_max: int | None = option(None, "Intent", "At most this many segments.", ge=2, le=MAX_K)
-    must_have: Names = option([], "Intent", "A kind of segment to look for, such as 'VIP'.")
+    must_have: Names = option([], "Intent", "A kind of segment to find or make, such as 'VIP'.")
     tone: Literal["easy", "professional", "data-driven", "creative"] = option(
         "easy", "Intent", "The voice of the personas."
     )

@@ -65,6 +65,7 @@ def name_personas(
         forming=assigner.forming(),
         tone=desk.settings.tone,
         must_haves=intent.must_have_clusters,
+        asked_for=assigner.asked_for,
     )
     precedent = precedent_of(desk.run)
     taken = {name_key(name) for name, _ in kept.values()}

@@ -12,6 +12,7 @@ from scipy.special import softmax
 from segmentry.skills.frozen import Frozen
 from segmentry.skills.segmentation.clustering.algorithms import NOISE, Proposer
 from segmentry.skills.segmentation.clustering.cloud import Cloud
+from segmentry.skills.segmentation.clustering.conditions import CarveStep
 from segmentry.skills.segmentation.clustering.discriminant import centres_of, fit_discriminant
 from segmentry.skills.segmentation.features.taming import Space
 from segmentry.skills.segmentation.mixtures.step import ClassStep
@@ -77,7 +78,7 @@ class Occasions(Frozen):
 
 class Assigner(Frozen):
     space: Space
-    steps: list[Step | ClassStep]
+    steps: list[Step | ClassStep | CarveStep]
     segments: dict[int, int]  # from final part to segment; a merge gives two parts one segment
     strategy: str = ""  # the mixture that made the first step, if one did
     occasions: Occasions | None = None
@@ -92,6 +93,9 @@ class Assigner(Frozen):
         part = np.full(len(points), ROOT)
         chance = {ROOT: np.ones(len(points))}
         for step in self.steps:
+            if isinstance(step, CarveStep):
+                part, chance = step.moved(features, part, chance)
+                continue
             chances, chosen = self._divided(step, features, points)
             part = np.where(part == step.parent, chosen, part)
             whole = chance.pop(step.parent)
@@ -128,6 +132,28 @@ class Assigner(Frozen):
 
     def forming(self) -> list[str]:
         return list(dict.fromkeys(name for step in self.steps for name in step.features))
+
+    @property
+    def carves(self) -> dict[str, CarveStep]:
+        return {step.wanted: step for step in self.steps if isinstance(step, CarveStep)}
+
+    @property
+    def asked_for(self) -> dict[str, int]:
+        """The segment of each must-have that was carved, and neither merged nor split since."""
+        numbers = list(self.segments.values())
+        own = {part: n for part, n in self.segments.items() if numbers.count(n) == 1}
+        return {wanted: own[c.part] for wanted, c in self.carves.items() if c.part in own}
+
+    def uncarved(self) -> "Assigner":
+        """The segments as they were found, with everyone who was carved out put back."""
+        steps, gone = [], set[int]()
+        for step in self.steps:
+            if isinstance(step, CarveStep) or step.parent in gone:
+                gone |= set(step.parts)
+            else:
+                steps.append(step)
+        segments = {part: n for part, n in self.segments.items() if part not in gone}
+        return self.but(steps=steps, segments=segments)
 
 
 def fit_step(

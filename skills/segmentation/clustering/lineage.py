@@ -8,6 +8,7 @@ from segmentry.skills.frozen import Frozen
 from segmentry.skills.segmentation.clustering.algorithms import Method, Proposer, absorb_noise
 from segmentry.skills.segmentation.clustering.assigner import ROOT, Step, fit_step
 from segmentry.skills.segmentation.clustering.cloud import Cloud
+from segmentry.skills.segmentation.clustering.conditions import CarveStep
 from segmentry.skills.segmentation.clustering.cuts import JUDGED_ROWS, adjusted_rand
 from segmentry.skills.segmentation.clustering.stability import Refit, refit_by, repeatability
 from segmentry.skills.segmentation.mixtures.step import ClassStep
@@ -49,7 +50,7 @@ class Division:
 class Lineage:
     cloud: Cloud
     seed: int
-    steps: list[Step | ClassStep] = field(default_factory=list)
+    steps: list[Step | ClassStep | CarveStep] = field(default_factory=list)
     parts: dict[int, Part] = field(default_factory=dict)
 
     def __post_init__(self) -> None:

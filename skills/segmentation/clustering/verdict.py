@@ -44,7 +44,7 @@ def judge(
         own = [part for part in segment_of if segment_of[part] == segment]
         share = sum(shares[part] for part in own)
         stability = round(sum(shares[part] * parts[part].stability for part in own) / share, 3)
-        natural = all(_is_natural(part, parts) for part in own)
+        natural = all(is_natural(part, parts) for part in own)
         trusted = natural or stability >= DOUBTFUL
         segments[segment] = Evidence(
             share=round(share, 4), natural=natural, stability=stability, trusted=trusted
@@ -99,5 +99,5 @@ def judge(
     return Verdict(structure=structure, sentence=sentence, stability=mean, segments=segments)
 
 
-def _is_natural(part: int, parts: Mapping[int, Part]) -> bool:
-    return part not in parts or (parts[part].natural and _is_natural(parts[part].parent, parts))
+def is_natural(part: int, parts: Mapping[int, Part]) -> bool:
+    return part not in parts or (parts[part].natural and is_natural(parts[part].parent, parts))

@@ -1,6 +1,6 @@
 """From the chosen features to numbered segments, and the verdict on them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -22,6 +22,7 @@ from segmentry.skills.segmentation.clustering.verdict import Verdict, judge
 from segmentry.skills.segmentation.features.plan import Plan
 from segmentry.skills.segmentation.features.select import SAMPLE, Choice
 from segmentry.skills.segmentation.features.taming import fit_space, fit_tamings
+from segmentry.skills.segmentation.fit.carve import Carved, Carver, making_room
 from segmentry.skills.segmentation.goal import Goal
 from segmentry.skills.segmentation.mixtures.counts import blocks_of
 from segmentry.skills.segmentation.mixtures.step import ClassStep
@@ -44,6 +45,7 @@ class Fit(Frozen):
     notes: list[str]
     next_number: int
     alternatives: list[Alternative] = []  # noqa: RUF012 (best first)
+    not_carved: list[str] = []  # noqa: RUF012 (why must-haves could not be made)
 
     def verdict(self, assigned: pd.DataFrame, noun: str) -> Verdict:
         shares = assigned.part.value_counts(normalize=True).to_dict()
@@ -76,7 +78,7 @@ class Material:
         cloud = make_cloud(plan, sample, space, choice.searched, self.reliability, settings.seed)
         scores = recommend(cloud.points[:, cloud.searched], len(self.features))
         algorithm = self.goal.algorithm or self.parameters.algorithm
-        before = precedent.assigned(sample)
+        before = precedent.assigned(sample, carved=False)
         problem = Problem(
             cloud=cloud,
             goal=self.goal,
@@ -93,11 +95,11 @@ class Material:
             earlier=None
             if before is None
             else precedent.standing(self.goal, self.parameters, choice.focus),
-            blocks=blocks_of(plan, sample, self._usable()),
+            blocks=blocks_of(plan, sample, self.usable()),
         )
         return problem, scores, sample
 
-    def _usable(self) -> set[str]:
+    def usable(self) -> set[str]:
         """A mixture weighs noise and repeats itself, so it takes what the gates removed too."""
         goal, plan = self.goal, self.plan
         bound = {f.name for f in plan.forming if goal.cut_on.covers(f, plan.roles)}
@@ -137,19 +139,21 @@ def fit_segments(material: Material) -> Fit:
             f"{problem.algorithms[0]} cannot divide these entities"
             f"{f' into {goal.k} segments' if goal.k else ''}. Drop --algorithm or --k."
         )
-    lineage, columns, curve = found.lineage, found.chosen.division.columns, problem.curve
+    carver = Carver(material.plan, features, goal, material.usable(), precedent)
+    found, carved = _with_must_haves(material, problem, found, carver)
+    columns, curve = found.chosen.division.columns, problem.curve
     if set(columns) != set(problem.focus):  # show the curve where the groups are
         curve = Judge(cloud.points[:, columns], problem.algorithms, problem.seed).curve(problem.ks)
-    assigner = material.assigner(problem, found)
-    numbers = precedent.numbers(assigner.assign(features).segment, features)
-    segments = {part: numbers[group] for part, group in found.groups.items() if group in numbers}
+    assigner, numbers = carved.assigner, carver.numbers(carved.assigner)
+    segments = {part: numbers[n] for part, n in assigner.segments.items() if n in numbers}
     sampled = [
         f"The segments were found in a random {SAMPLE:,} of the {len(features):,} "
         f"{material.plan.roles.noun}. All of them were then assigned and profiled."
     ]
     return Fit(
         assigner=assigner.but(segments=segments),
-        lineage=lineage.parts,
+        lineage=carved.parts,
+        not_carved=carved.warnings,
         algorithm=found.chosen.algorithm,
         algorithm_scores=scores,
         k_scores=curve,
@@ -159,6 +163,23 @@ def fit_segments(material: Material) -> Fit:
         notes=found.notes + sampled * (len(features) > SAMPLE),
         next_number=max(precedent.next_number, max(segments.values()) + 1),
     )
+
+
+def _with_must_haves(
+    material: Material, problem: Problem, found: Found, carver: Carver
+) -> tuple[Found, Carved]:
+    """If carving makes more segments than were asked for, search again for fewer."""
+    goal, plain = problem.goal, Carved(material.assigner(problem, found), found.lineage.parts)
+    carved = carver.carve(plain)
+    added, limited = carved.count - plain.count, any(map(goal.holds, goal.of("counts")))
+    if added and limited and carved.count not in goal.counts:
+        fewer = find_segments(replace(problem, goal=making_room(goal, added)))
+        if fewer:
+            plain = Carved(material.assigner(problem, fewer), fewer.lineage.parts)
+            again = carver.carve(plain, carved.assigner.carves)
+            if again.count in goal.counts and again.naturals >= carved.naturals:
+                return fewer, again
+    return found, carved
 
 
 def merged(fit: Fit, gone: int, kept: int) -> Fit:
@@ -205,4 +226,4 @@ def cautions(plan: Plan, fit: Fit, verdict: Verdict) -> list[str]:
         warnings.append(
             f"Do not trust segment(s) {', '.join(shaky)}: they dissolve when the data is resampled."
         )
-    return warnings
+    return warnings + fit.not_carved

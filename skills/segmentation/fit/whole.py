@@ -50,7 +50,16 @@ def fit_source(precedent: Precedent, folder: Path, password: str | None = None) 
     assigned = fit.assigner.assign(features)
     verdict, segments = fit.verdict(assigned, plan.roles.noun), assigned.segment.to_numpy()
     profiles, forming = profile_segments(plan, features, segments), fit.assigner.forming()
-    writer = Writer(plan, features, segments, profiles, forming, settings.tone, goal.must_haves)
+    writer = Writer(
+        plan,
+        features,
+        segments,
+        profiles,
+        forming,
+        settings.tone,
+        goal.must_haves,
+        fit.assigner.asked_for,
+    )
     kept = {segment: name for segment, name in precedent.names.items() if segment in profiles}
     warnings = [
         *table.warnings,

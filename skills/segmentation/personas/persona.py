@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
@@ -26,7 +26,7 @@ from segmentry.skills.segmentation.personas.traits import (
     trait_of,
     traits_of,
 )
-from segmentry.skills.words import joined, percent, singular, words
+from segmentry.skills.words import joined, percent, sentence_case, singular, words
 
 Tone = Literal["easy", "professional", "data-driven", "creative"]
 Author = Literal["rule", "model", "reviewer"]
@@ -52,6 +52,7 @@ class Persona(Frozen):
     rule: Rule
     must_haves: list[str]  # that this segment's profile bears out
     named_by: Author
+    asked_for: bool = False  # it was carved out for a must-have, and not found
 
 
 class ClaimedTrait(Frozen):
@@ -78,6 +79,7 @@ class Writer:
     forming: Collection[str]
     tone: Tone
     must_haves: Sequence[str]
+    asked_for: Mapping[str, int] = field(default_factory=dict)  # the segments carved for them
 
     def __post_init__(self) -> None:
         if not any(c.bounds for p in self.profiles.values() for c in p.contrasts.values()):
@@ -86,7 +88,7 @@ class Writer:
         self.reader, self.speaker = Reader(self.plan), Speaker(self.plan, self.forming)
         self.fits = {
             wanted: self.reader.best_fit(wanted, self.profiles) for wanted in self.must_haves
-        }
+        } | dict(self.asked_for)
         self.corrections: list[str] = []  # every claim that was repaired or dropped
 
     @property
@@ -121,6 +123,11 @@ class Writer:
         """`kept` names, a reviewer's or an earlier run's, stand whatever the drafts say."""
         by_segment = {draft.segment: draft for draft in drafts}
         named = dict(kept)
+        for wanted, segment in self.asked_for.items():
+            name = sentence_case(" ".join(wanted.split()))
+            free = name_key(name) not in {name_key(other) for other, _ in named.values()}
+            if free and len(name.split()) <= MAX_WORDS and not _NUMBERED.search(name):
+                named.setdefault(segment, (name, "rule"))
         for segment, draft in by_segment.items():
             name = " ".join(draft.name.split())
             if segment in named:
@@ -160,6 +167,8 @@ class Writer:
         must_haves = [wanted for wanted, fit in self.fits.items() if fit == segment]
         if must_haves:
             description += f" This is the segment that fits {joined(list(map(repr, must_haves)))}."
+        if asked_for := segment in self.asked_for.values():
+            description += " It was cut out because you asked for it, and is no natural group."
         return Persona(
             name=name,
             tagline=tagline,
@@ -174,6 +183,7 @@ class Writer:
             ),
             must_haves=must_haves,
             named_by=author,
+            asked_for=asked_for,
         )
 
     def _checked_traits(self, draft: Draft, by_rule: list[Trait]) -> list[Trait]:
