@@ -129,27 +129,27 @@ def _of_log(problem: Problem) -> Iterator[Candidate | None]:
 
 
 def _of_survey(problem: Problem) -> Iterator[Candidate | None]:
-    """The families that valleys part; else the most classes, to a handful, that come out again."""
+    """The most classes, to a handful, that come out again; or the families that valleys part."""
     if not problem.is_survey:
         return
     best, *others = _ladder(problem, problem.blocks)
     if best.model.k == 1:
         return
-    wanted = problem.goal.counts
     natural = _candidate(problem, best, best.families)
-    if natural and natural.basis is Basis.GROUPS:
-        yield natural
-        return
-    allowed = wanted or range(2, min(HANDFUL, best.model.k) + 1)
-    steadiest = None
-    for mixture in sorted([best, *others], key=lambda mixture: -mixture.model.k):
-        if mixture.model.k in allowed:
-            steadiest, own = mixture, np.arange(mixture.model.k)
-            labels = mixture.model.posterior(mixture.counts).argmax(axis=1)
-            if repeatability(labels, mixture.refit(own), problem.seed + 1).min() >= STABLE:
-                break
-    if steadiest:
-        yield _candidate(problem, steadiest, np.arange(steadiest.model.k))
+    natural = natural if natural and natural.basis is Basis.GROUPS else None
+    fewest = natural.division.k + 1 if natural else 2
+    allowed = problem.goal.counts or range(2, min(HANDFUL, best.model.k) + 1)
+    finer = [m for m in (best, *others) if m.model.k in allowed and m.model.k >= fewest]
+    for mixture in sorted(finer, key=lambda mixture: -mixture.model.k):
+        own, labels = (
+            np.arange(mixture.model.k),
+            mixture.model.posterior(mixture.counts).argmax(axis=1),
+        )
+        last = not natural and mixture.model.k == min(m.model.k for m in finer)
+        if last or repeatability(labels, mixture.refit(own), problem.seed + 1).min() >= STABLE:
+            yield _candidate(problem, mixture, own)
+            return
+    yield natural
 
 
 def _continued(problem: Problem) -> Candidate | None:

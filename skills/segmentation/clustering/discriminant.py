@@ -8,6 +8,7 @@ from scipy.special import softmax
 
 SHRINKAGE = 0.05
 ROUNDS = 5
+SAME = 0.995
 NEGLIGIBLE = 0.05  # of the strongest feature's pull
 
 
@@ -51,7 +52,10 @@ def telling_columns(points: np.ndarray, labels: np.ndarray) -> np.ndarray:
     full = fit_discriminant(points, labels)
     pull = np.linalg.norm(full.projection @ (full.centres - full.centres.mean(axis=0)).T, axis=1)
     pull *= points.std(axis=0)
-    return np.flatnonzero(pull >= NEGLIGIBLE * pull.max())
+    columns = np.flatnonzero(pull >= NEGLIGIBLE * pull.max())
+    # One very sharp feature can make those that part the closest groups look negligible.
+    fewer = fit_discriminant(points[:, columns], labels).predict(points[:, columns])
+    return columns if (fewer == full.predict(points)).mean() >= SAME else np.arange(len(pull))
 
 
 def refine(points: np.ndarray, labels: np.ndarray) -> np.ndarray:

@@ -12,6 +12,7 @@ from segmentry.skills.segmentation.clustering.discriminant import explained
 from segmentry.skills.segmentation.clustering.limits import deepen, within_limits
 from segmentry.skills.segmentation.clustering.lineage import Lineage
 from segmentry.skills.segmentation.clustering.problem import Basis, Candidate, Problem
+from segmentry.skills.segmentation.clustering.stability import DOUBTFUL, repeatability
 from segmentry.skills.segmentation.clustering.strategies import STRATEGIES
 from segmentry.skills.segmentation.goal import Goal
 from segmentry.skills.words import joined
@@ -61,13 +62,18 @@ def choose(candidates: Sequence[Candidate], problem: Problem) -> Candidate:
 
 
 def _refines(mixture: Candidate, groups: Candidate, problem: Problem) -> bool:
-    """Whether it loses nothing that these groups say of any feature."""
+    """Whether it loses nothing that these groups say of any feature, and comes out again."""
     own, other = mixture.division.labels, groups.division.labels
     lost = max(
         explained(values[: len(other), None], other) - explained(values[: len(own), None], own)
         for values in problem.cloud.points.T
     )
-    return lost < LOST
+    refit = mixture.division.refit
+    return (
+        lost < LOST
+        and refit is not None
+        and repeatability(own, refit, problem.seed).mean() >= DOUBTFUL
+    )
 
 
 def _settles(candidate: Candidate, goal: Goal) -> bool:

@@ -148,7 +148,7 @@ def _halved(counts: Counts, members: np.ndarray, chances: np.ndarray, x: np.ndar
 
 def _concentrated(classes: Classes, counts: Counts, members: np.ndarray) -> Classes:
     concentrations = classes.concentrations.copy()
-    for block in counts.repeated:
+    for block in counts.repeated.tolist():
         own, chances = Counts([counts.blocks[block]]), classes.chances[:, counts.block_of == block]
 
         def misfit(log: float, own: Counts = own, chances: np.ndarray = chances) -> float:

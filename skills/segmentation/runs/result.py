@@ -19,7 +19,7 @@ from segmentry.skills.segmentation.personas.separability import Separability
 from segmentry.skills.segmentation.runs.changes import Changes
 from segmentry.skills.storage.files import read_json
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 Status = Literal["approved", "best_effort", "pending", "rejected"]
 
 

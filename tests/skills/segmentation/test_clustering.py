@@ -9,6 +9,7 @@ from sklearn.datasets import make_blobs, make_circles
 from benchmarks.cases import LOGS, NOISE
 from segmentry.skills.segmentation.clustering.algorithms import METHODS, Proposer
 from segmentry.skills.segmentation.clustering.cuts import Judge, adjusted_rand
+from segmentry.skills.segmentation.clustering.discriminant import telling_columns
 from segmentry.skills.segmentation.clustering.identity import merged_before, number_segments
 from segmentry.skills.segmentation.clustering.valleys import valley_between
 from tests.support import agreement, find_segments
@@ -32,6 +33,12 @@ def test_planted_segments_are_found_wherever_they_live(name):
 @pytest.mark.parametrize("name", NOISE)
 def test_noise_is_not_called_natural(name):
     assert find_segments(NOISE[name](500, 1)).verdict.structure != "natural"
+
+
+def test_a_very_sharp_feature_does_not_hide_those_that_part_the_closest_groups():
+    rng, labels = np.random.default_rng(0), np.arange(600) % 3
+    points = rng.normal(size=(600, 3)) + np.array([[0, 0, 0], [0, 5, 0], [200, 0, 0]])[labels]
+    assert {0, 1} <= set(telling_columns(points, labels))
 
 
 def test_a_round_cloud_cut_in_five_is_constructive():
