@@ -125,8 +125,9 @@ def test_a_continuum_keeps_its_borders_and_its_settings(segment):
     assert second.changes.moves == moves.to_dict("index")
 
 
-def test_format_1_opens_scores_and_can_be_continued(segment):
-    stored = ROOT / "tests/formats/1"
+@pytest.mark.parametrize("version", ["1", "2"])
+def test_each_format_opens_scores_and_can_be_continued(segment, version):
+    stored = ROOT / "tests/formats" / version
     log = pd.read_parquet(stored / "log.parquet")
     assert labels(segmentry.score(stored / "run", log)).equals(segments_in(stored / "run"))
     assert segments_in(segment(log, previous=stored / "run").folder).equals(

@@ -35,7 +35,7 @@ from segmentry.skills.segmentation.mixtures.step import ClassStep
 from segmentry.skills.words import joined
 
 CLASSES = "classes"
-DENSE = 5  # with this many draws for each level, shares are sharp enough for valleys to show
+DENSE = 3  # with this many draws for each level, shares are sharp enough for valleys to show
 SURVEY_ROWS = 2_000
 TELLING = 0.1  # of the variance that the classes explain in the feature that they explain best
 

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.spatial.distance import cdist
-from scipy.special import softmax
 
 SHRINKAGE = 0.05
 ROUNDS = 5
@@ -26,12 +25,9 @@ class Discriminant:
     centres: np.ndarray
     bias: np.ndarray  # added to the squared distance: a rare group needs more evidence
 
-    def chances(self, points: np.ndarray) -> np.ndarray:
-        squared = cdist(points @ self.projection, self.centres, "sqeuclidean")
-        return softmax(-(squared + self.bias) / 2, axis=1)
-
     def predict(self, points: np.ndarray) -> np.ndarray:
-        return self.chances(points).argmax(axis=1)
+        squared = cdist(points @ self.projection, self.centres, "sqeuclidean")
+        return (squared + self.bias).argmin(axis=1)
 
 
 def fit_discriminant(points: np.ndarray, labels: np.ndarray) -> Discriminant:

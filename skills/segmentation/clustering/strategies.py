@@ -17,7 +17,6 @@ from segmentry.skills.segmentation.clustering.cuts import (
 )
 from segmentry.skills.segmentation.clustering.discriminant import (
     centres_of,
-    fit_discriminant,
     renumbered,
     telling_columns,
 )
@@ -26,7 +25,6 @@ from segmentry.skills.segmentation.clustering.natural import Groups
 from segmentry.skills.segmentation.clustering.problem import OVERSIZED, Basis, Candidate, Problem
 
 Strategy = Callable[[Problem], Iterator[Candidate]]
-SHARP = 0.99
 SETTLED = 0.9  # borders move to the nearest centres only if this share of entities stays put
 
 
@@ -39,7 +37,7 @@ def valleys(problem: Problem) -> Iterator[Candidate]:
     # Overlapping groups leave no valley, so those of a table or of short histories may be only the
     # coarsest.
     conclusive = (
-        _are_sharp(problem, groups)
+        not sparse_views(problem)
         if problem.is_log
         else problem.has_purpose
         or (groups.curved and len(problem.focus) <= 3)
@@ -56,13 +54,6 @@ def valleys(problem: Problem) -> Iterator[Candidate]:
         conclusive,
         problem.relevance(labels),
     )
-
-
-def _are_sharp(problem: Problem, groups: Groups) -> bool:
-    """Whether a log's groups leave a model of its counts nothing to improve."""
-    points = problem.cloud.points
-    sure = fit_discriminant(points, groups.labels).chances(points).max(axis=1).mean()
-    return sure >= SHARP or not sparse_views(problem)
 
 
 def natural_division(cloud: Cloud, groups: Groups) -> Division:

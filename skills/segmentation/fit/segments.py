@@ -78,7 +78,10 @@ class Material:
         cloud = make_cloud(plan, sample, space, choice.searched, self.reliability, settings.seed)
         scores = recommend(cloud.points[:, cloud.searched], len(self.features))
         algorithm = self.goal.algorithm or self.parameters.algorithm
-        before = precedent.assigned(sample, carved=False)
+        before, usable = precedent.assigned(sample, carved=False), self.usable()
+        earlier = (
+            None if before is None else precedent.standing(self.goal, self.parameters, choice.focus)
+        )
         problem = Problem(
             cloud=cloud,
             goal=self.goal,
@@ -92,10 +95,8 @@ class Material:
             space=space,
             everyone=self.features,
             before=before,
-            earlier=None
-            if before is None
-            else precedent.standing(self.goal, self.parameters, choice.focus),
-            blocks=blocks_of(plan, sample, self.usable()),
+            earlier=earlier if earlier and {*earlier.steps[0].features} <= usable else None,
+            blocks=blocks_of(plan, sample, usable),
         )
         return problem, scores, sample
 
