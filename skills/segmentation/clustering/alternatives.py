@@ -28,8 +28,9 @@ def alternatives(
             )
     views = dict.fromkeys([*(view for view in problem.cloud.views if view != ALL), *found])
     followed = set(chosen.division.split_by)
+    usual = {view for view, own in problem.cloud.views.items() if set(own) & set(problem.focus)}
     best = sorted(
-        views, key=lambda view: (found.get(view, (False, 0)), {view} == followed), reverse=True
+        views, key=lambda view: (found.get(view, (False, 0)), view in usual), reverse=True
     )
     return [
         Alternative(view=view, groups=k or None, natural=natural, chosen={view} == followed)
