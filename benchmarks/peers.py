@@ -68,25 +68,25 @@ def hdbscan(points: np.ndarray) -> np.ndarray:
     return HDBSCAN(min_cluster_size=max(5, len(points) // 50), copy=True).fit_predict(points)
 
 
-def latent_classes(data: pd.DataFrame) -> np.ndarray:
+def latent_classes(data: pd.DataFrame) -> pd.Series:
     """A plain mixture of multinomials at the best BIC, for answers or for counts by department."""
     if "customer_id" in data:
-        blocks = [pd.crosstab(data.customer_id, data.department).to_numpy()]
+        blocks = [pd.crosstab(data.customer_id, data.department)]
     else:
         fine = [name for name in data.select_dtypes("number") if data[name].nunique() > 8]
         answers = data.assign(**{name: pd.qcut(data[name], 4, duplicates="drop") for name in fine})
-        blocks = [pd.get_dummies(answers[question]).to_numpy() for question in answers]
+        blocks = [pd.get_dummies(answers[question]) for question in answers]
     counts, rng, fits = np.hstack(blocks).astype(float), np.random.default_rng(0), {}
     for k, _ in product(range(1, 13), range(3)):
         members = rng.dirichlet([1] * k, len(counts))
         for _ in range(80):
-            totals = [members.T @ block + 0.1 for block in blocks]
+            totals = [members.T @ block.to_numpy() + 0.1 for block in blocks]
             chances = np.hstack([total / total.sum(axis=1, keepdims=True) for total in totals])
             joint = counts @ np.log(chances).T + np.log(members.mean(axis=0) + 1e-9)
             members = softmax(joint, axis=1)
         price = k * (counts.shape[1] - len(blocks) + 1) * np.log(len(counts))
         fits[price - 2 * logsumexp(joint, axis=1).sum()] = members.argmax(axis=1)
-    return fits[min(fits)]
+    return pd.Series(fits[min(fits)], blocks[0].index)
 
 
 def rfm_segments(orders: pd.DataFrame, k: int) -> pd.Series:

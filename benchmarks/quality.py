@@ -18,12 +18,16 @@ from segmentry import Segmenter
 
 def compare(data: pd.DataFrame, truth: pd.Series, counted: bool = False) -> dict[str, float]:
     """With `counted`, latent classes are among the peers."""
-    found, truth = Segmenter().fit(data), truth.sort_index()
+    found = Segmenter().fit(data)
     points = z_scores(wide_features(data).loc[truth.index] if "customer_id" in data else data)
     return {
         "Segmentry": adjusted_rand_score(truth, found.labels_.loc[truth.index]),
         **{peer: adjusted_rand_score(truth, fit(points)) for peer, fit in PEERS.items()},
-        **({"latent classes": adjusted_rand_score(truth, latent_classes(data))} if counted else {}),
+        **(
+            {"latent classes": adjusted_rand_score(truth, latent_classes(data).loc[truth.index])}
+            if counted
+            else {}
+        ),
         "called natural": found.structure_ == "natural",
     }
 
