@@ -62,6 +62,8 @@ def bells(problem: Problem) -> Iterator[Candidate]:
     if best is None or best.n_components == 1:
         return
     k, width = best.means_.shape
+    if k not in (problem.goal.counts or [k]):  # bells that the data does not ask for wander
+        return
     shapes = np.broadcast_to(best.precisions_cholesky_, (k, width, width))
     rule = Step(
         parent=ROOT,
@@ -99,7 +101,7 @@ def _fits(problem: Problem, data: Whitened) -> Iterator[GaussianMixture]:
     elif points.shape[1] <= MAX_WIDTH:
         most = min(MAX_BELLS, len(points) // problem.search.smallest)
         costs: dict[str, list[float]] = {shape: [] for shape in SHAPES}
-        for k in [k for k in problem.goal.counts or range(1, most + 1) if k <= most]:
+        for k in range(1, most + 1):
             starts = data.starts(k, everyone, problem.seed) if costs else []
             for shape, bics in list(costs.items()):
                 yield (fit := data.fit(starts, shape, everyone))
