@@ -147,6 +147,7 @@ def test_from_the_link_that_serve_prints_to_an_approval_by_clicking(blobs, tmp_p
         page.goto(link)
         page.get_by_role("link", name=run["name"]).first.click()
         page.wait_for_url(f"**/flow-run/{run['id']}*")
+        page.reload()  # the address changes while the last page, and its menu, are still shown
         dialog = resume(page)
         expect(dialog.get_by_text(re.compile("70 members .* stability"))).to_be_in_viewport()
         choose(dialog, "Action", "merge")
