@@ -164,7 +164,7 @@ def _write(
     result = summarise(run, folder, status, decision.by if decision else None)
     charts = write_run(run, result)
     log = [message.model_dump() for message in run.messages]
-    description = summary_markdown(result, charts["map"], log, report_url(folder), problem)
+    description = summary_markdown(result, charts, log, report_url(folder), problem)
     create_markdown_artifact(description, key="personas", description=f"Personas: {status}")
     get_run_logger().info("%s", summary_text(result))
     announce_report(result.folder)

@@ -68,12 +68,13 @@ def _edit(run: Run, shown: Candidate, decision: Decision, wishes: list[Wish]) ->
     edited = {n for n in (decision.segment, decision.merge_with) if n is not None}
     said = "".join(wish.said for wish in wishes if wish.wants == decision.action)
     wishes = [wish for wish in wishes if wish.wants == "unknown"]
+    choice, aim = shown.selection.choice, shown.goal.only("differ_in")
     if decision.action == "merge":
-        clustering = merge_segments(run, features, clustering, sorted(edited))
+        clustering = merge_segments(run, features, choice, aim, clustering, sorted(edited))
         wishes.append(Wish(wants="merge", said=said, numbers=sorted(edited)))
     elif decision.action == "split":
-        choice, pieces = shown.selection.choice, decision.k or 2
-        clustering = split_segment(run, features, choice, clustering, min(edited), pieces)
+        pieces = decision.k or 2
+        clustering = split_segment(run, features, choice, aim, clustering, min(edited), pieces)
         edited |= clustering.profiles.keys() - shown.clustering.profiles.keys()
         wishes.append(Wish(wants="split", said=said, numbers=sorted(edited), size=pieces))
     personas = shown.naming.personas

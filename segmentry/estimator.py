@@ -34,8 +34,8 @@ class Segmenter(ClusterMixin, BaseEstimator):
     """Find the segments of a log or a table: a DataFrame, a path or a database URL.
 
     The parameters are the settings that shape a fit. After `fit` it has `labels_` (a Series by
-    entity), `structure_`, `verdict_`, `stability_` and `personas_`. It makes the flow's first
-    attempt, and gives what the flow would report as Python warnings.
+    entity), `structure_`, `verdict_`, `stability_`, `personas_` and `outcome_`. It makes the
+    flow's first attempt, and gives what the flow would report as Python warnings.
     """
 
     def __init__(self, **settings: Any) -> None:
@@ -64,7 +64,7 @@ class Segmenter(ClusterMixin, BaseEstimator):
         self._reading = precedent.settings.model_dump(include={*Dated.model_fields} - {"as_of"})
         verdict, self.personas_ = self._fitted.verdict, self._fitted.personas
         self.structure_, self.verdict_ = verdict.structure, verdict.sentence
-        self.stability_ = verdict.stability
+        self.stability_, self.outcome_ = verdict.stability, self._fitted.conduct.outcome
         self.labels_ = self._labels(X, self._fitted.assigned, self._fitted.warnings)
         return self
 

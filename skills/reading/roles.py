@@ -64,6 +64,7 @@ class Roles(Frozen):
     describing: tuple[str, ...] = ()  # attributes that cannot form segments
     warnings: tuple[str, ...] = ()
     labels: dict[str, str] = {}  # noqa: RUF012 (the user's own words for columns)
+    worth: str | None = None  # the attribute of a table that was named as the value
 
     @property
     def columns(self) -> list[str]:
@@ -144,14 +145,18 @@ def find_roles(
     describing = [column for column in others if column.type in ("number", "time", "category")]
     warnings += _taken_for_ids(table, others)
     if not any(column.name in varying for column in describing):
-        for option in ("time_column", "value_column", "order_column"):
+        numbers = {c.name.casefold(): c.name for c in describing if c.type == "number"}
+        worth = numbers.get((choices.value_column or "").casefold())
+        for option in ("time_column", "order_column", *["value_column"] * (not worth)):
             if (name := getattr(choices, option)) and not _is_none(table, name):
                 table.column(name.split("*")[0], f"--{option.replace('_', '-')}")
                 warnings.append(
                     f"--{option.replace('_', '-')} was not used: each entity has one row."
                 )
         attributes, quiet, notes = _attributes(table, describing, entity)
-        return known.but(attributes=attributes, describing=quiet, warnings=warnings + notes)
+        return known.but(
+            attributes=attributes, describing=quiet, worth=worth, warnings=warnings + notes
+        )
 
     time, reasons["time"] = _time(db, table, [c for c in usable if c.name in varying], choices)
     orders = None

@@ -19,9 +19,11 @@ CAN_SAY = (
     "The rules can divide by or ignore a column or a view, and limit the segments' number and "
     "sizes. They do not filter rows."
 )
+OVERRULED = ", but the choice of an outcome overrules this"
 Wants = Literal[
     "cut_on",  # unless there are natural groups that bear on it
     "only_on",
+    "differ_in",  # an outcome: one column, or a forecast
     "leave_out",
     "keep",
     "counts",
@@ -74,6 +76,8 @@ class Wish(Frozen):
     algorithm: Algorithm | None = None
     by_model: bool = False
     picked: bool = False  # a view or column chosen by its name, and not read from words
+    level: str = ""  # of an outcome's column
+    forecast: str = ""
 
     def in_words(self) -> str | None:
         size = percent(self.size) if self.size < 1 else f"{self.size:,.0f} members"
@@ -81,6 +85,7 @@ class Wish(Frozen):
         return {
             "cut_on": f"cut on {self.subjects}, unless there are natural groups",
             "only_on": f"divide by {self.subjects}",
+            "differ_in": f"differ in the outcome {self.subjects}, which forms no segment",
             "leave_out": f"leave out {self.subjects}",
             "keep": f"keep {self.subjects} in",
             "counts": f"{_span(self.numbers)} segments",
@@ -134,6 +139,9 @@ class Goal(Frozen):
     def without(self, *wants: Wants) -> "Goal":
         return Goal(wishes=[wish for wish in self.wishes if wish.wants not in wants])
 
+    def only(self, *wants: Wants) -> "Goal":
+        return Goal(wishes=self.of(*wants))
+
     def of(self, *wants: Wants) -> list[Wish]:
         return sorted((w for w in self.wishes if w.wants in wants), key=lambda wish: wish.round)
 
@@ -163,7 +171,19 @@ class Goal(Frozen):
         out = Subjects()
         for wish in sorted(self.of("keep", "leave_out"), key=lambda w: (w.round, w.wants)):
             out = out | wish.subjects if wish.wants == "leave_out" else out - wish.subjects
+        out |= self.outcome.subjects if self.outcome else Subjects()
         return [feature.name for feature in plan.forming if out.covers(feature, plan.roles)]
+
+    @property
+    def outcome(self) -> Wish | None:
+        """The latest. One with neither a column nor a forecast takes the earlier ones back."""
+        last = next(reversed(self.of("differ_in")), None)
+        return last if last and (last.subjects or last.forecast) else None
+
+    def _overruled(self, wish: Wish) -> bool:
+        if wish.wants == "differ_in":
+            return self.outcome is None or wish.subjects != self.outcome.subjects
+        return self.outcome is not None and wish.wants in ("cut_on", "algorithm")
 
     @property
     def counts(self) -> list[int]:
@@ -204,7 +224,8 @@ class Goal(Frozen):
             Reading(
                 source=w.source,
                 said=w.said,
-                read_as=read and read + " (a model's reading)" * w.by_model,
+                read_as=read
+                and read + " (a model's reading)" * w.by_model + OVERRULED * self._overruled(w),
             )
             for w in self.wishes
             if w.source in IN_WORDS and w.said
@@ -228,6 +249,8 @@ class Goal(Frozen):
                     unmet.append(f"Not met: {asked}.")
                 else:
                     warnings.append(f"Overruled since: {asked}.")
+        if self.outcome and self.algorithm:
+            warnings.append(f"{self.algorithm} is used only if nothing foretells the outcome.")
         out = self.left_out(plan)
         usable = [feature for feature in plan.forming if feature.name not in out]
         for wish in self.latest("only_on", "cut_on") + self.latest("keep"):

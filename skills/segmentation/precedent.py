@@ -12,7 +12,7 @@ from segmentry.skills.frozen import Frozen
 from segmentry.skills.reading.roles import Roles
 from segmentry.skills.segmentation.choices import ClassifierModel
 from segmentry.skills.segmentation.clustering.algorithms import NOISE
-from segmentry.skills.segmentation.clustering.assigner import Assigner
+from segmentry.skills.segmentation.clustering.assigner import OUTCOME, Assigner
 from segmentry.skills.segmentation.clustering.identity import familiar, number_segments
 from segmentry.skills.segmentation.features.plan import Plan, Recipe
 from segmentry.skills.segmentation.features.planner import Survey
@@ -48,10 +48,16 @@ def with_goal(
     if "goal" in stored:
         return stored
     given = FitSettings.parse({k: v for k, v in settings.items() if k in FitSettings.model_fields})
-    parameters, goal = dict(stored["parameters"]), Goal(wishes=read_settings(given, plan))
+    parameters, goal = (
+        dict(stored["parameters"]),
+        Goal(wishes=read_settings(given, plan, outcomes=False)),
+    )
     k, words = parameters.pop("k"), parameters["feature_focus"]
     if words not in plan.views:
-        goal, parameters["feature_focus"] = goal.amended(Reader(plan, FEEDBACK).read(words)), ""
+        goal, parameters["feature_focus"] = (
+            goal.amended(Reader(plan, FEEDBACK, outcomes=False).read(words)),
+            "",
+        )
     goal = goal.amended([exactly(k)] if k and k != given.k else [])
     goal = goal.amended([Wish(wants="merge")] if len(set(segments)) < len(segments) else [])
     return stored | {"goal": goal, "parameters": parameters}
@@ -122,7 +128,10 @@ class Precedent:
 
     def goal(self, plan: Plan) -> Goal:
         """Last time's wishes, in their order. A setting that has changed is the latest of all."""
-        wishes = read_settings(self.settings, plan)
+        # Words that named no outcome when they were given do not come to name one.
+        then = self._decisions.goal.of("differ_in") if self._decisions else []
+        outcomes = bool(then) or not self._unchanged("purpose", "constraints")
+        wishes = read_settings(self.settings, plan, outcomes)
         if self._decisions is None:
             return Goal(wishes=wishes)
         earlier = self._decisions.goal.wishes
@@ -165,8 +174,13 @@ class Precedent:
             return None
         before = then.goal.cut_on, then.goal.must_haves, then.parameters.feature_focus
         same = before == (goal.cut_on, goal.must_haves, feature_focus)
+        same &= not (then.choice.finding and then.choice.finding.related)
         still_built = {feature.name for feature in plan.forming} >= set(then.choice.focus)
         return then.choice if same and still_built else None
+
+    @property
+    def segments(self) -> pd.Series | None:
+        return self._run.segments if self._run else None
 
     @property
     def assigner(self) -> Assigner | None:
@@ -186,8 +200,15 @@ class Precedent:
             return None
         before = then.goal.counts, then.parameters.algorithm, then.parameters.k_range
         now = goal.counts, parameters.algorithm, parameters.k_range
-        same = before == now and then.choice.focus == focus
+        aimed = self._run.assigner.strategy == OUTCOME
+        same = before == now and (
+            self._aims_alike(then.goal, goal) if aimed else then.choice.focus == focus
+        )
         return self._run.assigner.uncarved() if same else None
+
+    def _aims_alike(self, then: Goal, now: Goal) -> bool:
+        aims = [w and (w.subjects, w.level, w.forecast) for w in (then.outcome, now.outcome)]
+        return aims[0] == aims[1] and self._unchanged("horizon")
 
     @property
     def next_number(self) -> int:
@@ -231,7 +252,7 @@ class Precedent:
         # With no id, row 7 then is not row 7 now.
         before = run.segments if run.plan.roles.entity else run.segments.add_prefix("then ")
         old_names = {segment: name for segment, (name, _) in self.names.items()}
-        by_old_model = segments if old is None else old.segment
+        by_old_model = None if old is None else old.segment
         then, now = run.result["settings"], self.settings.model_dump(mode="json")
         others = [
             f"The setting {name} went from {then.get(name)!r} to {now[name]!r}."

@@ -11,7 +11,8 @@ from segmentry.skills.options import Memory, Names, Options, Reading, Text, grou
 from segmentry.skills.segmentation.choices import K_RANGE, MAX_K, Algorithm
 
 RELAXED_VIF = 15.0
-COUNTS = {"k", "k_min", "k_max", "k_range"}  # a new value of one replaces last time's of all
+# A new value of one of a set replaces last time's of all.
+RIVALS = ({"k", "k_min", "k_max", "k_range"}, {"outcome", "forecast"})
 
 
 class Dated(Reading):
@@ -76,6 +77,15 @@ class FitSettings(Tunable, Memory, Dated):
     )
     constraints: Text = option(None, "Intent", "Limits in plain words, such as 'ignore gender'.")
     view: Text = option(None, "Intent", "Divide by this view or column alone, such as 'timing'.")
+    outcome: Text = option(
+        None, "Intent", "Make segments that differ in this column: COLUMN, COLUMN=LEVEL or 'none'."
+    )
+    forecast: Literal["spend", "lapse", "none"] | None = option(
+        None, "Intent", "Make segments that differ in what a log's entities will do next."
+    )
+    horizon: int | None = option(
+        None, "Intent", "Days ahead, for a forecast or the backtest. Default: up to 90.", ge=1
+    )
     k: int | None = option(
         None, "Intent", "Exactly this many segments. Default: as the data shows.", ge=2, le=MAX_K
     )
@@ -95,7 +105,9 @@ class FitSettings(Tunable, Memory, Dated):
         None, "Columns", "The entity's id, or 'none' if each row is an entity."
     )
     time_column: Text = option(None, "Columns", "When an event happened, or 'none'.")
-    value_column: Text = option(None, "Columns", "An event's amount: a column, A*B, or 'none'.")
+    value_column: Text = option(
+        None, "Columns", "An event's amount, or a row's worth: a column, A*B, or 'none'."
+    )
     order_column: Text = option(None, "Columns", "The key that an order's lines share, or 'none'.")
     category_column: Names = option(
         [], "Columns", "A column that says what kind an event is. Default: all that do."
@@ -148,6 +160,16 @@ class FitSettings(Tunable, Memory, Dated):
             raise ValueError("--k-min, --k and --k-max must be in that order. Change or drop one.")
         return self
 
+    @model_validator(mode="after")
+    def _one_outcome(self) -> Self:
+        if self.forecasts and self.outcome not in (None, "none"):
+            raise ValueError("Give --outcome or --forecast, not both.")
+        return self
+
+    @property
+    def forecasts(self) -> str | None:
+        return None if self.forecast == "none" else self.forecast
+
     @property
     def parameters(self) -> Parameters:
         return Parameters(**self.model_dump(include=set(Tunable.model_fields)))
@@ -170,6 +192,6 @@ class FitSettings(Tunable, Memory, Dated):
         defaults = [name for name in given.keys() & shaping.keys() if given[name] == shaping[name]]
         if len(defaults) > sum(default is not None for default in shaping.values()) / 2:
             given = {name: value for name, value in given.items() if name not in defaults}
-        replaced = COUNTS if given.keys() & COUNTS else set()
+        replaced = {name for rivals in RIVALS if given.keys() & rivals for name in rivals}
         inherited = {name: earlier[name] for name in shaping.keys() & earlier.keys() - replaced}
         return model.parse(inherited | given)

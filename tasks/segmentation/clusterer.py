@@ -1,7 +1,5 @@
 """Clusterer: find the segments, test them, number them, and profile them."""
 
-import pandas as pd
-
 from segmentry.skills.segmentation.clustering.cuts import JUDGED_ROWS, Judge
 from segmentry.skills.segmentation.clustering.verdict import Verdict
 from segmentry.skills.segmentation.features.select import Choice
@@ -14,11 +12,12 @@ from segmentry.skills.segmentation.fit.segments import (
     split,
 )
 from segmentry.skills.segmentation.goal import Goal
+from segmentry.skills.segmentation.outcomes.conduct import Conduct
 from segmentry.skills.segmentation.personas.profiles import Profile, profile_segments
 from segmentry.skills.segmentation.settings import Parameters
 from segmentry.tasks.agent import Desk, agent
 from segmentry.tasks.message import Message, Result
-from segmentry.tasks.segmentation.feature_engineer import Features
+from segmentry.tasks.segmentation.feature_engineer import LATER, PAST, Features
 from segmentry.tasks.segmentation.precedent import precedent_of
 
 LOW_SILHOUETTE = 0.2
@@ -29,6 +28,7 @@ class Clustering(Result):
     verdict: Verdict
     silhouette: float
     profiles: dict[int, Profile]
+    conduct: Conduct = Conduct()
 
 
 @agent("Clusterer", "Looking for segments")
@@ -36,65 +36,75 @@ def cluster_entities(
     desk: Desk, features: Features, choice: Choice, goal: Goal, parameters: Parameters
 ) -> Clustering:
     material = _material(desk, features, choice, goal, parameters)
-    return describe(features, material.features, fit_segments(material), parameters.min_silhouette)
+    return describe(features, material, fit_segments(material), parameters.min_silhouette)
 
 
 def _material(
     desk: Desk, features: Features, choice: Choice, goal: Goal, parameters: Parameters
 ) -> Material:
     table, precedent = features.load(), precedent_of(desk.run)
-    return Material(features.plan, table, features.reliability, choice, goal, parameters, precedent)
+    periods = features.period(PAST), features.period(LATER)
+    return Material(
+        features.plan, table, features.reliability, choice, goal, parameters, precedent, *periods
+    )
 
 
 @agent("Clusterer", "Merging two segments")
 def merge_segments(
-    desk: Desk, features: Features, before: Clustering, pair: list[int]
+    desk: Desk, features: Features, choice: Choice, aim: Goal, before: Clustering, pair: list[int]
 ) -> Clustering:
     """The larger of the two keeps its number."""
     desk.decided_by.append("reviewer")
     gone, kept = sorted(pair, key=lambda segment: before.profiles[segment].n_entities)
-    return describe(features, features.load(), merged(before.fit, gone, kept), -1)
+    material = _material(desk, features, choice, aim, Parameters())
+    return describe(features, material, merged(before.fit, gone, kept), -1)
 
 
 @agent("Clusterer", "Splitting a segment")
 def split_segment(
-    desk: Desk, features: Features, choice: Choice, before: Clustering, segment: int, pieces: int
+    desk: Desk,
+    features: Features,
+    choice: Choice,
+    aim: Goal,
+    before: Clustering,
+    segment: int,
+    pieces: int,
 ) -> Clustering:
     desk.decided_by.append("reviewer")
-    material = _material(desk, features, choice, Goal(), Parameters())
-    return describe(features, material.features, split(material, before.fit, segment, pieces), -1)
+    material = _material(desk, features, choice, aim, Parameters())
+    return describe(features, material, split(material, before.fit, segment, pieces), -1)
 
 
-def describe(
-    features: Features, table: pd.DataFrame, fit: Fit, min_silhouette: float
-) -> Clustering:
-    assigned, plan = features.assigned(fit.assigner), features.plan
+def describe(features: Features, material: Material, fit: Fit, min_silhouette: float) -> Clustering:
+    assigned, plan, table = features.assigned(fit.assigner), features.plan, material.told
     verdict = fit.verdict(assigned, plan.roles.noun)
     profiles = profile_segments(plan, table, assigned.segment.to_numpy())
     points = fit.assigner.space.points(table[:JUDGED_ROWS], fit.measured_on)
     weighted = points * list(fit.measured_on.values())
     silhouette = Judge(weighted, [], 0).silhouette(assigned.segment.to_numpy())
 
-    natural = verdict.structure == "natural"
-    blocked = silhouette < min_silhouette and not natural
-    issues = cautions(plan, fit, verdict)
+    conduct = material.conduct(fit, assigned.segment)
+
+    only_a_cut = verdict.structure != "natural" and not fit.outcome  # compactness is all it has
+    blocked = silhouette < min_silhouette and only_a_cut
+    issues = conduct.doubts(bool(fit.outcome)) + cautions(material, fit, verdict)
     if blocked:
         issues.append(
             f"The silhouette, {silhouette:.2f}, is below the minimum of {min_silhouette}."
         )
-    elif silhouette < LOW_SILHOUETTE and not natural:
+    elif silhouette < LOW_SILHOUETTE and only_a_cut:
         issues.append(
             f"The silhouette is low ({silhouette:.2f}): the segments shade into each other."
         )
     outliers = int(assigned.outlier.sum())
-    extremes = (
-        f"{outliers:,} extreme {plan.roles.noun} were flagged, and did not shape the segments."
-    )
+    extremes = f"{outliers:,} extreme {plan.roles.noun} were flagged"
+    extremes += "." if fit.outcome else ", and did not shape the segments."
     return Clustering(
         fit=fit,
         verdict=verdict,
         silhouette=round(silhouette, 4),
         profiles=profiles,
+        conduct=conduct,
         message=Message(
             status="blocked" if blocked else "success",
             what_was_done=verdict.sentence,

@@ -12,6 +12,7 @@ from segmentry.skills.segmentation.clustering.assigner import Assigner
 from segmentry.skills.segmentation.features.plan import ENTITY, Plan, Recipe
 from segmentry.skills.segmentation.features.planner import Survey, make_plan, usual_recipes
 from segmentry.skills.segmentation.fit.features import build, has_more, plan_features, survey_table
+from segmentry.skills.segmentation.outcomes.history import Period, follow
 from segmentry.skills.storage.files import write_whole
 from segmentry.tasks.agent import Desk, agent
 from segmentry.tasks.decide import Question, decide
@@ -24,6 +25,7 @@ from segmentry.tasks.segmentation.user_input import Intent
 from segmentry.tasks.settings import Settings
 from segmentry.tasks.workspace import digest
 
+PAST, LATER = "past.parquet", "later.parquet"
 ASK = (
     "The planned recipes will be built in any case. Add any that serve the purpose: a builder, one "
     "of its columns (null if it lists null), windows in days, and whether to build its every "
@@ -59,6 +61,10 @@ class Features(Result):
     can_build_more: bool
     open_question: OpenQuestion | None
     reasoning: str
+    periods: list[str] = []  # noqa: RUF012 (files beside the features: PAST, LATER or both)
+
+    def period(self, name: str) -> Period | None:
+        return Period.load(self.path.with_name(name)) if name in self.periods else None
 
     def load(self, only: list[str] | None = None) -> pd.DataFrame:
         return pd.read_parquet(self.path, columns=only and [ENTITY, *only]).set_index(ENTITY)
@@ -83,6 +89,7 @@ def engineer_features(desk: Desk, intent: Intent, profile: DatasetProfile, more:
         runner = runner_for(settings, table.rows, desk.folder)
         with tracking("Building features") as advance:
             built, reliability = build(db, table, plan, settings.k, runner, advance)
+        periods = zip((PAST, LATER), follow(db, table, plan, built.features, settings), strict=True)
     path = desk.folder / "features.parquet"
     built.features.reset_index().to_parquet(path, index=False)
 
@@ -97,6 +104,7 @@ def engineer_features(desk: Desk, intent: Intent, profile: DatasetProfile, more:
         can_build_more=not more and has_more(data, plan),
         open_question=_open_question(data, settings),
         reasoning=additions.reasoning,
+        periods=[period.save(desk.folder / name).name for name, period in periods if period],
         message=Message(
             what_was_done=f"Built {len(plan.features)} features for {len(built.features):,} "
             f"{roles.noun}. {roles.in_words()}",

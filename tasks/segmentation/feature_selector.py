@@ -12,7 +12,7 @@ from segmentry.skills.words import joined
 from segmentry.tasks.agent import Desk, agent
 from segmentry.tasks.decide import Question, decide
 from segmentry.tasks.message import Message, Result
-from segmentry.tasks.segmentation.feature_engineer import Features
+from segmentry.tasks.segmentation.feature_engineer import PAST, Features
 from segmentry.tasks.segmentation.precedent import precedent_of
 from segmentry.tasks.segmentation.user_input import Intent
 
@@ -47,7 +47,14 @@ def select_features(
 ) -> Selection:
     table, precedent = features.load(), precedent_of(desk.run)
     selector = Selector(
-        features.plan, table, features.reliability, goal, vif_threshold, feature_focus, precedent
+        features.plan,
+        table,
+        features.reliability,
+        goal,
+        vif_threshold,
+        feature_focus,
+        precedent,
+        features.period(PAST),
     )
     plan, screening, ruled_out = selector.plan, selector.screening, selector.left_out
     question = _question(intent, plan, screening, readme, feature_focus)
@@ -55,6 +62,9 @@ def select_features(
     choice = selector.choice(preference.views, preference.drop)
 
     views = list(dict.fromkeys(plan.by_name[name].view for name in choice.focus))
+    how = f"If there are no natural groups, the cut will follow {joined(views)}."
+    if selector.aimed:
+        how = "They are those that tell most of the outcome."
     few = selector.too_few
     blocked = few and features.can_build_more
     doubts = [f"Only {len(choice.searched)} features carry information." * few]
@@ -64,8 +74,7 @@ def select_features(
         reasoning=preference.reasoning,
         message=Message(
             status="blocked" if blocked else "warning" if few else "success",
-            what_was_done=f"Kept {len(choice.searched)} of {len(plan.forming)} features. If there "
-            f"are no natural groups, the cut will follow {joined(views)}.",
+            what_was_done=f"Kept {len(choice.searched)} of {len(plan.forming)} features. {how}",
             what_was_not_done=f"As asked, these do not form segments: {listing(ruled_out)}."
             if ruled_out
             else "",

@@ -5,9 +5,11 @@ from typing import Any
 
 from segmentry.skills.errors import listing
 from segmentry.skills.frozen import Frozen
+from segmentry.skills.segmentation.outcomes.conduct import Conduct
 from segmentry.skills.segmentation.personas.naming import name_key
 from segmentry.skills.segmentation.personas.persona import Author, Draft, Persona, Writer
 from segmentry.skills.segmentation.personas.traits import telling_features, trait_of
+from segmentry.skills.segmentation.report.conduct import conduct_phrases
 from segmentry.tasks.agent import Desk, agent
 from segmentry.tasks.decide import Question, decide
 from segmentry.tasks.message import Message, Result
@@ -22,7 +24,8 @@ ASK = (
     "it "
     "from the others, a tagline, a description of two sentences, and its traits, each a listed "
     "feature with its direction. Claim only what the evidence shows. Write no figures: they are "
-    "added for you."
+    "added for you. In 'action', suggest in one sentence what to do about the segment, given the "
+    "purpose and what it did."
 )
 Kept = dict[int, tuple[str, Author]]
 
@@ -66,6 +69,7 @@ def name_personas(
         tone=desk.settings.tone,
         must_haves=intent.must_have_clusters,
         asked_for=assigner.asked_for,
+        exact=assigner.rules,
     )
     precedent = precedent_of(desk.run)
     taken = {name_key(name) for name, _ in kept.values()}
@@ -76,7 +80,7 @@ def name_personas(
     }
     if drafts is None:
         before = precedent.drafts if {*inherited, *kept} == set(profiles) else None
-        question = _question(desk, intent, writer, inherited | kept, feedback)
+        question = _question(desk, intent, writer, clustering.conduct, inherited | kept, feedback)
         drafts = decide(
             desk, question, None if before is None else Drafts(personas=before)
         ).personas
@@ -125,7 +129,7 @@ def name_personas(
 
 
 def _question(
-    desk: Desk, intent: Intent, writer: Writer, kept: Kept, feedback: str
+    desk: Desk, intent: Intent, writer: Writer, conduct: Conduct, kept: Kept, feedback: str
 ) -> Question[Drafts]:
     plan = writer.plan
 
@@ -147,6 +151,7 @@ def _question(
             "share": profile.pct_total,
             "fixed_name": kept[segment][0] if segment in kept else None,
             "is_the_must_have": [wanted for wanted, fit in writer.fits.items() if fit == segment],
+            "did": conduct_phrases(conduct, segment),
             "features": [
                 trait.model_dump(include={"feature", "direction", "text"}) for trait in traits
             ],

@@ -20,8 +20,9 @@ from segmentry.skills.segmentation.runs.result import (
     Status,
 )
 from segmentry.skills.segmentation.runs.stored import StoredRun
+from segmentry.skills.segmentation.scoring.members import MEMBERS, members_of
 from segmentry.skills.segmentation.scoring.score import assignments_of
-from segmentry.skills.storage.files import read_json, write_assignments, write_json
+from segmentry.skills.storage.files import read_json, write_assignments, write_csv, write_json
 from segmentry.skills.storage.folder import RESULT, staged
 from segmentry.tasks.agent import Run
 from segmentry.tasks.decide import Call, Ruling, usage
@@ -35,6 +36,7 @@ from segmentry.tasks.segmentation.attempt import (
     candidate_of,
     groundwork_of,
 )
+from segmentry.tasks.segmentation.feature_engineer import LATER, PAST
 from segmentry.tasks.segmentation.levels import levels_of
 from segmentry.tasks.segmentation.precedent import precedent_of
 from segmentry.tasks.segmentation.review import Reviewer
@@ -90,6 +92,7 @@ def summarise(run: Run, folder: Path, status: Status, reviewer: Reviewer | None)
         personas=naming.personas,
         segments=clustering.verdict.segments,
         alternatives=alternatives_of(attempts_of(run)),
+        **dict(clustering.conduct),
         families=families,
         finer=finer,
         must_haves_not_found=naming.not_found,
@@ -152,9 +155,15 @@ def write_run(run: Run, result: RunResult) -> dict[str, Chart]:
         drafts=candidate.naming.drafts,
         next_number=candidate.clustering.fit.next_number,
     )
+    assignments, expected = (
+        assignments_in(candidate),
+        result.outcome.expected if result.outcome else None,
+    )
+    members = members_of(assignments, plan, table, plan.as_of, precedent_of(run).segments, expected)
     with staged(folder) as place:
         shutil.copyfile(candidate.features.path, place / "features.parquet")
-        write_assignments(place, assignments_in(candidate))
+        write_assignments(place, assignments)
+        write_csv(place / MEMBERS, members)
         write_json(place / "personas.json", result.personas)
         write_json(place / "cluster_profiles.json", candidate.clustering.profiles)
         write_json(place / "pipeline_log.json", log)
@@ -170,9 +179,12 @@ def write_run(run: Run, result: RunResult) -> dict[str, Chart]:
         )
         if result.status == "pending":
             write_json(place / REVIEW, _journal(run), indent=None)
+            for name in candidate.features.periods:
+                shutil.copyfile(candidate.features.path.with_name(name), place / name)
         write_json(place / RESULT, result.model_dump(mode="json", exclude={"folder"}))
     if result.status != "pending":
-        (folder / REVIEW).unlink(missing_ok=True)
+        for name in (REVIEW, PAST, LATER):
+            (folder / name).unlink(missing_ok=True)
     return charts
 
 
@@ -201,6 +213,8 @@ def restore(run: Run, journal: Journal, folder: Path) -> None:
     features = journal.attempts[-1].features.model_copy(
         update={"path": path, "can_build_more": False}
     )
+    for name in features.periods:
+        shutil.copyfile(folder / name, path.with_name(name))
     attempts = [attempt.model_copy(update={"features": features}) for attempt in journal.attempts]
     for entry in (
         *journal.groundwork,

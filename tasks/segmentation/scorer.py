@@ -8,8 +8,9 @@ from tempfile import TemporaryDirectory
 from segmentry.skills.errors import InputError
 from segmentry.skills.reading import sql
 from segmentry.skills.segmentation.runs.stored import StoredRun, open_run
+from segmentry.skills.segmentation.scoring.members import MEMBERS
 from segmentry.skills.segmentation.scoring.score import Scored, score_source
-from segmentry.skills.storage.files import write_assignments, write_json
+from segmentry.skills.storage.files import write_assignments, write_csv, write_json
 from segmentry.skills.storage.folder import LATEST, claimed, find_run, staged
 from segmentry.tasks.access import check_write_back, password_for, write_back
 from segmentry.tasks.segmentation.dask import runner_for
@@ -55,4 +56,5 @@ def _write(scored: Scored, fitted: StoredRun, folder: Path) -> None:
     }
     with staged(folder, last=DRIFT) as place:
         write_assignments(place, scored.assignments)
+        write_csv(place / MEMBERS, scored.members)
         write_json(place / DRIFT, scored.drift.model_dump() | {"run": fitted.folder} | account)

@@ -16,8 +16,11 @@ from segmentry.skills.segmentation.clustering.conditions import CarveStep
 from segmentry.skills.segmentation.clustering.discriminant import centres_of, fit_discriminant
 from segmentry.skills.segmentation.features.taming import Space
 from segmentry.skills.segmentation.mixtures.step import ClassStep
+from segmentry.skills.segmentation.outcomes.tree import RuleStep, shortest
+from segmentry.skills.segmentation.personas.rules import Condition
 
 ROOT = 0  # the part that holds everyone
+OUTCOME = "outcome"  # the strategy of segments that were cut to differ in one
 FAITHFUL = 0.99  # a simpler form of rule is taken if it repeats this share of the labels
 PROTOTYPES = 300
 FAR = 4  # twice the usual reach makes the variance 2**FAR times as wide
@@ -78,9 +81,9 @@ class Occasions(Frozen):
 
 class Assigner(Frozen):
     space: Space
-    steps: list[Step | ClassStep | CarveStep]
+    steps: list[Step | ClassStep | RuleStep | CarveStep]
     segments: dict[int, int]  # from final part to segment; a merge gives two parts one segment
-    strategy: str = ""  # the mixture that made the first step, if one did
+    strategy: str = ""  # the mixture that made the first step, if one did; or OUTCOME
     occasions: Occasions | None = None
 
     def assign(self, features: pd.DataFrame) -> pd.DataFrame:
@@ -111,10 +114,10 @@ class Assigner(Frozen):
         return pd.DataFrame(columns, features.index)
 
     def _divided(
-        self, step: Step | ClassStep, features: pd.DataFrame, points: np.ndarray
+        self, step: Step | ClassStep | RuleStep, features: pd.DataFrame, points: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         """Each entity's chances of the step's parts, and its part."""
-        if isinstance(step, ClassStep):
+        if not isinstance(step, Step):
             chances = step.chances(features)
             return chances, np.array(step.parts)[chances.argmax(axis=1)]
         seen, blur = self.occasions, np.ones(len(points))
@@ -143,6 +146,20 @@ class Assigner(Frozen):
         numbers = list(self.segments.values())
         own = {part: n for part, n in self.segments.items() if numbers.count(n) == 1}
         return {wanted: own[c.part] for wanted, c in self.carves.items() if c.part in own}
+
+    @property
+    def rules(self) -> dict[int, list[Condition]]:
+        """The exact rule of each segment that is one part, and was made by rules alone."""
+        paths: dict[int, list[Condition]] = {ROOT: []}
+        for step in self.steps:
+            if isinstance(step, CarveStep):
+                return {}
+            if isinstance(step, RuleStep) and step.parent in paths:
+                for part, rule in zip(step.owners, step.rules, strict=True):
+                    paths[part] = shortest(paths[step.parent] + rule)
+        numbers = list(self.segments.values())
+        whole = {part: n for part, n in self.segments.items() if numbers.count(n) == 1}
+        return {n: paths[part] for part, n in whole.items() if part in paths}
 
     def uncarved(self) -> "Assigner":
         """The segments as they were found, with everyone who was carved out put back."""

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from segmentry.skills.segmentation.choices import MAX_K
+from segmentry.skills.segmentation.clustering.aimed import piece_of
 from segmentry.skills.segmentation.clustering.assigner import Assigner
 from segmentry.skills.segmentation.clustering.cuts import Cut, steadiest
 from segmentry.skills.segmentation.clustering.discriminant import centres_of, renumbered
@@ -22,6 +23,9 @@ BY_REVIEWER = "a reviewer split it"
 
 
 def divide(problem: Problem, lineage: Lineage, part: int, ks: list[int], reason: str) -> bool:
+    if aimed := piece_of(problem, lineage.members[part], ks[0], reason):
+        lineage.divide(part, aimed)
+        return True
     points = problem.cloud.points[np.ix_(lineage.members[part], problem.focus)]
     ks = [k for k in ks if k <= len(np.unique(points, axis=0))]
     cut = steadiest(points, ks, problem.cutter, problem.seed) if len(points) > 3 else None
@@ -104,7 +108,9 @@ def _split_as_before(problem: Problem, lineage: Lineage) -> None:
     pieces = {segment for wish in problem.goal.of("split") for segment in wish.numbers}
     for part, rows in list(lineage.members.items()):
         inside = [n for n in pieces if 2 * (was[rows] == n).sum() > (was == n).sum()]
-        if len(inside) > 1:
+        if len(inside) > 1 and problem.aim:
+            divide(problem, lineage, part, [len(inside)], BY_REVIEWER)
+        elif len(inside) > 1:
             points, own = (
                 problem.cloud.points[np.ix_(rows, problem.focus)],
                 np.isin(was[rows], inside),

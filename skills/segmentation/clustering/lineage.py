@@ -12,6 +12,7 @@ from segmentry.skills.segmentation.clustering.conditions import CarveStep
 from segmentry.skills.segmentation.clustering.cuts import JUDGED_ROWS, adjusted_rand
 from segmentry.skills.segmentation.clustering.stability import Refit, refit_by, repeatability
 from segmentry.skills.segmentation.mixtures.step import ClassStep
+from segmentry.skills.segmentation.outcomes.tree import RuleStep
 
 FROM_SCRATCH: tuple[Method, ...] = ("kmeans", "gmm", "along_graph", "dbscan")
 
@@ -38,8 +39,8 @@ class Division:
     natural: list[bool]
     method: Method | None = None  # None where no one call made it, as with natural groups
     straight: bool = False
-    refit: Refit | None = None  # of a mixture
-    rule: Step | ClassStep | None = None  # of a mixture; its owners are the labels
+    refit: Refit | None = None  # of a mixture or an outcome
+    rule: Step | ClassStep | RuleStep | None = None  # likewise; its owners are the labels
 
     @property
     def k(self) -> int:
@@ -50,7 +51,7 @@ class Division:
 class Lineage:
     cloud: Cloud
     seed: int
-    steps: list[Step | ClassStep | CarveStep] = field(default_factory=list)
+    steps: list[Step | ClassStep | RuleStep | CarveStep] = field(default_factory=list)
     parts: dict[int, Part] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -82,7 +83,7 @@ class Lineage:
             columns, straight = division.columns, division.straight
             step = fit_step(cloud, columns, labels, parent, parts, self.seed, straight)
         points, method = cloud.points[:, division.columns], division.method
-        if isinstance(step, ClassStep):
+        if not isinstance(step, Step):
             chances = step.chances(cloud.table)
         else:
             projected = step.project(cloud.points / cloud.weights, cloud.names)

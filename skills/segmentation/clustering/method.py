@@ -32,7 +32,8 @@ class Found:
 
 
 def choose(candidates: Sequence[Candidate], problem: Problem) -> Candidate:
-    """Groups that are there and serve the goal; else last time's borders; else a mixture or a cut.
+    """An outcome's cut; else groups that are there and serve the goal; else last time's borders;
+    else a mixture or a cut.
 
     Groups that valleys part give way to a finer or natural mixture that explains all that they do.
     """
@@ -80,7 +81,7 @@ def _settles(candidate: Candidate, goal: Goal) -> bool:
     """Whether no other candidate could be better."""
     enough = max(goal.counts, default=MAX_K + 1) <= candidate.division.k
     relevant = candidate.basis is Basis.GROUPS and candidate.relevance >= RELEVANT
-    return relevant and (enough or candidate.conclusive)
+    return candidate.basis is Basis.OUTCOME or (relevant and (enough or candidate.conclusive))
 
 
 def find_segments(problem: Problem) -> Found | None:
@@ -93,6 +94,9 @@ def find_segments(problem: Problem) -> Found | None:
         return None
     chosen, lineage = choose(candidates, problem), Lineage(problem.cloud, problem.seed)
     division, notes = chosen.division, []
+    if chosen.basis is Basis.OUTCOME:
+        lineage.divide(ROOT, division)
+        return Found(lineage, within_limits(problem, lineage), chosen, 0, [], [])
     if chosen.basis is Basis.GROUPS or chosen.mixture == CLASSES:
         lineage.divide(ROOT, division)
     else:  # the segments of a cut get the valley test too

@@ -16,6 +16,7 @@ from segmentry.skills.segmentation.clustering.discriminant import explained
 from segmentry.skills.segmentation.clustering.lineage import Division
 from segmentry.skills.segmentation.clustering.natural import Search
 from segmentry.skills.segmentation.clustering.stability import overlaps
+from segmentry.skills.segmentation.features.plan import Feature
 from segmentry.skills.segmentation.features.taming import Space
 from segmentry.skills.segmentation.goal import Goal
 from segmentry.skills.segmentation.mixtures.counts import Block
@@ -34,6 +35,17 @@ class Basis(IntEnum):
     LIKELY = auto()  # a mixture divides them so, though no valley shows
     BORDERS = auto()  # the previous run divided them so
     GROUPS = auto()  # the groups are shown to be there
+    OUTCOME = auto()  # they then differ in the outcome that was asked for
+
+
+@dataclass(frozen=True)
+class Aim:
+    """An outcome, as an unsegmented model foretells it."""
+
+    label: str
+    expected: np.ndarray  # for the cloud's entities, on a scale where like steps are alike to tell
+    features: list[Feature]  # the cloud's
+    held_out: int  # entities, among whom every segment needs some
 
 
 @dataclass(frozen=True)
@@ -66,6 +78,7 @@ class Problem:
     before: pd.DataFrame | None  # the sample's parts and segments by the previous run's assigner
     earlier: Assigner | None  # that assigner, if the same is asked of this run as of that one
     blocks: list[Block]  # the categories or questions that may form segments
+    aim: Aim | None = None
 
     def allows(self, mixture: str) -> bool:
         """A refit keeps to the kind of model that it continues, so that its segments last."""

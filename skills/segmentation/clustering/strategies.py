@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 from scipy.spatial.distance import cdist
 
+from segmentry.skills.segmentation.clustering.aimed import by_outcome
 from segmentry.skills.segmentation.clustering.algorithms import NOISE, Method
 from segmentry.skills.segmentation.clustering.bells import bells
 from segmentry.skills.segmentation.clustering.classes import classes, sparse_views
@@ -102,4 +103,4 @@ def _of_cut(problem: Problem, cut: Cut, basis: Basis) -> Candidate:
     return Candidate(problem.division(cut, reason), algorithm_of(cut.method), basis, cut.clarity)
 
 
-STRATEGIES: tuple[Strategy, ...] = (valleys, classes, bells, cuts, borders)
+STRATEGIES: tuple[Strategy, ...] = (by_outcome, valleys, classes, bells, cuts, borders)

@@ -34,10 +34,12 @@ def judge(
     natural_groups: int,
     noun: str,
     sureness: float | None = None,
+    outcome: str = "",
 ) -> Verdict:
     """`shares` are those of the final parts. `natural_groups` were found, used or not.
 
-    `sureness` is a mixture's mean confidence.
+    `sureness` is a mixture's mean confidence. Segments that were cut for an `outcome` are
+    trusted for what held-out entities show of it, whether or not the same borders come out again.
     """
     segments = {}
     for segment in sorted(set(segment_of.values())):
@@ -45,7 +47,7 @@ def judge(
         share = sum(shares[part] for part in own)
         stability = round(sum(shares[part] * parts[part].stability for part in own) / share, 3)
         natural = all(is_natural(part, parts) for part in own)
-        trusted = natural or stability >= DOUBTFUL
+        trusted = natural or stability >= DOUBTFUL or bool(outcome)
         segments[segment] = Evidence(
             share=round(share, 4), natural=natural, stability=stability, trusted=trusted
         )
@@ -59,7 +61,17 @@ def judge(
         if sureness is not None and sureness < SURE
         else f": few {noun} lie between them."
     )
-    if len(naturals) == count:
+    steady = all(evidence.stability >= STABLE for evidence in segments.values())
+    if outcome:
+        structure = "reproducible" if steady else "constructive"
+        sentence = f"These {count} segments are no natural groups: they were cut to differ in "
+        sentence += f"{outcome}. "
+        sentence += (
+            "They come out the same each time."
+            if steady
+            else "Another sample could give other borders."
+        )
+    elif len(naturals) == count:
         structure = "natural"
         sentence = f"These {count} segments are really there{apart}"
     elif sum(evidence.share for evidence in naturals) > 0.5:
@@ -69,7 +81,6 @@ def judge(
             "cuts through a group that has no gaps."
         )
     elif sureness is not None:
-        steady = all(evidence.stability >= STABLE for evidence in segments.values())
         structure = "reproducible" if steady else "constructive"
         sentence = (
             f"These {count} segments are the likeliest groups of {noun}, but they are not shown to "

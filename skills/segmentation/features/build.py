@@ -41,6 +41,7 @@ class Built:
     features: pd.DataFrame  # indexed by entity
     rows_used: int
     set_aside: dict[str, int]
+    as_of: datetime | None
 
     @property
     def warnings(self) -> list[str]:
@@ -84,7 +85,7 @@ def build_features(
         counts["repeats an entity's row"], used = used - len(features), len(features)
     keys = features.index if plan.roles.entity else features.reset_index(drop=True)
     order = pd.util.hash_pandas_object(keys, index=False).to_numpy()
-    return Built(features.iloc[np.argsort(order, kind="stable")], used, counts)
+    return Built(features.iloc[np.argsort(order, kind="stable")], used, counts, as_of)
 
 
 def build_halves(

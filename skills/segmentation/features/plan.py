@@ -7,6 +7,7 @@ from typing import Any
 
 from pydantic import model_validator
 
+from segmentry.skills.errors import InputError, listing
 from segmentry.skills.frozen import Frozen
 from segmentry.skills.reading.choices import DateOrder, DecimalMark
 from segmentry.skills.reading.roles import Roles
@@ -143,6 +144,32 @@ class Plan(Frozen):
             return row.of_value
         topic = row.topic.format(column=feature.column, level=feature.level)
         return topic if feature.column else topic.lower()
+
+    @property
+    def total(self) -> Feature | None:
+        """What an entity is worth: a log's total value, or the column named as a table's."""
+        if self.roles.worth:
+            return self.find("attribute", self.roles.worth)
+        return self.find("sum", self.roles.value_name)
+
+    def outcome_feature(self, column: str, level: str = "") -> Feature:
+        """The feature that holds a column as a number, or as a yes or no."""
+        own = [f for f in self.features if f.column == column and f.builder == "static_attributes"]
+        flags = [f for f in own if f.statistic in ("is_level", "has_choice")]
+        if chosen := [f for f in flags if str(f.level).lower() == level.lower()]:
+            return chosen[0]
+        if len(own) == 1 and own[0].statistic != "days_since":
+            return own[0]
+        if flags:
+            why = f"has the levels {listing(f.level for f in flags)}. Name one, as in --outcome "
+            why += repr(f"{column}={flags[-1].level}")
+        elif column in (*self.roles.columns, *self.roles.measures, *self.roles.categories):
+            why = "is no single value for each entity. For what a log's entities will do, give "
+            why += "--forecast"
+        else:
+            why = "is a date, an id, free text, excluded, or the same wherever it is filled. Give "
+            why += "a column of numbers or of yes and no; if its blanks mean no, fill them"
+        raise InputError(f"The outcome {column!r} {why}.")
 
     def find(self, statistic: str, column: str | None = None) -> Feature | None:
         """The feature with this statistic over the whole history, if the plan has it."""

@@ -285,6 +285,8 @@ def is_money(roles: Roles) -> bool:
 
 
 def value_noun(roles: Roles) -> str:
+    if roles.worth:
+        return called(roles, roles.worth)
     if is_money(roles):
         return roles.labels.get(roles.value_name or "", "spend")
     return " times ".join(called(roles, column) for column in roles.value)

@@ -30,6 +30,15 @@ class Screening(Frozen):
     removed_as_surplus: list[str]
 
 
+class Finding(Frozen):
+    """What the features say of an outcome, among the entities that are learnt from."""
+
+    related: bool
+    telling: list[str]  # the most telling first
+    withheld: list[str]  # the outcome's own features, and those that give it away
+    warnings: list[str]
+
+
 class Choice(Frozen):
     """The selector's outcome: all that the clusterer needs of it."""
 
@@ -37,6 +46,11 @@ class Choice(Frozen):
     focus: list[str]  # the features on which a continuum is cut
     has_purpose: bool  # someone asked for this focus
     dropped: list[str]  # by the model
+    finding: Finding | None = None
+
+    @property
+    def withheld(self) -> list[str]:
+        return self.finding.withheld if self.finding else []
 
 
 def measure_reliability(

@@ -70,9 +70,10 @@ def _by_ward(centres: pd.DataFrame, sizes: Mapping[int, int], count: int) -> lis
 def finer_level(material: Material, fit: Fit, personas: Mapping[int, Persona]) -> list[Piece]:
     """What a reviewer would get by splitting each segment in two, where both pieces are of use.
 
-    Nothing is offered to someone who has chosen the number of segments, or merged some.
+    Nothing is offered to someone who has chosen the number of segments, or merged some, or
+    cut them for an outcome, where no more would tell more.
     """
-    if len(personas) > FEW or material.goal.of("counts", "merge"):
+    if len(personas) > FEW or fit.outcome or material.goal.of("counts", "merge"):
         return []
     plain = replace(material, goal=Goal(), parameters=Parameters())
     features, noun = material.features[:RANKED_ENTITIES], material.plan.roles.noun
@@ -108,7 +109,7 @@ def _names(
     material: Material, fit: Fit, labels: np.ndarray, kept: Mapping[int, str]
 ) -> dict[int, str]:
     """The names that personas would get by rule, for these labels of the first entities."""
-    plan, features = material.plan, material.features[: len(labels)]
+    plan, features = material.plan, material.told[: len(labels)]
     profiles = profile_segments(plan, features, labels)
     fixed = {n: name for n, name in kept.items() if n in profiles}
     return name_segments(profiles, plan, fit.assigner.forming(), fixed)

@@ -1,6 +1,7 @@
 """From the chosen features to numbered segments, and the verdict on them."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -10,22 +11,26 @@ from segmentry.skills.frozen import Frozen
 from segmentry.skills.reading import names
 from segmentry.skills.segmentation.choices import Algorithm, Finder
 from segmentry.skills.segmentation.clustering.alternatives import Alternative
-from segmentry.skills.segmentation.clustering.assigner import Assigner, Occasions
+from segmentry.skills.segmentation.clustering.assigner import OUTCOME, Assigner, Occasions
 from segmentry.skills.segmentation.clustering.cloud import make_cloud
 from segmentry.skills.segmentation.clustering.cuts import Judge
 from segmentry.skills.segmentation.clustering.limits import BY_REVIEWER, divide
 from segmentry.skills.segmentation.clustering.lineage import Lineage, Part
 from segmentry.skills.segmentation.clustering.method import Found, find_segments
-from segmentry.skills.segmentation.clustering.problem import Problem
+from segmentry.skills.segmentation.clustering.problem import Aim, Basis, Problem
 from segmentry.skills.segmentation.clustering.recommender import recommend
 from segmentry.skills.segmentation.clustering.verdict import Verdict, judge
 from segmentry.skills.segmentation.features.plan import Plan
 from segmentry.skills.segmentation.features.select import SAMPLE, Choice
-from segmentry.skills.segmentation.features.taming import fit_space, fit_tamings
+from segmentry.skills.segmentation.features.taming import Space, fit_space, fit_tamings
 from segmentry.skills.segmentation.fit.carve import Carved, Carver, making_room
 from segmentry.skills.segmentation.goal import Goal
 from segmentry.skills.segmentation.mixtures.counts import blocks_of
 from segmentry.skills.segmentation.mixtures.step import ClassStep
+from segmentry.skills.segmentation.outcomes.conduct import Conduct, Observer
+from segmentry.skills.segmentation.outcomes.history import Period
+from segmentry.skills.segmentation.outcomes.lesson import Lesson, lesson_of
+from segmentry.skills.segmentation.outcomes.model import Model
 from segmentry.skills.segmentation.precedent import Precedent
 from segmentry.skills.segmentation.settings import Parameters
 
@@ -46,12 +51,19 @@ class Fit(Frozen):
     next_number: int
     alternatives: list[Alternative] = []  # noqa: RUF012 (best first)
     not_carved: list[str] = []  # noqa: RUF012 (why must-haves could not be made)
+    outcome: str = ""  # that they were cut to differ in
 
     def verdict(self, assigned: pd.DataFrame, noun: str) -> Verdict:
         shares = assigned.part.value_counts(normalize=True).to_dict()
         sureness = assigned.confidence.mean() if self.assigner.strategy else None
         return judge(
-            self.lineage, self.assigner.segments, shares, self.natural_groups, noun, sureness
+            self.lineage,
+            self.assigner.segments,
+            shares,
+            self.natural_groups,
+            noun,
+            sureness,
+            self.outcome,
         )
 
 
@@ -66,22 +78,64 @@ class Material:
     goal: Goal
     parameters: Parameters
     precedent: Precedent
+    past: Period | None = None
+    later: Period | None = None
 
-    def problem(self) -> tuple[Problem, dict[Algorithm, float], pd.DataFrame]:
-        """Also return how well each algorithm suits it, and the sample that it is searched on."""
+    @cached_property
+    def lesson(self) -> Lesson | None:
+        return lesson_of(self.plan, self.features, self.goal, self.past)
+
+    @cached_property
+    def model(self) -> Model | None:
+        finding, seed = self.choice.finding, self.precedent.settings.seed
+        if self.lesson is None or finding is None:
+            return None
+        names = self.choice.focus if finding.related else finding.telling
+        return Model(self.plan, self.lesson, names, seed)
+
+    @property
+    def aimed(self) -> bool:
+        return self.choice.finding is not None and self.choice.finding.related
+
+    @property
+    def told(self) -> pd.DataFrame:
+        """The features that personas may speak of. An outcome is no reason for itself."""
+        return self.features.drop(columns=self.choice.withheld)
+
+    def conduct(self, fit: Fit, segments: pd.Series) -> Conduct:
+        observer = Observer(
+            self.plan, self.features, segments, lambda t: fit.assigner.assign(t).segment
+        )
+        return observer.conduct(self.model, bool(fit.outcome), self.past, self.later)
+
+    def problem(
+        self, fitted: Space | None = None
+    ) -> tuple[Problem, dict[Algorithm, float], pd.DataFrame]:
+        """Also return how well each algorithm suits it, and the sample that it is searched on.
+
+        Segments that are cut for an outcome stay in the space of the borders that they go on from:
+        last time's, or those already `fitted`.
+        """
         plan, choice, precedent = self.plan, self.choice, self.precedent
         settings, sample = precedent.settings, self.features[:SAMPLE]
-        used = [plan.by_name[name] for name in dict.fromkeys([*choice.searched, *choice.focus])]
-        space = fit_space(fit_tamings(used, sample), sample)
-        if len(ordinary := sample[~space.extreme(sample)]) >= ORDINARY * len(sample):
-            sample = ordinary
-        cloud = make_cloud(plan, sample, space, choice.searched, self.reliability, settings.seed)
-        scores = recommend(cloud.points[:, cloud.searched], len(self.features))
-        algorithm = self.goal.algorithm or self.parameters.algorithm
         before, usable = precedent.assigned(sample, carved=False), self.usable()
         earlier = (
             None if before is None else precedent.standing(self.goal, self.parameters, choice.focus)
         )
+        earlier = earlier if earlier and {*earlier.steps[0].features} <= usable else None
+        used = [plan.by_name[name] for name in dict.fromkeys([*choice.searched, *choice.focus])]
+        space = fit_space(fit_tamings(used, sample), sample)
+        if self.aimed and fitted:
+            space = fitted
+        elif self.aimed and earlier and {*earlier.space.features} <= usable:
+            space = earlier.space.including(space.tamings)
+        elif self.aimed:
+            earlier = None
+        elif (ordinary := ~space.extreme(sample)).mean() >= ORDINARY:
+            sample, before = sample[ordinary], None if before is None else before[ordinary]
+        cloud = make_cloud(plan, sample, space, choice.searched, self.reliability, settings.seed)
+        scores = recommend(cloud.points[:, cloud.searched], len(self.features))
+        algorithm = self.goal.algorithm or self.parameters.algorithm
         problem = Problem(
             cloud=cloud,
             goal=self.goal,
@@ -95,24 +149,36 @@ class Material:
             space=space,
             everyone=self.features,
             before=before,
-            earlier=earlier if earlier and {*earlier.steps[0].features} <= usable else None,
+            earlier=earlier,
             blocks=blocks_of(plan, sample, usable),
+            aim=self._aim(sample, space.features),
         )
         return problem, scores, sample
+
+    def _aim(self, sample: pd.DataFrame, names: list[str]) -> Aim | None:
+        if not (self.aimed and self.model):
+            return None
+        lesson, expected = self.model.lesson, self.model.predict(sample)
+        if lesson.yes_no:  # on this scale, every rate is measured equally well
+            expected = np.arcsin(np.sqrt(expected.clip(0, 1)))
+        features = [self.plan.by_name[name] for name in names]
+        return Aim(
+            lesson.label, expected / expected.std(), features, len(lesson.y[lesson.held_out])
+        )
 
     def usable(self) -> set[str]:
         """A mixture weighs noise and repeats itself, so it takes what the gates removed too."""
         goal, plan = self.goal, self.plan
         bound = {f.name for f in plan.forming if goal.cut_on.covers(f, plan.roles)}
         names = bound if goal.binding and bound else {feature.name for feature in plan.forming}
-        return names - {*goal.left_out(plan), *self.choice.dropped}
+        return names - {*goal.left_out(plan), *self.choice.dropped, *self.choice.withheld}
 
     def assigner(self, problem: Problem, found: Found) -> Assigner:
         """Its space has every feature that scoring must build."""
         plan, sample, steps = self.plan, problem.cloud.table, found.lineage.steps
         needs = [name for step in steps if isinstance(step, ClassStep) for name in step.needs]
         counted, occasions = plan.find("active_days") or plan.find("event_count"), None
-        if counted:
+        if counted and not problem.aim:
             occasions = Occasions(feature=counted.name, usual=sample[counted.name].mean())
             needs.append(counted.name)
         tamings = fit_tamings([plan.by_name[name] for name in dict.fromkeys(needs)], sample)
@@ -120,7 +186,7 @@ class Material:
             space=problem.space.including(tamings),
             steps=steps,
             segments=found.groups,
-            strategy=found.chosen.mixture,
+            strategy=OUTCOME if found.chosen.basis is Basis.OUTCOME else found.chosen.mixture,
             occasions=occasions,
         )
 
@@ -140,10 +206,15 @@ def fit_segments(material: Material) -> Fit:
             f"{problem.algorithms[0]} cannot divide these entities"
             f"{f' into {goal.k} segments' if goal.k else ''}. Drop --algorithm or --k."
         )
+    aim = problem.aim if found.chosen.basis is Basis.OUTCOME else None
     carver = Carver(material.plan, features, goal, material.usable(), precedent)
     found, carved = _with_must_haves(material, problem, found, carver)
-    columns, curve = found.chosen.division.columns, problem.curve
-    if set(columns) != set(problem.focus):  # show the curve where the groups are
+    columns = found.chosen.division.columns
+    if aim:  # it had no say in their number
+        curve = {}
+    elif set(columns) == set(problem.focus):
+        curve = problem.curve
+    else:  # show the curve where the groups are
         curve = Judge(cloud.points[:, columns], problem.algorithms, problem.seed).curve(problem.ks)
     assigner, numbers = carved.assigner, carver.numbers(carved.assigner)
     segments = {part: numbers[n] for part, n in assigner.segments.items() if n in numbers}
@@ -155,6 +226,7 @@ def fit_segments(material: Material) -> Fit:
         assigner=assigner.but(segments=segments),
         lineage=carved.parts,
         not_carved=carved.warnings,
+        outcome=aim.label if aim else "",
         algorithm=found.chosen.algorithm,
         algorithm_scores=scores,
         k_scores=curve,
@@ -190,7 +262,7 @@ def merged(fit: Fit, gone: int, kept: int) -> Fit:
 
 def split(material: Material, fit: Fit, segment: int, pieces: int) -> Fit:
     """The largest piece keeps the segment's number. One that was merged comes apart first."""
-    problem, _, sample = material.problem()
+    problem, _, sample = material.problem(fit.assigner.space)
     assigner, parts = fit.assigner, fit.assigner.assign(sample).part.to_numpy()
     lineage = Lineage(problem.cloud, problem.seed, [*assigner.steps], dict(fit.lineage))
     own = [part for part, number in assigner.segments.items() if number == segment]
@@ -209,8 +281,8 @@ def split(material: Material, fit: Fit, segment: int, pieces: int) -> Fit:
     return fit.but(assigner=assigner, lineage=lineage.parts, next_number=numbers[-1] + 1)
 
 
-def cautions(plan: Plan, fit: Fit, verdict: Verdict) -> list[str]:
-    by_name = plan.by_name
+def cautions(material: Material, fit: Fit, verdict: Verdict) -> list[str]:
+    by_name, finding = material.plan.by_name, material.choice.finding
     columns = dict.fromkeys(by_name[name].column or "" for name in fit.assigner.forming())
     warnings = [
         f"{listing(found)} helped to form the segments, and looks like {kind}. If it should only "
@@ -227,4 +299,4 @@ def cautions(plan: Plan, fit: Fit, verdict: Verdict) -> list[str]:
         warnings.append(
             f"Do not trust segment(s) {', '.join(shaky)}: they dissolve when the data is resampled."
         )
-    return warnings + fit.not_carved
+    return (finding.warnings if finding else []) + warnings + fit.not_carved

@@ -8,15 +8,19 @@ import pandas as pd
 from segmentry.skills.errors import InputError, listing
 from segmentry.skills.segmentation.features import focus
 from segmentry.skills.segmentation.features.plan import Feature, Plan
-from segmentry.skills.segmentation.features.select import MIN_FEATURES, Choice, screen
+from segmentry.skills.segmentation.features.select import MIN_FEATURES, Choice, Finding, screen
 from segmentry.skills.segmentation.features.statistics import (
     MIX_BY_VALUE,
     MIX_TREND,
     VARIETY,
 )
 from segmentry.skills.segmentation.goal import FEEDBACK, Goal, Subjects
+from segmentry.skills.segmentation.outcomes.history import Period
+from segmentry.skills.segmentation.outcomes.lesson import lesson_of
+from segmentry.skills.segmentation.outcomes.model import examine
 from segmentry.skills.segmentation.precedent import Precedent
 from segmentry.skills.segmentation.wishes.read import Reader
+from segmentry.skills.segmentation.wishes.subjects import union
 
 ENOUGH_FEATURES = 20
 
@@ -30,6 +34,7 @@ class Selector:
     vif_threshold: float
     feature_focus: str
     precedent: Precedent
+    past: Period | None = None
 
     def __post_init__(self) -> None:
         self.left_out = self.goal.left_out(self.plan)
@@ -42,15 +47,42 @@ class Selector:
         self.bound = self._covered(self.goal.cut_on, plan) if self.goal.binding else []
         if self.bound:
             plan = plan.describing(plan.by_name.keys() - self.bound)
-        self.plan, seed = plan, self.precedent.settings.seed
+        seed, self.finding = self.precedent.settings.seed, self._finding(plan)
+        self.plan = plan = plan.describing(self.finding.withheld) if self.finding else plan
         self.screening = screen(plan, self.features, self.reliability, self.vif_threshold, seed)
         few = len(plan.features) < ENOUGH_FEATURES or len(self.screening.kept) < MIN_FEATURES
-        self.too_few = few and not self.bound
+        self.too_few = few and not (self.bound or self.aimed)
         self.before = self.precedent.choice(plan, self.goal, self.feature_focus)
+
+    @property
+    def aimed(self) -> bool:
+        return self.finding is not None and self.finding.related
+
+    def _finding(self, plan: Plan) -> Finding | None:
+        lesson, wish = lesson_of(plan, self.features, self.goal, self.past), self.goal.outcome
+        if lesson is None or wish is None:
+            return None
+        # An attribute is as it was exported, which may be long after a forecast's cut-off.
+        dated = bool(wish.forecast and not self.bound)
+        offered = [f for f in plan.forming if not (dated and f.builder == "static_attributes")]
+        own = [f.name for f in plan.features if wish.subjects.covers(f, plan.roles)]
+        kept = union(each.subjects for each in self.goal.of("keep"))
+        trusted, seed = kept.columns | kept.features, self.precedent.settings.seed
+        return examine(plan, lesson, self._varying(offered), own, trusted, seed)
 
     def choice(self, views: Sequence[str] = (), dropped: Sequence[str] = ()) -> Choice:
         """`views` and `dropped` are a model's preference."""
         dropped = self.before.dropped if self.before else dropped
+        if self.finding and self.aimed:
+            telling = [name for name in self.finding.telling if name not in dropped]
+            telling = telling or self.finding.telling
+            return Choice(
+                searched=telling,
+                focus=telling,
+                has_purpose=True,
+                dropped=list(dropped),
+                finding=self.finding,
+            )
         kept = [name for name in self.screening.kept if name not in dropped]
         tuned = Goal(wishes=Reader(self.plan, FEEDBACK).read(self.feature_focus)).cut_on
         wanted = (Subjects(views=set(views)), tuned, self.goal.cut_on)
@@ -64,6 +96,7 @@ class Selector:
             or kept,
             has_purpose=has_purpose and not self.goal.picked,
             dropped=list(dropped),
+            finding=self.finding,
         )
 
     def _varying(self, features: Iterable[Feature]) -> list[str]:

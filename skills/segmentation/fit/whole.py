@@ -12,6 +12,8 @@ from segmentry.skills.segmentation.features.planner import usual_recipes
 from segmentry.skills.segmentation.fit import features as stages
 from segmentry.skills.segmentation.fit.segments import Fit, Material, cautions, fit_segments
 from segmentry.skills.segmentation.fit.selection import Selector
+from segmentry.skills.segmentation.outcomes.conduct import Conduct
+from segmentry.skills.segmentation.outcomes.history import follow
 from segmentry.skills.segmentation.personas.persona import Persona, Writer
 from segmentry.skills.segmentation.personas.profiles import profile_segments
 from segmentry.skills.segmentation.precedent import Precedent
@@ -25,6 +27,7 @@ class Fitted:
     verdict: Verdict
     personas: dict[int, Persona]
     warnings: list[str]
+    conduct: Conduct
 
 
 def fit_source(precedent: Precedent, folder: Path, password: str | None = None) -> Fitted:
@@ -41,15 +44,20 @@ def fit_source(precedent: Precedent, folder: Path, password: str | None = None) 
             built, reliability = stages.build(db, table, plan, settings.k)
             goal, features = precedent.goal(plan), built.features
             gate, focus = parameters.vif_threshold, parameters.feature_focus
-            selector = Selector(plan, features, reliability, goal, gate, focus, precedent)
+            past, later = follow(db, table, plan, features, settings)
+            selector = Selector(plan, features, reliability, goal, gate, focus, precedent, past)
             if parameters.more_features or not (selector.too_few and stages.has_more(data, plan)):
                 break
             parameters = parameters.with_more_features()
     choice = selector.choice()
-    fit = fit_segments(Material(plan, features, reliability, choice, goal, parameters, precedent))
+    material = Material(
+        plan, features, reliability, choice, goal, parameters, precedent, past, later
+    )
+    fit = fit_segments(material)
     assigned = fit.assigner.assign(features)
     verdict, segments = fit.verdict(assigned, plan.roles.noun), assigned.segment.to_numpy()
-    profiles, forming = profile_segments(plan, features, segments), fit.assigner.forming()
+    profiles, forming = profile_segments(plan, material.told, segments), fit.assigner.forming()
+    conduct = material.conduct(fit, assigned.segment)
     writer = Writer(
         plan,
         features,
@@ -59,15 +67,17 @@ def fit_source(precedent: Precedent, folder: Path, password: str | None = None) 
         settings.tone,
         goal.must_haves,
         fit.assigner.asked_for,
+        fit.assigner.rules,
     )
     kept = {segment: name for segment, name in precedent.names.items() if segment in profiles}
     warnings = [
         *table.warnings,
         *data.warnings,
         *built.warnings,
-        *cautions(plan, fit, verdict),
+        *conduct.doubts(bool(fit.outcome)),
+        *cautions(material, fit, verdict),
         *writer.warnings,
     ]
     for found in goal.audit(plan, [profile.n_entities for profile in profiles.values()]):
         warnings = found + warnings
-    return Fitted(plan, fit, assigned, verdict, writer.write([], kept), warnings)
+    return Fitted(plan, fit, assigned, verdict, writer.write([], kept), warnings, conduct)

@@ -167,11 +167,16 @@ class Reader:
         stems += sorted(names.TOTALS) if topic == "spend" else []
         return own or [name for stem in stems for name in self.terms.get(stem, [])]
 
-    def objection(self, text: str, profile: Profile) -> str | None:
-        """Why a model's words cannot stand, or None if nothing speaks against them."""
+    def figure_in(self, text: str) -> str | None:
         figures = {match.group() for match in re.finditer(r"\d+", text)}
         if _FIGURE.search(re.sub(r"\d", "", text.lower())) or figures - self.own_figures:
             return "it states a figure, and only code supplies those"
+        return None
+
+    def objection(self, text: str, profile: Profile) -> str | None:
+        """Why a model's words cannot stand, or None if nothing speaks against them."""
+        if figure := self.figure_in(text):
+            return figure
         for claim in self.read(text)[0]:
             if not claim.strength(profile):
                 return f"the profile does not support {claim.word!r}"

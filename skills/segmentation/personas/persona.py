@@ -17,7 +17,7 @@ from segmentry.skills.segmentation.personas.claims import Reader
 from segmentry.skills.segmentation.personas.naming import name_key, name_segments
 from segmentry.skills.segmentation.personas.phrases import MAX_WORDS
 from segmentry.skills.segmentation.personas.profiles import Direction, Profile, profile_segments
-from segmentry.skills.segmentation.personas.rules import Rule, find_rule
+from segmentry.skills.segmentation.personas.rules import Condition, Rule, find_rule, rule_of
 from segmentry.skills.segmentation.personas.sayings import Speaker
 from segmentry.skills.segmentation.personas.traits import (
     MAX_TRAITS,
@@ -53,6 +53,7 @@ class Persona(Frozen):
     must_haves: list[str]  # that this segment's profile bears out
     named_by: Author
     asked_for: bool = False  # it was carved out for a must-have, and not found
+    suggestion: str = ""  # what a model would do about them; nothing has tested it
 
 
 class ClaimedTrait(Frozen):
@@ -68,6 +69,7 @@ class Draft(Frozen):
     tagline: str = Field(max_length=160)
     description: str = Field(max_length=600)
     traits: list[ClaimedTrait] = Field(max_length=MAX_TRAITS)
+    action: str = Field("", max_length=240)
 
 
 @dataclass
@@ -80,6 +82,7 @@ class Writer:
     tone: Tone
     must_haves: Sequence[str]
     asked_for: Mapping[str, int] = field(default_factory=dict)  # the segments carved for them
+    exact: Mapping[int, list[Condition]] = field(default_factory=dict)  # rules that made segments
 
     def __post_init__(self) -> None:
         if not any(c.bounds for p in self.profiles.values() for c in p.contrasts.values()):
@@ -150,7 +153,7 @@ class Writer:
         }
 
     def _persona(self, segment: int, name: str, author: Author, draft: Draft | None) -> Persona:
-        profile = self.profiles[segment]
+        profile, members = self.profiles[segment], self.segments == segment
         traits = traits_of(profile, self.plan, self.forming)
         clauses = self.speaker.clauses(segment, self.profiles, name)
         tagline = f"Most {_both(clauses[:2])}." if clauses else "No one trait marks most of them."
@@ -178,13 +181,24 @@ class Writer:
             n_entities=profile.n_entities,
             pct_total=profile.pct_total,
             evidence=traits,
-            rule=find_rule(
-                self.features, self.segments == segment, profile, self.plan, self.forming
-            ),
+            rule=rule_of(self.exact[segment], self.features, members, self.plan)
+            if segment in self.exact
+            else find_rule(self.features, members, profile, self.plan, self.forming),
             must_haves=must_haves,
             named_by=author,
             asked_for=asked_for,
+            suggestion=self._checked_action(draft) if draft else "",
         )
+
+    def _checked_action(self, draft: Draft) -> str:
+        """Advice cannot be shown true, but it may state no figure and contradict no profile."""
+        action = " ".join(draft.action.split())
+        objection = self.reader.figure_in(action)
+        if objection := objection or self.reader.contradiction(
+            action, self.profiles[draft.segment]
+        ):
+            self._correct(draft.segment, f"dropped the suggestion {action!r}: {objection}")
+        return "" if objection else action
 
     def _checked_traits(self, draft: Draft, by_rule: list[Trait]) -> list[Trait]:
         contrasts, traits = self.profiles[draft.segment].contrasts, {}

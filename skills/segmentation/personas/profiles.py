@@ -49,7 +49,7 @@ class Contrast(Frozen):
 class Profile(Frozen):
     n_entities: int
     pct_total: float
-    value_share: float | None  # of a log's total value
+    value_share: float | None  # of all the entities' value
     top_above_average: list[tuple[str, float | None]]
     top_below_average: list[tuple[str, float | None]]
     feature_means: dict[str, float]
@@ -92,8 +92,7 @@ def profile_segments(
     sample, sampled = features[:RANKED_ENTITIES], segments[:RANKED_ENTITIES]
     ranks = sample.rank()
     averaged = {f.name for f in plan.features if f.kind in ("share", "flag", "ratio")}
-    total = plan.find("sum", plan.roles.value_name)
-    sums = grouped[total.name].sum() if total else None
+    sums = grouped[plan.total.name].sum() if plan.total and plan.total.name in features else None
     adds_up = sums is not None and (sums >= 0).all() and sums.sum() > 0
     profiles, ordered = {}, np.sort(features.to_numpy(), axis=0)
     for segment in (int(label) for label in means.index if label >= 0):

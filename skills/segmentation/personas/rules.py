@@ -22,11 +22,17 @@ class Condition(Frozen):
     feature: str
     operator: Literal[">=", "<"]
     threshold: float
+    or_blank: bool = False  # otherwise a gap fails either comparison, as NULL does in SQL
 
     def holds(self, features: pd.DataFrame) -> np.ndarray:
-        """A gap fails either comparison, as NULL does in SQL."""
         values = features[self.feature].to_numpy()
-        return values >= self.threshold if self.operator == ">=" else values < self.threshold
+        met = values >= self.threshold if self.operator == ">=" else values < self.threshold
+        return met | np.isnan(values) if self.or_blank else met
+
+    @property
+    def sql(self) -> str:
+        met = f"{sql.name(self.feature)} {self.operator} {self.threshold!r}"
+        return f"({met} OR {sql.name(self.feature)} IS NULL)" if self.or_blank else met
 
 
 class Rule(Frozen):
@@ -40,8 +46,7 @@ class Rule(Frozen):
 
     @property
     def sql(self) -> str:
-        parts = [f"{sql.name(c.feature)} {c.operator} {c.threshold!r}" for c in self.conditions]
-        return " AND ".join(parts) or "TRUE"
+        return " AND ".join(condition.sql for condition in self.conditions) or "TRUE"
 
 
 def find_rule(
@@ -84,12 +89,22 @@ def find_rule(
             break
         chosen, score = trial, f1
 
-    conditions = [options[n] for n in dict.fromkeys(chosen)]
+    return rule_of([options[n] for n in dict.fromkeys(chosen)], features, members, plan)
+
+
+def rule_of(
+    conditions: list[Condition], features: pd.DataFrame, members: np.ndarray, plan: Plan
+) -> Rule:
     picked = _picks(conditions, features)
+    said = [
+        _in_words(c, plan.by_name[c.feature])
+        + " (or blank)" * bool(c.or_blank and features[c.feature][picked].isna().any())
+        for c in conditions
+    ]
     hits = int((picked & members).sum())
     return Rule(
         conditions=conditions,
-        text=" and ".join(_in_words(c, by_name[c.feature]) for c in conditions) or "everyone",
+        text=" and ".join(said) or "everyone",
         precision=round(hits / max(1, int(picked.sum())), 3),
         recall=round(hits / int(members.sum()), 3),
     )
@@ -128,22 +143,29 @@ def segments_sql(
 
 def _thresholds(feature: Feature, values: np.ndarray, inside: np.ndarray) -> list[float]:
     """Round numbers near the segment's edges, which read as they are applied."""
-    if feature.kind == "flag":
-        return [1.0]
     known = ~np.isnan(values)
     if not (known & inside).any():
         return []
     edges = np.array([0, 0.01, 0.03, 0.06, 0.1, 0.15, 0.25])
     own = np.quantile(values[known & inside], np.r_[edges, 1 - edges])
     places = np.r_[own, np.quantile(values[known], np.linspace(0.05, 0.95, 19))]
+    if feature.kind not in ("share", "hour") and (values[known] % 1 == 0).all():
+        places = np.r_[places, own.round() + 1]
+    return round_edges(feature, places, values[known])
+
+
+def round_edges(feature: Feature, places: np.ndarray, known: np.ndarray) -> list[float]:
+    """Thresholds near these places, for a feature that has the values `known`."""
+    if feature.kind == "flag":
+        return [1.0]
     if feature.statistic == "scale":  # a threshold between two answers has no word
         return [float(step) for step in range(2, len(steps(feature)) + 1)]
     if feature.kind == "share":
         return sorted({*places.round(2).tolist(), 0.01})
     if feature.kind == "hour":
         return sorted(set(((4 * places).round() / 4).tolist()))
-    if np.array_equal(values[known], values[known].round()):
-        places = np.r_[places.round(), own.round() + 1]
+    if np.array_equal(known, known.round()):
+        places = places.round()
     return sorted({float(round(at)) if abs(at) >= 100 else float(f"{at:.3g}") for at in places})
 
 

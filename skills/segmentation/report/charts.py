@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from io import BytesIO
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,10 @@ from segmentry.skills.display.pages import COLOURS
 from segmentry.skills.segmentation.clustering.assigner import Assigner
 from segmentry.skills.segmentation.clustering.discriminant import fit_discriminant, renumbered
 from segmentry.skills.segmentation.features.plan import Plan
+from segmentry.skills.segmentation.outcomes.conduct import Measure
+from segmentry.skills.segmentation.report.conduct import blocks_of
 from segmentry.skills.segmentation.runs.result import RunResult
+from segmentry.skills.words import sentence_case
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -35,7 +38,51 @@ def draw_charts(
     result: RunResult, plan: Plan, assigner: Assigner, features: pd.DataFrame, segments: np.ndarray
 ) -> dict[str, Chart]:
     sample, shown = features[:MAPPED_ENTITIES], segments[:MAPPED_ENTITIES]
-    return {"map": _map(result, plan, assigner, sample, shown), "curve": _curve(result)}
+    charts = {"map": _map(result, plan, assigner, sample, shown)}
+    if result.k_scores:
+        charts["curve"] = _curve(result)
+    for block in blocks_of(result.conduct)[:1]:
+        charts["conduct"] = _conduct(result, block.measures[0])
+    return charts
+
+
+def _conduct(result: RunResult, measure: Measure) -> Chart:
+    """Each segment is a bar as wide as its share, so that its area is its part of the whole."""
+    from matplotlib.ticker import PercentFormatter, StrMethodFormatter
+
+    axes, left = _axes(6.4, 3.8), 0.0
+    for segment, own in sorted(measure.by_segment.items(), key=lambda each: -each[1].rate):
+        width = result.personas[segment].pct_total
+        middle, left = left + width / 2, left + width
+        axes.bar(middle, own.rate, width, color=colour(segment), edgecolor="white")
+        axes.plot([middle] * 2, [own.low, own.high], color=INK, linewidth=1.2)
+        axes.annotate(
+            str(segment), (middle, own.high), (0, 10), textcoords="offset points", **_badge(segment)
+        )
+    axes.axhline(measure.overall.rate, color=INK, linewidth=0.8, linestyle="--")
+    axes.set(xlim=(0, 1), xlabel="Share of all")
+    axes.margins(y=0.12)
+    axes.xaxis.set_major_formatter(PercentFormatter(1))
+    axes.yaxis.set_major_formatter(
+        PercentFormatter(1) if measure.is_share else StrMethodFormatter("{x:,.10g}")
+    )
+    if measure.is_share:
+        axes.set_yticks([tick for tick in axes.get_yticks() if tick <= min(1, axes.get_ylim()[1])])
+    caption = (
+        f"{sentence_case(measure.label)}, by segment. A bar is as wide as its segment is large. "
+        f"Lines are 95% intervals; the dashes are all {result.entities}."
+    )
+    return Chart(_png(axes), caption)
+
+
+def _badge(segment: int) -> dict[str, Any]:
+    disc = {
+        "boxstyle": "circle",
+        "facecolor": colour(segment),
+        "edgecolor": "white",
+        "linewidth": 1.5,
+    }
+    return {"color": "white", "weight": "bold", "ha": "center", "va": "center", "bbox": disc}
 
 
 def _map(
@@ -65,15 +112,7 @@ def _map(
     for segment in np.unique(segments[segments >= 0]):
         own = flat[segments == segment]
         x, y = own[((own - np.median(own, axis=0)) ** 2).sum(axis=1).argmin()]
-        badge = {
-            "boxstyle": "circle",
-            "facecolor": colour(segment),
-            "edgecolor": "white",
-            "linewidth": 1.5,
-        }
-        axes.text(
-            x, y, str(segment), color="white", weight="bold", ha="center", va="center", bbox=badge
-        )
+        axes.text(x, y, str(segment), **_badge(segment))
     axes.set(xticks=[], yticks=[])
 
     some = f"{len(sample):,} of the" if len(sample) < result.n_entities else "the"

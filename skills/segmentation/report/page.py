@@ -9,6 +9,7 @@ from segmentry.skills.segmentation.features.plan import Plan
 from segmentry.skills.segmentation.features.planner import value_noun
 from segmentry.skills.segmentation.personas.profiles import Profile
 from segmentry.skills.segmentation.personas.traits import shown
+from segmentry.skills.segmentation.report import conduct
 from segmentry.skills.segmentation.report.charts import Chart, colour
 from segmentry.skills.segmentation.report.summary import (
     alternative_sentences,
@@ -18,7 +19,7 @@ from segmentry.skills.segmentation.report.summary import (
     standing_of,
 )
 from segmentry.skills.segmentation.runs.result import RunResult
-from segmentry.skills.words import percent, sentence_case
+from segmentry.skills.words import figure, percent, sentence_case
 
 COMPARED_FEATURES = 12
 
@@ -32,6 +33,7 @@ def render_report(
 ) -> str:
     pages = templates(Path(__file__).parent)
     pages.filters |= {"percent": percent, "count": "{:,}".format, "colour": colour, "uri": data_uri}
+    pages.filters |= {"sentence": sentence_case, "figure": figure}
     return pages.get_template("report.html.jinja").render(
         result=result,
         standing=standing_of(result),
@@ -39,6 +41,8 @@ def render_report(
         profiles=profiles,
         value=value_noun(plan.roles),
         comparison=_side_by_side(result, plan, profiles),
+        did=conduct,
+        blocks=conduct.blocks_of(result.conduct, result.entities),
         changes=change_sentences(result),
         alternatives=alternative_sentences(result),
         readings=reading_sentences(result),

@@ -8,13 +8,16 @@ from segmentry.skills.display.markdown import bullets, escape, paragraphs
 from segmentry.skills.display.pages import data_uri
 from segmentry.skills.segmentation.features.plan import Plan
 from segmentry.skills.segmentation.features.planner import value_noun
+from segmentry.skills.segmentation.personas.persona import Persona
 from segmentry.skills.segmentation.report.charts import Chart
+from segmentry.skills.segmentation.report.conduct import conduct_phrases, conduct_sentences
 from segmentry.skills.segmentation.runs.result import RunResult
 from segmentry.skills.storage.files import read_json
 from segmentry.skills.words import joined, percent, sentence_case
 
 MAIN_TRAITS = 3
 WORDS_READ = "How your words were read"
+WHAT_THEY_DID = "What they did"
 OTHER_WAYS = "Ways to divide them"
 
 
@@ -40,6 +43,11 @@ def change_sentences(result: RunResult) -> list[str]:
         movement = (
             f"{percent(changes.moved_share)} of the {result.entities} in both runs changed segment."
         )
+        if changes.moved and changes.moved_by_borders is not None:
+            movement += (
+                f" Of those, {changes.moved - changes.moved_by_borders:,} moved because they "
+                f"changed, and {changes.moved_by_borders:,} because the borders did."
+            )
         return [*sentences, f"{movement} {changes.joined:,} joined and {changes.left:,} left."]
     return sentences
 
@@ -94,6 +102,11 @@ def value_shares(result: RunResult) -> dict[int, str]:
     }
 
 
+def main_points(persona: Persona) -> list[str]:
+    advice = [f"A model's suggestion, untested: {persona.suggestion}"] * bool(persona.suggestion)
+    return persona.traits[:MAIN_TRAITS] + advice
+
+
 def _figures(result: RunResult) -> dict[int, str]:
     shares, merged, figures = value_shares(result), merged_parts(result), {}
     for segment, persona in result.personas.items():
@@ -101,6 +114,7 @@ def _figures(result: RunResult) -> dict[int, str]:
         parts = [
             f"{persona.n_entities:,} {result.entities} ({percent(persona.pct_total)})",
             shares.get(segment),
+            *conduct_phrases(result.conduct, segment),
             f"stability {evidence.stability:.2f}" + " (unstable)" * (not evidence.trusted),
             "merged" if segment in merged else None,
         ]
@@ -110,7 +124,7 @@ def _figures(result: RunResult) -> dict[int, str]:
 
 def summary_markdown(
     result: RunResult,
-    picture: Chart,
+    charts: Mapping[str, Chart],
     log: Sequence[Mapping[str, Any]],
     report_url: str | None,
     problem: str = "",
@@ -119,10 +133,11 @@ def summary_markdown(
     personas = [
         paragraphs(
             f"**{segment}: {escape(result.personas[segment].name)}**  \n{escape(figures)}",
-            bullets(result.personas[segment].traits[:MAIN_TRAITS]),
+            bullets(main_points(result.personas[segment])),
         )
         for segment, figures in _figures(result).items()
     ]
+    did = charts.get("conduct")
     link = f" [Open the full report]({report_url})" if report_url else ""
     return paragraphs(
         f"> **Your last answer was not carried out.** {escape(problem)}" if problem else "",
@@ -133,9 +148,11 @@ def summary_markdown(
         _section("Families", family_sentences(result)),
         "#### Segments",
         *personas,
+        _section(WHAT_THEY_DID, conduct_sentences(result.conduct, result.entities)),
+        f"![{WHAT_THEY_DID}]({data_uri(did.png)})  \n{escape(did.caption)}" if did else "",
         _section(f"{OTHER_WAYS} (choose switch, and type the view)", alternative_sentences(result)),
         _section("A finer level (choose split, and the segment)", finer_sentences(result)),
-        f"![A map of the segments]({data_uri(picture.png)})",
+        f"![A map of the segments]({data_uri(charts['map'].png)})",
         _section("Notes", result.notes),
         _section("The run", _log_in_brief(log)),
         f"The full report: {escape(result.folder / 'report.html')}",
@@ -148,7 +165,8 @@ def summary_text(result: RunResult) -> str:
     for segment, figures in _figures(result).items():
         persona = result.personas[segment]
         lines.append(f"{segment}: {persona.name} · {figures}")
-        lines += [f"    {trait}" for trait in persona.traits[:MAIN_TRAITS]]
+        lines += [f"    {trait}" for trait in main_points(persona)]
+    lines += conduct_sentences(result.conduct, result.entities)
     lines += [*family_sentences(result), *alternative_sentences(result), *finer_sentences(result)]
     lines += [*change_sentences(result), *reading_sentences(result)]
     return "\n".join([*lines, *(f"Warning: {warning}" for warning in result.warnings)])

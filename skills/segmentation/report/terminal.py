@@ -3,21 +3,23 @@
 from rich.console import Console
 
 from segmentry.skills.display.terminal import grid, plain, say
+from segmentry.skills.segmentation.report.conduct import conduct_phrases, conduct_sentences
 from segmentry.skills.segmentation.report.summary import (
-    MAIN_TRAITS,
     OTHER_WAYS,
+    WHAT_THEY_DID,
     WORDS_READ,
     alternative_sentences,
     change_sentences,
     family_sentences,
     finer_sentences,
+    main_points,
     reading_sentences,
     standing_of,
     value_shares,
 )
 from segmentry.skills.segmentation.runs.result import RunResult
 from segmentry.skills.segmentation.scoring.score import Scored
-from segmentry.skills.words import percent
+from segmentry.skills.words import percent, sentence_case
 
 
 def show_result(result: RunResult, problem: str = "") -> None:
@@ -27,17 +29,20 @@ def show_result(result: RunResult, problem: str = "") -> None:
     for segment, persona in result.personas.items():
         evidence = result.segments[segment]
         size = f"{persona.n_entities:,} ({percent(persona.pct_total)})"
+        did = [sentence_case(phrase) for phrase in conduct_phrases(result.conduct, segment)]
         table.add_row(
             str(segment),
-            plain(persona.name, "bold"),
+            plain(persona.name, "bold")
+            + plain("".join(f"\n{phrase}" for phrase in did), "not bold"),
             plain(f"{size}\n{shares[segment]}" if segment in shares else size),
             plain(f"{evidence.stability:.2f}", "" if evidence.trusted else "red"),
-            plain("\n".join(f"- {trait}" for trait in persona.traits[:MAIN_TRAITS])),
+            plain("\n".join(f"- {trait}" for trait in main_points(persona))),
         )
     Console().print(table)
     for sentence in change_sentences(result):
         say(sentence)
     for title, sentences in (
+        (WHAT_THEY_DID, conduct_sentences(result.conduct, result.entities)),
         ("Families", family_sentences(result)),
         (f"{OTHER_WAYS} (--view asks for one)", alternative_sentences(result)),
         ("A finer level (split in a review, or give a larger --k)", finer_sentences(result)),

@@ -26,13 +26,19 @@ class Changes(Frozen):
     left: int
     moved_share: float  # of the entities in both runs
     reassigned_share: float  # whom the old model would put elsewhere today: the borders' doing
+    # Of those who changed segment, how many the old model would have left where they were.
+    moved_by_borders: int | None = None
     material: list[str]  # the changes that deserve a person's look
+
+    @property
+    def moved(self) -> int:
+        return sum(n for was, row in self.moves.items() for now, n in row.items() if now != was)
 
 
 def compare(
     now: pd.Series,
     before: pd.Series,
-    by_old_model: pd.Series,
+    by_old_model: pd.Series | None,
     names: Mapping[int, str],
     old_names: Mapping[int, str],
     previous: str,
@@ -42,7 +48,10 @@ def compare(
     new, old = now.align(before, join="inner")
     moves = pd.crosstab(old.to_numpy(), new.to_numpy())
     appeared, vanished = sorted({*names} - {*old_names}), sorted({*old_names} - {*names})
-    reassigned = float((now != by_old_model).mean())
+    reassigned, by_borders = 0.0, None
+    if by_old_model is not None:
+        reassigned = float((now != by_old_model).mean())
+        by_borders = int(((new != old) & (by_old_model[old.index] == old)).sum())
     material = [f"{names[n]!r} appeared, as segment {n}." for n in appeared]
     material += [f"{old_names[n]!r} (segment {n}) vanished." for n in vanished]
     material += [
@@ -71,5 +80,6 @@ def compare(
         left=left,
         moved_share=round(float((new != old).mean()), 4) if len(new) else 0,
         reassigned_share=round(reassigned, 4),
+        moved_by_borders=by_borders,
         material=material + others,
     )

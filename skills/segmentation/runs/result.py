@@ -14,6 +14,13 @@ from segmentry.skills.segmentation.clustering.lineage import Part
 from segmentry.skills.segmentation.clustering.verdict import Evidence
 from segmentry.skills.segmentation.features.select import Screening
 from segmentry.skills.segmentation.goal import Reading
+from segmentry.skills.segmentation.outcomes.conduct import (
+    Backtest,
+    Conduct,
+    Measure,
+    Outcome,
+    Stakes,
+)
 from segmentry.skills.segmentation.personas.persona import Persona
 from segmentry.skills.segmentation.personas.separability import Separability
 from segmentry.skills.segmentation.runs.changes import Changes
@@ -77,6 +84,10 @@ class RunResult(Frozen):
     input: InputAccount
     personas: dict[int, Persona]
     segments: dict[int, Evidence]
+    outcome: Outcome | None = None
+    described: list[Measure] = []  # noqa: RUF012
+    backtests: list[Backtest] = []  # noqa: RUF012 (the earliest first)
+    at_risk: Stakes | None = None
     alternatives: list[Alternative] = []  # noqa: RUF012 (best first)
     families: list[Family] = []  # noqa: RUF012 (largest first)
     finer: list[Piece] = []  # noqa: RUF012
@@ -97,6 +108,10 @@ class RunResult(Frozen):
         roles = read_json(self.folder / "model/plan.json")["roles"]
         self._ids = own_ids(data, roles["entity"])
         return self
+
+    @property
+    def conduct(self) -> Conduct:
+        return Conduct(**{name: getattr(self, name) for name in Conduct.model_fields})
 
     @property
     def assignments(self) -> pd.DataFrame:

@@ -11,6 +11,7 @@ from pydantic import ValidationError
 from segmentry.skills.errors import InputError
 from segmentry.skills.segmentation.clustering.assigner import Assigner
 from segmentry.skills.segmentation.features.plan import ENTITY, Plan
+from segmentry.skills.segmentation.outcomes.conduct import Outcome
 from segmentry.skills.segmentation.personas.persona import Persona
 from segmentry.skills.segmentation.runs.result import FORMAT_VERSION
 from segmentry.skills.storage.files import read_json
@@ -25,6 +26,11 @@ class StoredRun:
     assigner: Assigner
     personas: dict[int, Persona]
     decisions: dict[str, Any]  # what a refit starts from
+
+    @property
+    def expected(self) -> dict[int, float] | None:
+        outcome = self.result.get("outcome")
+        return Outcome(**outcome).expected if outcome else None
 
     @cached_property
     def features(self) -> pd.DataFrame:

@@ -22,6 +22,7 @@ from segmentry.skills.segmentation.features.plan import ENTITY, Plan
 from segmentry.skills.segmentation.features.planner import data_span, levels_of
 from segmentry.skills.segmentation.runs.stored import StoredRun
 from segmentry.skills.segmentation.scoring.drift import MIN_ENTITIES, Drift, measure_drift
+from segmentry.skills.segmentation.scoring.members import key_features, members_of
 from segmentry.skills.segmentation.settings import Dated
 
 
@@ -37,6 +38,7 @@ class Scored:
     set_aside: dict[str, int]
     unsound: str | None = None  # why these segments should replace no others
     folder: Path | None = None  # where it was written, if anywhere
+    members: pd.DataFrame | None = None  # as members.csv
 
 
 def assignments_of(
@@ -94,13 +96,16 @@ def score_source(
     password: str | None,
     runner_for: Callable[[int], Runner],
 ) -> Scored:
-    plan = run.plan.only(run.assigner.space.features)
+    fitted = run.assigner.space.features
+    # A table's value is one more column, which the data need not have.
+    listed = [] if run.plan.roles.worth else [f.name for f in key_features(run.plan).values()]
+    plan = run.plan.only([*fitted, *listed])
     missing = settings.missing or run.result["settings"].get("missing", [])
     settings = settings.model_copy(update={"missing": missing})
     table, built, days = replay(db, plan, settings, folder, password, runner_for)
     assigned = run.assigner.assign(built.features)
     names = {segment: persona.name for segment, persona in run.personas.items()}
-    labels = {feature.name: feature.label for feature in plan.features}
+    labels = {feature.name: feature.label for feature in plan.only(fitted).features}
     drift = measure_drift(
         run.features, built.features, labels, run.segments, assigned.segment, names
     )
@@ -122,8 +127,12 @@ def score_source(
         )
     unsound = _unsound(run, built, assigned, table)
     warnings += filter(None, [unsound])
+    assignments = assignments_of(assigned, names, plan.roles.entity is None)
     return Scored(
-        assignments=assignments_of(assigned, names, plan.roles.entity is None),
+        assignments=assignments,
+        members=members_of(
+            assignments, plan, built.features, built.as_of, run.segments, run.expected
+        ),
         drift=drift,
         warnings=warnings,
         unsound=unsound,

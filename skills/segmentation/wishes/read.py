@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 
-from segmentry.skills.errors import InputError, listing
+from segmentry.skills.errors import InputError, listing, nearest
 from segmentry.skills.reading import names
 from segmentry.skills.segmentation.choices import K_RANGE, MAX_K, Algorithm
 from segmentry.skills.segmentation.clustering.cloud import ALL
@@ -39,6 +40,10 @@ IDLE = (
 )
 # With one of these a purpose asks for some of the rows, and not for a view.
 RESTRICTING = vocabulary("only over under above below older younger than")
+DIFFERING = (
+    r"(?:.+ )?(?:differ(?:s|ing|ent)?(?: most)? (?:in|by|on)|(?:predict|explain)(?:s|ing)?) (.+)"
+)
+RATES = vocabulary("rate rates risk likelihood chance probability of who will whether they")
 PLEASANTRIES = vocabulary(
     "thanks thank you ok okay good fine great looks otherwise please try again"
 )
@@ -56,6 +61,7 @@ class Reader:
     plan: Plan
     source: str
     sizes: Mapping[int, int] = field(default_factory=dict)  # of the segments under review
+    outcomes: bool = True  # whether words may name one
 
     def __post_init__(self) -> None:
         self.glossary, self.nouns = Glossary(self.plan), self.plan.roles.noun
@@ -86,6 +92,8 @@ class Reader:
             start = start if goes_on else clause.start
             wish = wish.but(source=self.source, said=text[start : clause.end])
             wishes[len(wishes) - bool(goes_on) :] = [wish]
+        if sum(wish.wants == "differ_in" for wish in wishes) > 1:  # "differ in age and income"
+            wishes = [w.but(wants="cut_on") if w.wants == "differ_in" else w for w in wishes]
         exact = [w for w in wishes if w.wants == "counts" and not self._is_relative(w.said)]
         return [w for w in wishes if not exact or w.wants != "counts" or w in exact]
 
@@ -115,9 +123,25 @@ class Reader:
             bare = [word for word in said if word not in ARTICLES] or said
             if subjects := self.glossary.exactly(bare, hints=before.wants == "cut_on"):
                 yield Wish(wants=before.wants, subjects=subjects)
+        yield self._outcome(said)
         yield self._order(said)
         if self.source == "purpose" and not numbers.is_counting(clause):
             yield self._aim(said)
+
+    def _outcome(self, said: list[str]) -> Wish | None:
+        """'segments that differ in churn rate', if that column can be an outcome."""
+        found = re.fullmatch(DIFFERING, " ".join(said))
+        if not (self.outcomes and found) or (NEGATING | RESTRICTING) & set(said):
+            return None
+        rest = [word for word in found[1].split() if word not in ARTICLES | RATES]
+        subjects = self.glossary.exactly(rest or found[1].split(), hints=False)
+        spelt = all(squashed(word) in squashed(str(subjects)) for word in rest)  # and not a theme
+        if len(subjects.columns) != 1 or not spelt:
+            return None
+        with suppress(InputError):
+            self.plan.outcome_feature(*subjects.columns)
+            return Wish(wants="differ_in", subjects=subjects)
+        return None
 
     def _order(self, said: list[str]) -> Wish | None:
         """A clause whose every word is a cue, a subject or idle: 'do not ignore age'."""
@@ -181,11 +205,30 @@ def by_view(name: str, plan: Plan, source: str = FEEDBACK) -> Wish:
     return Wish(wants="only_on", source=source, said=name, subjects=subjects, picked=True)
 
 
-def read_settings(settings: FitSettings, plan: Plan) -> list[Wish]:
+def _by_outcome(given: str, plan: Plan) -> Wish:
+    """A column's own name may hold '='."""
+    columns = {column.casefold(): column for column in Glossary(plan).columns}
+    name, level = given, ""
+    if given.strip().casefold() not in columns:
+        name, _, level = given.partition("=")
+    if (column := columns.get(name.strip().casefold())) is None:
+        if given == "none":
+            return Wish(wants="differ_in", source="outcome")
+        hint = nearest(name, list(columns.values()))
+        raise InputError(f"There is no column {name!r} (--outcome). {hint}")
+    subjects = Subjects(columns={column})
+    return Wish(wants="differ_in", source="outcome", subjects=subjects, level=level.strip())
+
+
+def read_settings(settings: FitSettings, plan: Plan, outcomes: bool = True) -> list[Wish]:
     """Options come last, so that they hold over words that conflict with them."""
-    wishes = Reader(plan, "purpose").read(settings.purpose or "")
-    wishes += Reader(plan, "constraints").read(settings.constraints or "")
+    wishes = Reader(plan, "purpose", outcomes=outcomes).read(settings.purpose or "")
+    wishes += Reader(plan, "constraints", outcomes=outcomes).read(settings.constraints or "")
     wishes += [Wish(wants="must_have", source="must_have", said=s) for s in settings.must_have]
+    if settings.outcome:
+        wishes.append(_by_outcome(settings.outcome, plan))
+    if settings.forecasts:
+        wishes.append(Wish(wants="differ_in", source="forecast", forecast=settings.forecasts))
     if settings.view:
         wishes.append(by_view(settings.view, plan, "view"))
     counts = {

@@ -1,20 +1,15 @@
 """Choose the columns that a model may learn from, and name any that gives the target away."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from segmentry.skills.errors import InputError, listing
+from segmentry.skills.leaks import JUDGED_ROWS, LeakTest
 from segmentry.skills.reading.table import Column
 from segmentry.skills.team.analysis.sheet import Sheet
 from segmentry.skills.team.prediction.encoding import Split, fit_encoding
-
-# Skill is 0 for a guess and 1 for no error: R², or balanced accuracy rescaled for chance.
-CERTAIN = 0.98  # no honest column tells an outcome this well
-SUSPECT = 0.85  # this is a leak only if the other columns together stay below OTHERS
-OTHERS = 0.6
-JUDGED_ROWS = 5_000
 
 
 @dataclass(frozen=True)
@@ -43,45 +38,17 @@ def choose_inputs(
     unusable = [column.name for column in offered if column not in usable]
     notes = [f"Ids, free text and constants are not used: {listing(unusable)}."] * bool(unusable)
     leaks: dict[str, float] = {}
+
+    def matrix(names: Sequence[str]) -> np.ndarray:
+        rows, columns = split.rows[list(names)], [sheet.column(name) for name in names]
+        return fit_encoding(rows.loc[split.is_train], columns).matrix(rows)
+
     if split.target:
-        skills = {column.name: _skill(split, [column], seed) for column in usable}
-        suspects = {name: skill for name, skill in skills.items() if skill >= SUSPECT}
-        rest = [column for column in usable if column.name not in suspects]
-        alone = bool(suspects and rest) and _skill(split, rest, seed) < OTHERS
-        for name, skill in suspects.items():
-            if name not in trusted and (skill >= CERTAIN or alone):
-                leaks[name] = round(skill, 3)
-                notes.append(
-                    f"{name} gives {split.target} away (skill {skill:.2f} alone, of a possible 1), "
-                    f"and was left out. If it is known beforehand, add: keep {name}."
-                )
-            else:
-                notes.append(
-                    f"{name} alone nearly tells {split.target}. Check that it is known beforehand."
-                )
+        classifying, folds = split.task == "classification", split.folds(2, seed, JUDGED_ROWS)
+        test = LeakTest(split.target, split.y, classifying, matrix, folds, seed)
+        leaks, told = test.run([column.name for column in usable], trusted, "keep {}")
+        notes += told
     columns = [column for column in usable if column.name not in leaks]
     if not columns:
         raise InputError(" ".join(["No column is left to learn from.", *notes]))
     return Inputs(columns, leaks, notes)
-
-
-def _skill(split: Split, columns: list[Column], seed: int) -> float:
-    from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor
-    from sklearn.metrics import balanced_accuracy_score, r2_score
-    from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
-
-    classifying, alone = split.task == "classification", len(columns) == 1
-    options = {"random_state": seed, "min_samples_leaf": 2, "max_leaf_nodes": 64}
-    if classifying:
-        kind = DecisionTreeClassifier if alone else ExtraTreesClassifier
-        model = kind(class_weight="balanced", **options)
-    else:
-        model = (DecisionTreeRegressor if alone else ExtraTreesRegressor)(**options)
-    names = [column.name for column in columns]
-    x = fit_encoding(split.rows.loc[split.is_train, names], columns).matrix(split.rows[names])
-    folds = split.folds(2, seed, JUDGED_ROWS)
-    truth = np.concatenate([split.y[test] for _, test in folds])
-    told = np.concatenate([model.fit(x[fit], split.y[fit]).predict(x[test]) for fit, test in folds])
-    if classifying:
-        return float(balanced_accuracy_score(truth, told, adjusted=True))
-    return float(r2_score(truth, told))

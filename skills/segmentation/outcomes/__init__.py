@@ -1,0 +1,1 @@
+"""What entities went on to do: outcomes, forecasts and backtests."""

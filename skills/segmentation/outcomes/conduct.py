@@ -1,0 +1,242 @@
+"""What the segments did: rates and means with their intervals, from what no fit has seen."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import date
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+from sklearn.metrics import r2_score, roc_auc_score
+
+from segmentry.skills.frozen import Frozen
+from segmentry.skills.segmentation.features.plan import Plan
+from segmentry.skills.segmentation.features.planner import value_noun
+from segmentry.skills.segmentation.outcomes.history import Period
+from segmentry.skills.segmentation.outcomes.lesson import Lesson
+from segmentry.skills.segmentation.outcomes.model import Model
+from segmentry.skills.words import counted
+
+CONFIDENCE = 0.95
+SHOWN_LEVELS = 12  # of a column that describes
+_PLAIN = "attribute scale days_since flag is_level has_choice is_open pct_count mean raw_mean sum"
+
+
+class Estimate(Frozen):
+    n: int
+    rate: float  # or the mean
+    low: float
+    high: float
+
+
+class Measure(Frozen):
+    label: str
+    is_share: bool
+    overall: Estimate
+    by_segment: dict[int, Estimate]  # a segment with nobody to measure is missing
+
+
+class Outcome(Measure):
+    related: bool  # the segments were cut for it, and held-out entities bear that out
+    metric: Literal["AUC", "R²", "R² of the logarithm"]
+    held_out: float
+    unsegmented: float
+    rfm: float | None  # as many k-means segments on a log's recency, frequency and value
+
+    @property
+    def expected(self) -> dict[int, float]:
+        """Of each segment's members. Differences that are only chance are not handed on."""
+        return {
+            n: (own if self.related else self.overall).rate for n, own in self.by_segment.items()
+        }
+
+
+class Backtest(Frozen):
+    cut_off: date
+    days: int
+    came_back: Measure
+    spent: Measure | None
+
+
+class Stakes(Frozen):
+    label: str
+    by_segment: dict[int, float]
+
+
+class Conduct(Frozen):
+    outcome: Outcome | None = None
+    described: list[Measure] = []  # noqa: RUF012
+    backtests: list[Backtest] = []  # noqa: RUF012 (the earliest first)
+    at_risk: Stakes | None = None
+
+    def doubts(self, aimed: bool) -> list[str]:
+        if (outcome := self.outcome) is None or outcome.related:
+            return []
+        then = (
+            "What the segments were cut on did not hold among the held-out entities."
+            if aimed
+            else "The segments were found without regard to it."
+        )
+        return [
+            f"Nothing in the data was shown to foretell {outcome.label} (held-out {outcome.metric} "
+            f"{outcome.held_out:.2f}). {then} Do not act on differences in it."
+        ]
+
+
+def estimate(values: np.ndarray, bounds: tuple[float, float], yes_no: bool) -> Estimate:
+    """Wilson's interval for a rate, and Student's for a mean, within what values there are."""
+    n, mean = len(values), values.mean()
+    if yes_no:
+        low, high = stats.binomtest(int(values.sum()), n).proportion_ci(CONFIDENCE, "wilson")
+    elif n > 1:
+        reach = stats.t.ppf((1 + CONFIDENCE) / 2, n - 1) * stats.sem(values)
+        low, high = max(mean - reach, bounds[0]), min(mean + reach, bounds[1])
+    else:
+        low, high = bounds
+    rate, low, high = (float(f"{figure:.6g}") for figure in (mean, low, high))
+    return Estimate(n=n, rate=rate, low=low, high=high)
+
+
+def measure(label: str, y: np.ndarray, segments: np.ndarray, kind: str) -> Measure:
+    """`kind` is a feature's. Blanks count for nothing."""
+    y, segments = y[~np.isnan(y)], segments[~np.isnan(y)]
+    bounds, yes_no = (y.min(), y.max()), kind == "flag"
+    return Measure(
+        label=label,
+        is_share=kind in ("flag", "share"),
+        overall=estimate(y, bounds, yes_no),
+        by_segment={
+            int(n): estimate(y[segments == n], bounds, yes_no)
+            for n in np.unique(segments)
+            if n >= 0
+        },
+    )
+
+
+@dataclass
+class Observer:
+    plan: Plan
+    features: pd.DataFrame
+    segments: pd.Series
+    assign: Callable[[pd.DataFrame], pd.Series]
+
+    def conduct(
+        self, model: Model | None, aimed: bool, past: Period | None, later: Period | None
+    ) -> Conduct:
+        outcome, lesson = (self._outcome(model, aimed), model.lesson) if model else (None, None)
+        backtests = []
+        if past and len(past.features):
+            # A forecast has learnt from the rest of this period.
+            learnt = lesson if lesson and lesson.forecast else None
+            then = learnt.features[learnt.held_out] if learnt else past.features
+            backtests.append(self._backtest(past, then))
+        if later:
+            backtests.append(self._backtest(later, later.features))
+        by_column = outcome if lesson and lesson.yes_no and not lesson.forecast else None
+        by_chance = outcome is not None and not outcome.related
+        return Conduct(
+            outcome=outcome,
+            described=self._described(),
+            backtests=backtests,
+            at_risk=None
+            if by_chance
+            else self._stakes(by_column, backtests[0] if past and backtests else None),
+        )
+
+    def _described(self) -> list[Measure]:
+        measures = []
+        for column in self.plan.describe_only:
+            own = [
+                f
+                for f in self.plan.features
+                if f.column == column and not f.window and f.statistic in _PLAIN.split()
+            ]
+            measures += [
+                measure(f.label, values.to_numpy(), self.segments.to_numpy(), f.kind)
+                for f in own[:SHOWN_LEVELS]
+                if (values := self.features[f.name]).notna().any()
+            ]
+        return measures
+
+    def _backtest(self, period: Period, then: pd.DataFrame) -> Backtest:
+        segments, spent = self.assign(then).to_numpy(), period.spent[then.index]
+        return Backtest(
+            cut_off=period.cut_off.date(),
+            days=period.days,
+            came_back=measure("came back", spent.notna().to_numpy(float), segments, "flag"),
+            spent=measure(
+                f"{value_noun(self.plan.roles)} each",
+                spent.fillna(0).to_numpy(),
+                segments,
+                "amount",
+            )
+            if self.plan.roles.value
+            else None,
+        )
+
+    def _outcome(self, model: Model, aimed: bool) -> Outcome:
+        lesson, held = model.lesson, model.lesson.held_out
+        segments = self.assign(lesson.features).to_numpy()
+        told, rfm = _foretold(lesson, segments), self._rfm(lesson, model.seed)
+        varies = np.ptp(told) > 0
+        borne_out = varies and (
+            stats.pearsonr(told, lesson.scaled[held], alternative="greater").pvalue < 1 - CONFIDENCE
+        )
+        kind = "flag" if lesson.yes_no else "number"
+        return Outcome(
+            **dict(measure(lesson.label, lesson.y[held], segments[held], kind)),
+            related=bool(aimed and borne_out),
+            metric="AUC" if lesson.yes_no else "R² of the logarithm" if lesson.logged else "R²",
+            held_out=_score(lesson, told),
+            unsegmented=_score(lesson, model.predict(lesson.features[held])),
+            rfm=None if rfm is None else _score(lesson, _foretold(lesson, rfm)),
+        )
+
+    def _rfm(self, lesson: Lesson, seed: int) -> np.ndarray | None:
+        from sklearn.cluster import KMeans
+        from sklearn.preprocessing import scale
+
+        plan = self.plan
+        found = [plan.find("days_since_last"), plan.find("active_days"), plan.total]
+        if found[0] is None:
+            return None
+        points = scale(
+            np.log1p(lesson.features[[f.name for f in found if f]].fillna(0).clip(lower=0))
+        )
+        k = min(self.segments.nunique(), len(np.unique(points, axis=0)))
+        return KMeans(k, n_init=5, random_state=seed).fit_predict(points)
+
+    def _stakes(self, outcome: Outcome | None, backtest: Backtest | None) -> Stakes | None:
+        """Each segment's value times its rate, or its size if nothing says what one is worth."""
+        plan, noun = self.plan, self.plan.roles.noun
+        worth = self.features[plan.total.name] if plan.total else pd.Series(1, self.features.index)
+        totals, what = (
+            worth.groupby(self.segments).sum(),
+            value_noun(plan.roles) if plan.total else noun,
+        )
+        if outcome:
+            rates = {n: each.rate for n, each in outcome.by_segment.items()}
+            label = f"{what} times the rate of {outcome.label}"
+        elif backtest:
+            rates = {n: 1 - each.rate for n, each in backtest.came_back.by_segment.items()}
+            if plan.total:
+                totals *= backtest.days / (plan.horizon + 1)
+                what += f" per {counted(backtest.days, 'day')}"
+            label = f"{what} times the rate of lapsing"
+        else:
+            return None
+        stakes = {n: round(rate * totals[n], 2) for n, rate in rates.items() if n in totals}
+        return Stakes(label=label, by_segment=dict(sorted(stakes.items(), key=lambda s: -s[1])))
+
+
+def _foretold(lesson: Lesson, groups: np.ndarray) -> np.ndarray:
+    """For each held-out entity, its group's mean among those that were learnt from."""
+    learnt = pd.Series(lesson.scaled[lesson.learnt])
+    means = learnt.groupby(groups[lesson.learnt]).mean()
+    return means.reindex(groups[lesson.held_out]).fillna(learnt.mean()).to_numpy()
+
+
+def _score(lesson: Lesson, told: np.ndarray) -> float:
+    score = roc_auc_score if lesson.yes_no else r2_score
+    return round(float(score(lesson.scaled[lesson.held_out], told)), 4)
