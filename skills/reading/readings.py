@@ -130,6 +130,14 @@ class _Inference:
     def _lists_choices(self) -> bool:
         """Whether cells combine a few choices, as '1,3' and 'Online;Store' do."""
         lists = [re.split(CHOICE_SEPARATOR, cell) for cell in self.cells]
+        seen = Counter(choice for cell in lists for choice in cell)
+        # A survey's further headings, or a write-in, share no choice with any other cell.
+        lone = [
+            n == 1 and all(seen[c] == 1 for c in cell)
+            for cell, n in zip(lists, self.cells.values(), strict=True)
+        ]
+        if self._enough(self.cells.total() - sum(lone), NEARLY_ALL) or sum(lone) <= 2:
+            lists = [cell for cell, is_lone in zip(lists, lone, strict=True) if not is_lone]
         several = [cell for cell in lists if len(cell) > 1]
         choices = Counter(choice for cell in lists for choice in cell)
         if len(several) < 3 or len(choices) > min(MAX_CHOICES, len(lists) - 2):

@@ -191,6 +191,14 @@ def test_a_multiple_choice_is_a_set(choices, joint):
     assert np.array_equal(features.loc[rows, [f"where={choice}" for choice in choices]], ticks)
 
 
+def test_further_headings_do_not_make_choices_into_decimals():
+    ticked = ["1", "1,2", "3", "2,4", "1,3", "4", "2", "3,4"] * 15
+    head = pd.DataFrame([["Price?"] * 4 + ["In town, where?"], ['{"Id": "Q"}'] * 5])
+    rows = ANSWERS.assign(where=ticked)
+    table = read(pd.concat([head.set_axis(rows.columns, axis=1), rows]).to_csv(index=False))[0]
+    assert table.column("where").choices and table.rows == 120
+
+
 @pytest.mark.parametrize(
     "cells", [["1,5", "2", "2,5", "3,5", "4", "1"], ["2,6", "2", "1,2", "-200", "6,1", "1,6", "6"]]
 )
