@@ -36,17 +36,19 @@ def labelled(path: Path) -> dict[str, float]:
     )
 
 
-def later_spend(log: pd.DataFrame, entity: str, time: str, value: str) -> dict[str, float]:
+def later_spend(
+    log: pd.DataFrame, entity: str, time: str, value: str, **settings: object
+) -> dict[str, float]:
     """Segment the first three quarters; see how much of the last one's log spend that explains."""
     orders = pd.DataFrame({"entity": log[entity], "time": log[time], "value": log.eval(value)})
     is_past = orders.time < orders.time.min() + 0.75 * (orders.time.max() - orders.time.min())
     past = log[is_past].dropna(subset=entity).reset_index(drop=True)
-    ours = Segmenter(purpose=PURPOSE).fit_predict(past)
+    ours = Segmenter(**settings).fit_predict(past)
     spend = orders[~is_past].groupby("entity").value.sum().reindex(ours.index, fill_value=0)
     spend = np.log1p(spend.clip(lower=0))
     rivals = {"Segmentry": ours, "RFM k-means": rfm_segments(orders[is_past], ours.nunique())}
     fewer = past[past[entity].isin(ours.sample(frac=0.8, random_state=0).index)]
-    again = Segmenter(purpose=PURPOSE).fit_predict(fewer)
+    again = Segmenter(**settings).fit_predict(fewer)
     return {
         **{n: spend.groupby(s).transform("mean").var() / spend.var() for n, s in rivals.items()},
         "ARI with 80% of them": adjusted_rand_score(again, ours[again.index]),
@@ -57,7 +59,9 @@ def main(folder: Path) -> None:
     for kind in ("tables", "shapes", "mixed"):
         show(kind, {path.stem: labelled(path) for path in sorted((folder / kind).glob("*.csv"))})
     logs = {name: pd.read_parquet(folder / "logs" / f"{name}.parquet") for name in LOGS}
-    show("logs", {name: later_spend(log, *LOGS[name]) for name, log in logs.items()})
+    show(
+        "logs", {name: later_spend(log, *LOGS[name], purpose=PURPOSE) for name, log in logs.items()}
+    )
 
 
 if __name__ == "__main__":

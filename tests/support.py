@@ -12,6 +12,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import mkdtemp
 
+import numpy as np
 import pandas as pd
 import psutil
 import pytest
@@ -161,3 +162,36 @@ def run_page(name):
         for line in shown.splitlines():
             assert line.removesuffix(" ...") in done.stdout, done.stdout
     return len(turns)
+
+
+def churners(n=2000):
+    """New monthly customers leave, and so do those with many tickets."""
+    rng = np.random.default_rng(0)
+    tenure, tickets = rng.integers(1, 72, n), rng.poisson(0.8, n)
+    contract = rng.choice(["Monthly", "Yearly"], n)
+    risk = 0.04 + 0.5 * ((contract == "Monthly") & (tenure < 20)) + 0.35 * (tickets >= 2)
+    return pd.DataFrame(
+        {
+            "customer_id": [f"C{i:04}" for i in range(n)],
+            "contract": contract,
+            "tenure": tenure,
+            "support_tickets": tickets,
+            "monthly_fee": rng.normal(60, 15, n).round(2),
+            "churn": np.where(rng.random(n) < risk, "Yes", "No"),
+        }
+    )
+
+
+def fading_log(n=700):
+    """A year of orders by customers who each have a pace and a basket, and one day stop."""
+    rng = np.random.default_rng(0)
+    who = np.repeat(np.arange(n), rng.poisson(rng.gamma(2, 10, n)))
+    day = rng.uniform(0, 366, len(who))
+    log = pd.DataFrame(
+        {
+            "customer_id": [f"C{i:04}" for i in who],
+            "timestamp": pd.Timestamp("2024-01-01") + pd.to_timedelta(day, "D").floor("s"),
+            "amount": rng.lognormal(rng.normal(3, 0.5, n)[who], 0.3).round(2),
+        }
+    )
+    return log[day < rng.exponential(500, n)[who]].sort_values("timestamp", ignore_index=True)

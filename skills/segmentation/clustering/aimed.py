@@ -46,7 +46,7 @@ def piece_of(problem: Problem, rows: np.ndarray, k: int, reason: str) -> Divisio
     """Divide some of the entities further, by the outcome if it varies among them."""
     if problem.aim is None:
         return None
-    aim = replace(problem.aim, expected=problem.aim.expected[rows])
+    aim = problem.aim.of(rows)
     division = Cutter(problem.cloud.of(rows), aim, problem.seed, 0.4 / k, 1).division([k], None)
     return replace(division, reason=reason) if division and division.k == k else None
 
@@ -82,6 +82,7 @@ class Cutter:
             return None
         fits = [explained(self.places, self._labels(step)) for step in offered]
         step = next(s for s, fit in zip(offered, fits, strict=True) if fit >= AS_GOOD * max(fits))
+        step = min([step, *(s for s in offered if len(s.parts) < len(step.parts))], key=self._bic)
         reason = f"they differ in {self.aim.label}"
         if (old := self._standing(earlier)) and self._fit_of(old) >= STILL_GOOD * self._fit_of(
             step
@@ -94,8 +95,7 @@ class Cutter:
         def refit(rows: np.ndarray, seed: int) -> np.ndarray:
             if isinstance(step, Step):
                 return Proposer(self.places[rows], seed).propose("kmeans", k)
-            aim = replace(self.aim, expected=self.aim.expected[rows])
-            half = replace(self, cloud=self.cloud.of(rows), aim=aim)
+            half = replace(self, cloud=self.cloud.of(rows), aim=self.aim.of(rows))
             again = list(islice(half._trees(), k - 1))
             return half._labels(again[-1]) if again else np.zeros(len(rows), dtype=int)
 
@@ -141,6 +141,15 @@ class Cutter:
 
     def _fit_of(self, step: Step | RuleStep) -> float:
         return explained(self.aim.expected[:, None], self._labels(step))
+
+    def _bic(self, step: Step | RuleStep) -> float:
+        """The places hold the model's errors too, so the outcome itself must pay for a segment."""
+        known = ~np.isnan(self.aim.seen)
+        seen, labels = self.aim.seen[known], self._labels(step)[known]
+        if not (len(seen) and np.ptp(seen)):
+            return 0
+        left = max(1 - explained(seen[:, None], labels), 1e-9)
+        return float(len(seen) * np.log(left) + len(step.parts) * np.log(len(seen)))
 
     def _standing(self, earlier: Assigner | None) -> Step | RuleStep | None:
         """Last time's first step, if each of its parts still has members."""

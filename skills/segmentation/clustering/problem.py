@@ -1,7 +1,7 @@
 """What every strategy is given, and what it returns."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum, auto
 from functools import cached_property
 
@@ -46,6 +46,10 @@ class Aim:
     expected: np.ndarray  # for the cloud's entities, on a scale where like steps are alike to tell
     features: list[Feature]  # the cloud's
     held_out: int  # entities, among whom every segment needs some
+    seen: np.ndarray  # the outcome itself; blank where it is unknown, held out or still to come
+
+    def of(self, rows: np.ndarray) -> "Aim":
+        return replace(self, expected=self.expected[rows], seen=self.seen[rows])
 
 
 @dataclass(frozen=True)

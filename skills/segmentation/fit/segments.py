@@ -162,9 +162,10 @@ class Material:
         if lesson.yes_no:  # on this scale, every rate is measured equally well
             expected = np.arcsin(np.sqrt(expected.clip(0, 1)))
         features = [self.plan.by_name[name] for name in names]
-        return Aim(
-            lesson.label, expected / expected.std(), features, len(lesson.y[lesson.held_out])
-        )
+        learnt = slice(0) if lesson.forecast else lesson.learnt
+        seen = pd.Series(lesson.scaled, lesson.features.index)[learnt].reindex(sample.index)
+        held_out = len(lesson.y[lesson.held_out])
+        return Aim(lesson.label, expected / expected.std(), features, held_out, seen.to_numpy())
 
     def usable(self) -> set[str]:
         """A mixture weighs noise and repeats itself, so it takes what the gates removed too."""

@@ -66,6 +66,12 @@ def trait_of(feature: Feature, contrast: Contrast, noun: str) -> Trait:
             f"{value} ({figure(at)} of {len(steps(feature))})"
             for at in (contrast.value, contrast.overall)
         )
+    elif (
+        value == overall
+        and contrast.value != contrast.overall
+        and feature.kind in ("share", "flag")
+    ):
+        value, overall = f"{contrast.value:.1%}", f"{contrast.overall:.1%}"
     elif value == overall and contrast.value != contrast.overall:
         value, overall = f"{contrast.value:.7g}", f"{contrast.overall:.7g}"
     everyone = f"the {'typical' if contrast.by_median else 'average'} {singular(noun)}"
