@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from segmentry.flows.people import ask_for_setting, reviewer_of
 from segmentry.skills.errors import InputError, UnclearInput
 from segmentry.skills.reading import sources
+from segmentry.skills.reading.related.catalogue import places_of
 from segmentry.skills.segmentation.goal import Goal
 from segmentry.tasks.access import check_write_back
 from segmentry.tasks.agent import Run, publish
@@ -25,7 +26,12 @@ def fingerprint_of(settings: Settings) -> str:
     if settings.data is None or sources.is_url(settings.data):
         return digest(settings.data)
     try:
-        return sources.fingerprint(sources.files_of(settings.data))
+        related = [
+            place.source for _, place in places_of(settings.data, None, settings.related, None)
+        ]
+        return sources.fingerprint(
+            [f for source in (settings.data, *related) for f in sources.files_of(source)]
+        )
     except (InputError, OSError):
         return digest(settings.data)  # the examiner says what is wrong
 
@@ -55,7 +61,9 @@ def _escalate(run: Run, unclear: UnclearInput) -> Run:
         answer = ask_for_setting(run.settings, unclear)
     if answer is None:
         raise unclear
-    settings = Settings.parse(run.settings.model_dump() | {unclear.setting: answer})
+    values = run.settings.model_dump()
+    values[unclear.setting] = [*values["join"], answer] if unclear.setting == "join" else answer
+    settings = Settings.parse(values)
     done = f"Asked a person, who set {unclear.setting} to {answer!r}."
     publish(run, Message(agent="Orchestrator", what_was_done=done, decided_by="user"))
     fingerprint = fingerprint_of(settings) if unclear.setting == "data" else run.fingerprint

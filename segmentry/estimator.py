@@ -68,12 +68,18 @@ class Segmenter(ClusterMixin, BaseEstimator):
         self.labels_ = self._labels(X, self._fitted.assigned, self._fitted.warnings)
         return self
 
-    def predict(self, X: str | Path | pd.DataFrame, as_of: object = None) -> pd.Series:
-        """Each entity's segment, as of the data's last time or of `as_of`."""
+    def predict(
+        self, X: str | Path | pd.DataFrame, as_of: object = None, related: object = None
+    ) -> pd.Series:
+        """Each entity's segment, as of the data's last time or of `as_of`.
+
+        `related` replaces the tables of that parameter.
+        """
         check_is_fitted(self)
         assigner = self._fitted.fit.assigner
         plan = self._fitted.plan.only(assigner.space.features)
         given = self._reading | {"as_of": as_of or self.get_params()["as_of"]}
+        given |= {"related": related} if related else {}
         with (
             settings_for(Dated, X, given) as settings,
             TemporaryDirectory() as scratch,

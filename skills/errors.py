@@ -18,6 +18,10 @@ class UnclearInput(InputError):
         self.candidates = list(candidates)
 
 
+class NoRows(InputError):
+    """A source is empty, which a related table may be."""
+
+
 class NotUnderstood(InputError):
     """A request that the rules cannot read. A language model may still be able to."""
 

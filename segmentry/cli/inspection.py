@@ -5,14 +5,20 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from rich.console import Console
+from rich.tree import Tree
 
 from segmentry.skills.display.terminal import grid, plain, say
 from segmentry.skills.errors import InputError
 from segmentry.skills.reading import sql
-from segmentry.skills.reading.roles import Roles, find_roles
+from segmentry.skills.reading.related.web import Relation
+from segmentry.skills.reading.roles import Roles
 from segmentry.skills.reading.table import Table
 from segmentry.skills.segmentation.features.planner import data_span
-from segmentry.skills.segmentation.fit.features import choices_of, read_source
+from segmentry.skills.segmentation.fit.features import (
+    read_source,
+    roles_in,
+    survey_table,
+)
 from segmentry.skills.segmentation.precedent import Precedent
 from segmentry.skills.words import figure
 from segmentry.tasks.access import password_for
@@ -27,9 +33,10 @@ def inspect_source(settings: Settings) -> tuple[dict[str, Any], InputError | Non
         TemporaryDirectory(dir=work_root(settings.work_dir)) as scratch,
         sql.connect(Path(scratch), settings.memory_limit) as db,
     ):
-        table = read_source(db, Precedent(settings, None), Path(scratch), password_for(settings))
+        precedent = Precedent(settings, None)
+        table = read_source(db, precedent, Path(scratch), password_for(settings))
         try:
-            roles = find_roles(db, table, choices_of(settings))
+            roles = roles_in(db, table, precedent)
         except InputError as error:
             return _reading(table, None, None, [str(error)]), error
         entities, nameless = table.rows, 0
@@ -40,6 +47,8 @@ def inspect_source(settings: Settings) -> tuple[dict[str, Any], InputError | Non
                 f"SELECT count(DISTINCT {key}), count(*) - count({key}) FROM {table.relation}",
             )
         span = data_span(db, table, roles, None)
+        if settings.features:
+            survey_table(db, table, precedent)
     warnings = [f"{nameless:,} row(s) name no entity, and will be set aside."] if nameless else []
     warnings += [*roles.warnings, *(span.warnings if span else [])]
     return _reading(table, roles, entities, warnings), None
@@ -75,6 +84,7 @@ def _reading(
             },
         },
         "reasons": roles.reasons if roles else {},
+        "relations": [relation.model_dump() for relation in table.relations],
         "warnings": table.warnings + warnings,
         "columns": columns,
     }
@@ -97,5 +107,13 @@ def show_reading(reading: dict[str, Any]) -> None:
             if columns or why:
                 chosen = ", ".join(columns) if isinstance(columns, list) else columns or "none"
                 say(f"  {role}: {chosen}" + (f" ({why})" if why else ""))
+    if relations := [Relation(**each) for each in reading["relations"]]:
+        branches = {relations[0].via: (tree := Tree(plain(relations[0].via, "bold")))}
+        for join in relations:
+            said = plain(join.table, "bold") + plain(
+                f", {join.rows:,} rows: {join.in_words()}", "not bold"
+            )
+            branches[join.table] = branches[join.via].add(said)
+        Console().print(tree)
     for warning in reading["warnings"][: None if reading["kind"] else -1]:
         say(f"Warning: {warning}", "yellow")

@@ -8,3 +8,4 @@ INSTRUMENT_SUFFIXES = {".ser", ".dm3", ".dm4", ".emd"}
 IMAGE_SUFFIXES = INSTRUMENT_SUFFIXES | {".tif", ".tiff", ".png", ".jpg", ".jpeg"}
 MICROSCOPY_ENDING = "|".join(sorted(suffix[1:] for suffix in IMAGE_SUFFIXES | {".cif"}))  # a regex
 Blanks = Literal["zero", "missing"]
+ColumnType = Literal["number", "time", "category", "text", "id", "empty"]

@@ -34,7 +34,7 @@ def describe_columns(
     columns, warnings = [], [reading.guess for reading in readings.values() if reading.guess]
     for n, column in enumerate(summarise(db, table.relation, table.rows, kinds, has_unread=True)):
         name = column.name
-        kind = _type(db, table, column, kinds[name])
+        kind = type_of(db, table, column, kinds[name])
         if kind in ("id", "category", "text") or wanted.get(name.casefold()) == "number":
             kind = wanted.get(name.casefold(), kind) if kind != "empty" else kind
         form, is_set = readings[name].form, readings[name].choices and kind != "empty"
@@ -98,7 +98,7 @@ def _aggregates(name: str, kind: str, rows: int) -> dict[str, str]:
     return aggregates
 
 
-def _type(db: sql.Connection, table: Table, facts: Column, kind: str) -> ColumnType:
+def type_of(db: sql.Connection, table: Table, facts: Column, kind: str) -> ColumnType:
     name, filled, distinct = facts.name, table.rows - facts.missing, facts.distinct
     if kind == "time" and (filled or facts.unreadable):
         return "time"

@@ -1,17 +1,18 @@
 """Read from the user's database, through SQLAlchemy."""
 
-import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 import sqlalchemy as sa
 
-from segmentry.skills.errors import InputError, UnclearInput, listing, nearest
-from segmentry.skills.reading.layout import Raw, check_width, stage_records
+from segmentry.skills.errors import InputError, NoRows, UnclearInput, listing, nearest
+from segmentry.skills.reading import sql
+from segmentry.skills.reading.fetch import fetch, run
+from segmentry.skills.reading.layout import Raw, check_width, unique_names
+from segmentry.skills.reading.table import Hints
 from segmentry.skills.urls import public, unlocked
 
-ROWS_PER_TRIP = 20_000
 SQLGLOT_DIALECTS = {"postgresql": "postgres", "mssql": "tsql", "mariadb": "mysql"}
 DRIVER_PACKAGES = {"psycopg": "'psycopg[binary]'", "MySQLdb": "mysqlclient"}
 READ_ONLY = {
@@ -59,29 +60,71 @@ def _connect(url: str, password: str | None) -> sa.Connection:
 
 
 def open_database(
-    url: str, password: str | None, table: str | None, query: str | None, target: Path
+    db: sql.Connection, url: str, password: str | None, hints: Hints, folder: Path
 ) -> Raw:
-    """Stream a table or a query into `target`, on a connection that cannot write."""
+    """Stream a table or a query into `folder`, on a connection that cannot write."""
     with connected(url, password) as connection:
         dialect = connection.dialect.name
         if dialect in READ_ONLY:
             connection.exec_driver_sql(READ_ONLY[dialect])
-        if query is not None:
-            require_select(query, dialect)
-        statement = query or f"SELECT * FROM {_existing(connection, table)}"
-        options = connection.execution_options(yield_per=ROWS_PER_TRIP, no_parameters=True)
-        rows = options.exec_driver_sql(statement.rstrip("; \n"))
-        header = list(rows.keys())
-        check_width(len(header), url)
-        records = ([_text(cell) for cell in row] for row in rows)
-        relation, _ = stage_records(records, len(header), target, url)
-    return Raw(relation, header, f"a {dialect} database", typed_by_hand=False)
+        if hints.query is not None:
+            require_select(hints.query, dialect)
+            statement, header, wanted = hints.query.rstrip("; \n"), list[str](), list[int]()
+        else:
+            table = _existing(connection, hints.table)
+            header = list(run(connection, f"SELECT * FROM {table} WHERE 1 = 0").keys())
+            check_width(len(header), url)
+            wanted = _wanted(header, hints)
+            quote = connection.dialect.identifier_preparer.quote
+            statement = f"SELECT {', '.join(quote(header[n]) for n in wanted)} FROM {table}"
+        fetched = fetch(connection, statement, folder)
+    header, wanted = header or fetched, wanted or [*range(len(fetched))]
+    check_width(len(header), url)
+    if not (parts := ", ".join(map(sql.file, sorted(folder.glob("*.parquet"))))):
+        raise NoRows(f"{url} gave no data rows. Check the table or the query.")
+    scan = f"read_parquet([{parts}], union_by_name = true)"
+    filled = db.sql(f"FROM {scan}").columns
+    cells = {
+        n: f"t.c{at}" if f"c{at}" in filled else "NULL::VARCHAR" for at, n in enumerate(wanted)
+    }
+    # A column that was not fetched is a constant, so that no row is taken for a blank one.
+    listed = ", ".join(f"{cells.get(n, '0')} AS c{n}" for n in range(len(header)))
+    return Raw(
+        f"(SELECT {listed} FROM {scan} AS t)", header, f"a {dialect} database", typed_by_hand=False
+    )
 
 
-def _text(cell: object) -> str | None:
-    if cell is None or isinstance(cell, bytes | memoryview):
-        return None
-    return json.dumps(cell, default=str) if isinstance(cell, dict | list) else str(cell)
+def _wanted(header: list[str], hints: Hints) -> list[int]:
+    needed, unwanted = (
+        {name.casefold() for name in each} for each in (hints.needed, hints.unwanted)
+    )
+    own = [name.casefold() for name in unique_names(header)[0]]
+    return [
+        n for n, name in enumerate(own) if name not in unwanted and (name in needed or not needed)
+    ] or [0]
+
+
+def tables_beside(url: str, password: str | None, table: str | None) -> list[str]:
+    """The tables and views of the schema that `table` is in."""
+    schema = (table or "").rpartition(".")[0]
+    with connected(url, password) as connection:
+        catalogue = sa.inspect(connection)
+        found = catalogue.get_table_names(schema or None) + catalogue.get_view_names(schema or None)
+    return [f"{schema}.{name}".removeprefix(".") for name in sorted(found)]
+
+
+def foreign_keys(
+    url: str, password: str | None, tables: list[str]
+) -> list[tuple[str, list[str], str, list[str]]]:
+    """Each as the table, its columns, the table that they refer to, and its columns."""
+    with connected(url, password) as connection:
+        catalogue = sa.inspect(connection)
+        return [
+            (name, key["constrained_columns"], key["referred_table"], key["referred_columns"])
+            for schema, _, name in (table.rpartition(".") for table in tables)
+            for key in catalogue.get_foreign_keys(name, schema or None)
+            if key["referred_columns"]
+        ]
 
 
 def _existing(connection: sa.Connection, table: str | None) -> str:

@@ -59,6 +59,12 @@ def find_entity(db: sql.Connection, table: Table, entity: str | None) -> tuple[s
     return None, "no column is a key, so each row is an entity, numbered from 1"
 
 
+def names_an_entity(table: Table, entity: str | None) -> bool:
+    """Whether some column's name says that it holds entities."""
+    asked = frozenset(names.nouns(entity or "")) - names.KEY_WORDS
+    return any((found := _candidate(c, asked)) and found.fit <= ACTOR for c in table.columns)
+
+
 def _candidate(column: Column, asked: frozenset[str]) -> _Candidate | None:
     if column.type in ("time", "empty") or (column.type == "number" and not column.whole):
         return None

@@ -7,7 +7,7 @@ from itertools import islice, pairwise, takewhile, zip_longest
 from pathlib import Path
 from statistics import median_high
 
-from segmentry.skills.errors import InputError
+from segmentry.skills.errors import InputError, NoRows
 from segmentry.skills.reading import sql
 from segmentry.skills.reading.table import MAX_COLUMNS, MAX_UNREADABLE
 
@@ -60,7 +60,7 @@ def find_layout(head: Sequence[Record], origin: str) -> Layout:
     header = [cell.strip() for cell in head[at]]
     rows = [record for record, cells in zip(head[at + 1 :], filled[at + 1 :], strict=True) if cells]
     if not rows:
-        raise InputError(f"{origin} has only a header, and no data rows. Export it again.")
+        raise NoRows(f"{origin} has only a header, and no data rows. Export it again.")
     if all(len(record) == len(header) + 1 for record in rows) and reach == len(header):
         header.insert(0, "")  # R writes row names with no heading
     check_width(len(header), origin)

@@ -42,6 +42,12 @@ NAMED_THINGS = THINGS | vocabulary("segment group type tier plan method event cl
 KINDS = vocabulary("type kind category channel region department status genre sector brand")
 PROSE = vocabulary("comment note remark message feedback review text")
 DATES = vocabulary("date dt datum fecha timestamp datetime ts at day since epoch created when")
+LATER = vocabulary("ship shipped delivery delivered due end updated modified return")
+BEGINNINGS = vocabulary(
+    "created creation joined join signup signed registered registration opened enrolled enrollment "
+    "acquired since start started"
+)
+BIRTHS = vocabulary("birth born dob birthday birthdate")
 TIMES = DATES | vocabulary("time zeit uhrzeit hora heure hour")
 
 TOTALS = vocabulary(

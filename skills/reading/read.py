@@ -6,7 +6,7 @@ from pathlib import Path
 
 import duckdb
 
-from segmentry.skills.errors import InputError
+from segmentry.skills.errors import NoRows
 from segmentry.skills.reading import sources, sql
 from segmentry.skills.reading.blanks import declared_missing, with_zeros
 from segmentry.skills.reading.columns import describe_columns
@@ -29,7 +29,7 @@ def read_table(
         if sources.is_url(source):
             from segmentry.skills.reading.database import open_database
 
-            raw = open_database(source, password, hints.table, hints.query, staging / "rows")
+            raw = open_database(db, source, password, hints, staging)
             return _read(db, raw, hints, target, source)
         files = sources.files_of(source)
         origin = files[0].name if len(files) == 1 else source
@@ -87,7 +87,7 @@ def _read(db: sql.Connection, raw: Raw, hints: Hints, target: Path, origin: str)
         decimal=next((r.decimal for r in readings if r.decimal), hints.decimal),
     )
     if table.rows == 0:
-        raise InputError(f"{origin} has no data rows. Check the export, the sheet or the query.")
+        raise NoRows(f"{origin} has no data rows. Check the export, the sheet or the query.")
     ignored = {name.casefold() for name in hints.ignored}
     if hints.needed:
         ignored = {name.casefold() for name in names} - {name.casefold() for name in hints.needed}

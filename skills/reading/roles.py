@@ -1,5 +1,6 @@
 """Which column plays which part, by name and by content."""
 
+from collections.abc import Collection
 from datetime import datetime
 from typing import Literal
 
@@ -65,12 +66,14 @@ class Roles(Frozen):
     warnings: tuple[str, ...] = ()
     labels: dict[str, str] = {}  # noqa: RUF012 (the user's own words for columns)
     worth: str | None = None  # the attribute of a table that was named as the value
+    event: str = ""  # what a row of a related table is called
+    since: str | None = None  # in a related table of attributes, when the row came to be
 
     @property
     def columns(self) -> list[str]:
         """Those that every feature may depend on."""
         return [
-            *filter(None, [self.entity, self.time, self.order]),
+            *filter(None, [self.entity, self.time, self.order, self.since]),
             *self.value,
             *self.counting.columns,
         ]
@@ -78,6 +81,9 @@ class Roles(Frozen):
     @property
     def value_name(self) -> str | None:
         return "*".join(self.value) or None
+
+    def only(self, columns: Collection[str]) -> "Roles":
+        return self.but(attributes=tuple(name for name in self.attributes if name in columns))
 
     def in_words(self) -> str:
         parts = {"entity": self.entity or "the row", "time": self.time, "value": self.value_name}
@@ -338,8 +344,9 @@ def _time(
     times = [c for c in varying if c.type == "time" and isinstance(c.min, datetime)]
     if not times:
         return None, "no column of dates varies among an entity's rows"
-    later = frozenset("ship shipped delivery delivered due end updated modified return".split())
-    best = min(times, key=lambda c: (names.mentions(c.name, later), c.missing > table.rows / 10))
+    best = min(
+        times, key=lambda c: (names.mentions(c.name, names.LATER), c.missing > table.rows / 10)
+    )
     for finer in (
         c for c in times if c.has_clock and not best.has_clock and c.missing <= best.missing
     ):

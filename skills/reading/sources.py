@@ -74,7 +74,8 @@ def fingerprint_rows(db: sql.Connection, table: Table) -> str:
     """A hash of a table's content, in whatever order a database returned its rows."""
     cells = ", ".join(map(sql.name, table.names))
     (total,) = sql.row(db, f"SELECT sum(hash({cells})) FROM {table.relation}")
-    return hashlib.sha256(repr((table.names, table.rows, total)).encode()).hexdigest()
+    sides = [fingerprint_rows(db, side) for side in table.sides.values()]
+    return hashlib.sha256(repr((table.names, table.rows, total, *sides)).encode()).hexdigest()
 
 
 def open_files(

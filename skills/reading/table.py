@@ -3,16 +3,14 @@
 import re
 from datetime import datetime
 from pathlib import Path
-from typing import Literal
 
 from pydantic import AliasChoices, Field
 
 from segmentry.skills.errors import InputError, nearest
 from segmentry.skills.frozen import Frozen
 from segmentry.skills.reading import sql
-from segmentry.skills.reading.choices import Blanks, DateOrder, DecimalMark
-
-ColumnType = Literal["number", "time", "category", "text", "id", "empty"]
+from segmentry.skills.reading.choices import Blanks, ColumnType, DateOrder, DecimalMark
+from segmentry.skills.reading.related.web import Relation, Web
 
 # Limits stand well above real use; past them a file is refused before it can exhaust the machine.
 MAX_COLUMNS = 1_000  # the time to read grows with the square, and 5,000 take over 4 GB
@@ -41,6 +39,7 @@ class Hints(Frozen):
     types: dict[str, ColumnType] = {}  # noqa: RUF012
     ignored: tuple[str, ...] = ()  # columns whose ambiguity must stop nothing
     needed: tuple[str, ...] = ()  # if given, every other column is ignored
+    unwanted: tuple[str, ...] = ()  # columns that a database need not send
     usual_dates: DateOrder | None = None  # only for a column that shows no order itself
     usual_decimal: DecimalMark | None = None
 
@@ -109,7 +108,7 @@ class Schema(Frozen):
     def column(self, wanted: str, option: str = "") -> Column:
         """Find a column, whatever its case."""
         for column in self.columns:
-            if column.name.casefold() == wanted.strip().casefold():
+            if column.name.casefold() in (wanted.casefold(), wanted.strip().casefold()):
                 return column
         asked_by = f" ({option})" if option else ""
         raise InputError(f"There is no column {wanted!r}{asked_by}. {nearest(wanted, self.names)}")
@@ -126,6 +125,12 @@ class Table(Schema):
     zeros: tuple[str, ...] = ()  # columns whose blanks are 0
     dates: DateOrder | None = None
     decimal: DecimalMark | None = None
+    # With related tables or a filter:
+    view: str = ""  # SQL: the rows, in place of the file's
+    web: Web | None = None
+    relations: list[Relation] = []  # noqa: RUF012
+    sides: dict[str, "Table"] = {}  # noqa: RUF012 (other tables about the same entities)
+    roster: str = ""  # the side that lists every entity, even those with no row here
 
     @property
     def rows(self) -> int:
@@ -134,6 +139,18 @@ class Table(Schema):
     @property
     def relation(self) -> str:
         """The rows that are data, for a FROM clause."""
-        source = f"read_parquet({sql.file(self.path)}, file_row_number = true)"
-        filled = ", ".join(f"coalesce({sql.name(n)}, 0) AS {sql.name(n)}" for n in self.zeros)
+        source = self.view or f"read_parquet({sql.file(self.path)}, file_row_number = true)"
+        zeros = () if self.view else self.zeros
+        filled = ", ".join(f"coalesce({sql.name(n)}, 0) AS {sql.name(n)}" for n in zeros)
         return f"(SELECT * {filled and f'REPLACE ({filled})'} FROM {source} WHERE {self.kept})"
+
+    @property
+    def all_names(self) -> list[str]:
+        return [
+            *self.names,
+            *(n for side in self.sides.values() for n in side.names if n[0] != "\t"),
+        ]
+
+    def named(self, wanted: str, option: str) -> str:
+        """The name of a column of this table or of a related one."""
+        return self.web.named(wanted, option) if self.web else self.column(wanted, option).name

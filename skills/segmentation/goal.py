@@ -17,7 +17,7 @@ FEEDBACK = "feedback"
 IN_WORDS = ("purpose", "constraints", FEEDBACK)  # the sources that are free text
 CAN_SAY = (
     "The rules can divide by or ignore a column or a view, and limit the segments' number and "
-    "sizes. They do not filter rows."
+    "sizes. To keep only some rows, name a column's level, or give --where."
 )
 OVERRULED = ", but the choice of an outcome overrules this"
 Wants = Literal[
@@ -26,6 +26,7 @@ Wants = Literal[
     "differ_in",  # an outcome: one column, or a forecast
     "leave_out",
     "keep",
+    "rows",  # they were filtered as they were read
     "counts",
     "max_size",
     "min_size",
@@ -76,7 +77,7 @@ class Wish(Frozen):
     algorithm: Algorithm | None = None
     by_model: bool = False
     picked: bool = False  # a view or column chosen by its name, and not read from words
-    level: str = ""  # of an outcome's column
+    level: str = ""  # of an outcome's column; for rows, the condition
     forecast: str = ""
 
     def in_words(self) -> str | None:
@@ -88,6 +89,7 @@ class Wish(Frozen):
             "differ_in": f"differ in the outcome {self.subjects}, which forms no segment",
             "leave_out": f"leave out {self.subjects}",
             "keep": f"keep {self.subjects} in",
+            "rows": f"keep the rows where {self.level}",
             "counts": f"{_span(self.numbers)} segments",
             "max_size": f"no segment over {size}",
             "min_size": f"no segment under {size}",

@@ -99,7 +99,9 @@ class Precedent:
     def _unchanged(self, *settings: str) -> bool:
         now = self.settings.model_dump(mode="json")
         then = self._run.result["settings"] if self._run else {}
-        return bool(self) and all(then.get(name) == now[name] for name in settings)
+        return bool(self) and all(
+            (then.get(name) or None) == (now[name] or None) for name in settings
+        )
 
     @property
     def hints(self) -> dict[str, Any]:
@@ -116,15 +118,17 @@ class Precedent:
 
     def additions(self, usual: list[Recipe]) -> tuple[list[Recipe], list[str]] | None:
         """The recipes that a model added, and the columns that only describe."""
-        if not (self._run and self._unchanged("purpose", "constraints", "describe_only")):
+        if not (
+            self._run and self._unchanged("purpose", "constraints", "describe_only", "feature")
+        ):
             return None
         plan = self._run.plan
         return [recipe for recipe in plan.recipes if recipe not in usual], plan.describe_only
 
-    def plan(self, plan: Plan, columns: list[str]) -> Plan:
+    def plan(self, plan: Plan) -> Plan:
         if self._run is None:
             return plan
-        return plan.including(self._run.plan.only(self._run.assigner.space.features), columns)
+        return plan.including(self._run.plan.only(self._run.assigner.space.features))
 
     def goal(self, plan: Plan) -> Goal:
         """Last time's wishes, in their order. A setting that has changed is the latest of all."""
@@ -170,7 +174,7 @@ class Precedent:
     def choice(self, plan: Plan, goal: Goal, feature_focus: str) -> Choice | None:
         """Last time's focus stands, so that borders move with the data, not with a close call."""
         then = self._decisions
-        if then is None or not self._unchanged("describe_only", "exclude"):
+        if then is None or not self._unchanged("describe_only", "exclude", "feature"):
             return None
         before = then.goal.cut_on, then.goal.must_haves, then.parameters.feature_focus
         same = before == (goal.cut_on, goal.must_haves, feature_focus)

@@ -1,11 +1,13 @@
 """The settings that shape the segments, and every default."""
 
+import re
 from collections.abc import Mapping
 from datetime import datetime, time
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
+from segmentry.skills.errors import InputError
 from segmentry.skills.frozen import Frozen
 from segmentry.skills.options import Memory, Names, Options, Reading, Text, group_of, option
 from segmentry.skills.segmentation.choices import K_RANGE, MAX_K, Algorithm
@@ -21,6 +23,24 @@ class Dated(Reading):
         "Data",
         "Windows and recency end at this ISO date or time. Default: the data's last time.",
     )
+
+    related: Names = option(
+        [], "Reading", "Another table: a file, a folder of them, a table of the database, or 'all'."
+    )
+
+    @field_validator("related")
+    @classmethod
+    def _are_no_databases(cls, entries: list[str]) -> list[str]:
+        if any("://" in entry for entry in entries):
+            raise ValueError(
+                "--related takes no URL. For the data's database, give a table's name."
+            )
+        return entries
+
+    def relating(self, earlier: Mapping[str, Any]) -> Self:
+        """With an earlier run's related tables if the data is the same. Else they may be stale."""
+        same = not self.related and earlier.get("data") == self.data
+        return self.model_copy(update={"related": earlier.get("related", [])}) if same else self
 
     @field_validator("as_of")
     @classmethod
@@ -120,6 +140,14 @@ class FitSettings(Tunable, Memory, Dated):
         [], "Columns", "Your own words for a column, as in MntWines=spend on wine."
     )
 
+    join: Names = option(
+        [], "Columns", "A join of related tables, as in orders.buyer=users.id; or TABLE=none."
+    )
+    where: Text = option(None, "Columns", "Keep the rows for which this SQL holds, or 'none'.")
+    feature: Names = option(
+        [], "Columns", "Your own aggregate over an entity's rows, as NAME=SQL; or 'none'."
+    )
+
     k_selection: Literal["evidence", "silhouette"] = option(
         "evidence", "Method", "Choose k by valleys and stability, or by the best silhouette alone."
     )
@@ -132,7 +160,7 @@ class FitSettings(Tunable, Memory, Dated):
     )
     seed: int = option(0, "Method", "The seed of every random choice.", ge=0, lt=2**31)
 
-    @field_validator("label", mode="before")
+    @field_validator("label", "feature", mode="before")
     @classmethod
     def _from_a_mapping(cls, given: Any) -> Any:
         if isinstance(given, Mapping):
@@ -146,6 +174,21 @@ class FitSettings(Tunable, Memory, Dated):
             if not all(part.strip() for part in pair.rpartition("=")):
                 raise ValueError(f'--label {pair!r} is not COLUMN=WORDS, as in amt="net spend".')
         return pairs
+
+    @field_validator("feature")
+    @classmethod
+    def _are_named(cls, entries: list[str]) -> list[str]:
+        for entry in entries:
+            if entry != "none" and not re.fullmatch(
+                r"[^=()<>!]*\w[^=()<>!]*=.*\S.*", entry, re.DOTALL
+            ):
+                raise ValueError(f"--feature {entry!r} is not NAME=SQL, as in mean_fee=avg(fee).")
+        return entries
+
+    @property
+    def features(self) -> list[tuple[str, str]]:
+        pairs = (entry.partition("=") for entry in self.feature if entry != "none")
+        return [(" ".join(name.split()), text) for name, _, text in pairs]
 
     @property
     def labels(self) -> dict[str, str]:
@@ -194,4 +237,10 @@ class FitSettings(Tunable, Memory, Dated):
             given = {name: value for name, value in given.items() if name not in defaults}
         replaced = {name for rivals in RIVALS if given.keys() & rivals for name in rivals}
         inherited = {name: earlier[name] for name in shaping.keys() & earlier.keys() - replaced}
-        return model.parse(inherited | given)
+        settings = model.parse(inherited | given).relating(earlier)
+        if not settings.related and {*earlier.get("related", [])} - {"none"}:
+            raise InputError(
+                "The previous run had related tables. Give --related for this data too, or "
+                "--related none."
+            )
+        return settings

@@ -6,7 +6,8 @@ import pandas as pd
 import sqlalchemy as sa
 
 from segmentry.skills.errors import InputError, listing
-from segmentry.skills.reading.database import ROWS_PER_TRIP, connected
+from segmentry.skills.reading.database import connected
+from segmentry.skills.reading.fetch import ROWS_PER_TRIP
 
 ASSIGNMENT_TYPES: dict[str, Any] = {
     "entity": sa.Text,

@@ -7,6 +7,7 @@ from pydantic import Field
 from segmentry.skills.errors import listing
 from segmentry.skills.frozen import Frozen
 from segmentry.skills.reading import sources, sql
+from segmentry.skills.reading.related.web import OWNER
 from segmentry.skills.reading.summary import distributions, readme_beside
 from segmentry.skills.reading.table import Table
 from segmentry.skills.segmentation.fit.features import read_source, require_usable
@@ -40,6 +41,7 @@ def schema_for_model(table: Table, summary: dict[str, dict[str, Any]]) -> list[d
     return [
         {"name": c.name, "type": c.type, "distinct": c.distinct, **summary.get(c.name, {})}
         for c in table.columns[:COLUMNS_IN_PROMPT]
+        if c.name != OWNER
     ]
 
 
@@ -79,6 +81,7 @@ def examine_dataset(desk: Desk, intent: Intent) -> DatasetProfile:
         )
     prose = [column.name for column in table.columns if column.type == "text"]
     wide = [c.name for c in table.columns if c.type == "category" and c.distinct > 100]
+    related = f" Joined {joined([relation.table for relation in table.relations])}."
     return DatasetProfile(
         table=table,
         fingerprint=fingerprint,
@@ -88,7 +91,8 @@ def examine_dataset(desk: Desk, intent: Intent) -> DatasetProfile:
         dataset_readme=readme,
         message=Message(
             what_was_done=f"Read {table.rows:,} rows and {len(table.columns)} columns from "
-            f"{table.source}. Suggested features: {joined(groups)}.",
+            f"{table.source}.{related * bool(table.relations)} Suggested features: "
+            f"{joined(groups)}.",
             what_was_not_done=f"Names and free text are not used: {listing(prose)}."
             if prose
             else "",

@@ -9,6 +9,7 @@ from segmentry.skills.errors import UnclearInput, listing
 from segmentry.skills.frozen import Frozen
 from segmentry.skills.reading import sql
 from segmentry.skills.segmentation.clustering.assigner import Assigner
+from segmentry.skills.segmentation.features.own import own_recipe
 from segmentry.skills.segmentation.features.plan import ENTITY, Plan, Recipe
 from segmentry.skills.segmentation.features.planner import Survey, make_plan, usual_recipes
 from segmentry.skills.segmentation.fit.features import build, has_more, plan_features, survey_table
@@ -29,7 +30,10 @@ PAST, LATER = "past.parquet", "later.parquet"
 ASK = (
     "The planned recipes will be built in any case. Add any that serve the purpose: a builder, one "
     "of its columns (null if it lists null), windows in days, and whether to build its every "
-    "statistic ('detailed'). List in describe_only the columns that the constraints rule out."
+    "statistic ('detailed'). For the builder own_aggregate, give a new name as the column, and "
+    "as sql "
+    "one DuckDB aggregate over an entity's rows; else leave sql empty. List in describe_only the "
+    "columns that the constraints rule out."
 )
 
 
@@ -83,9 +87,10 @@ def engineer_features(desk: Desk, intent: Intent, profile: DatasetProfile, more:
     with sql.connect(desk.folder, settings.memory_limit) as db:
         data = survey_table(db, table, precedent)
         usual, roles = usual_recipes(data, detailed=more), data.roles
-        question, before = _question(intent, profile, data, usual), precedent.additions(usual)
+        question, before = _question(db, intent, profile, data, usual), precedent.additions(usual)
         additions = decide(desk, question, _as_reply(*before) if before else None)
-        plan = plan_features(data, precedent, usual + additions.recipes, additions.describe_only)
+        added = [_checked(db, recipe, data) for recipe in additions.recipes]
+        plan = plan_features(data, precedent, usual + added, additions.describe_only)
         runner = runner_for(settings, table.rows, desk.folder)
         with tracking("Building features") as advance:
             built, reliability = build(db, table, plan, settings.k, runner, advance)
@@ -121,11 +126,22 @@ def engineer_features(desk: Desk, intent: Intent, profile: DatasetProfile, more:
     )
 
 
+def _checked(db: sql.Connection, recipe: Recipe, data: Survey) -> Recipe:
+    """A model's SQL goes through the same door as the user's."""
+    if recipe.builder != "own_aggregate":
+        return recipe.but(sql="")
+    return own_recipe(db, recipe.column or "", recipe.sql, data.sources)
+
+
 def _question(
-    intent: Intent, profile: DatasetProfile, data: Survey, usual: list[Recipe]
+    db: sql.Connection, intent: Intent, profile: DatasetProfile, data: Survey, usual: list[Recipe]
 ) -> Question[Additions]:
     def check(reply: Additions) -> None:
-        for recipe in reply.recipes:
+        make_plan(
+            data,
+            usual + [_checked(db, r, data) for r in reply.recipes if r.builder == "own_aggregate"],
+        )
+        for recipe in (r for r in reply.recipes if r.builder != "own_aggregate"):
             if recipe.column not in (allowed := data.columns_for(recipe.builder)):
                 raise ValueError(
                     f"{recipe.builder} cannot take {recipe.column!r}; it takes {allowed}"
@@ -134,7 +150,7 @@ def _question(
                 0 < days <= data.horizon for days in recipe.windows
             ):
                 raise ValueError(f"give at most four windows, each of 1 to {data.horizon} days")
-        if unknown := set(reply.describe_only) - set(data.table.names):
+        if unknown := set(reply.describe_only) - set(data.table.all_names):
             raise ValueError(f"there is no column {listing(sorted(unknown))}")
         if reply.describe_only and len(make_plan(data, usual, reply.describe_only).forming) < 2:
             raise ValueError("describe_only leaves too few columns to form segments")
@@ -147,6 +163,9 @@ def _question(
         "columns": schema_for_model(data.table, profile.distribution_summary),
         "days_of_history": data.horizon,
         "builders": {builder: data.columns_for(builder)[:50] for builder in builders},
+        "related_tables": {
+            name: schema_for_model(side, {}) for name, side in data.table.sides.items()
+        },
         "planned": usual[:100],
     }
     rule = Additions(

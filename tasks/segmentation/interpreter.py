@@ -47,7 +47,7 @@ def reword(desk: Desk, wishes: list[Wish], plan: Plan) -> Interpretation:
             if {wish.wants for wish in reader.read(each.plainly)} & {"unknown"} or not each.plainly:
                 raise ValueError(f"{each.plainly!r} is in none of the forms, or names no column")
 
-    evidence = {"clauses": unknown, "columns": [*plan.main.types][:150], "views": plan.views}
+    evidence = {"clauses": unknown, "columns": plan.columns[:150], "views": plan.views}
     reply = decide(desk, Question(ASK, evidence, Rewording(clauses=[]), check))
     read = {each.clause: reader.read(each.plainly) for each in reply.clauses}
     amended = []

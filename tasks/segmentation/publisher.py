@@ -111,6 +111,7 @@ def summarise(run: Run, folder: Path, status: Status, reviewer: Reviewer | None)
         notes=clustering.fit.notes
         + [stage.message.doubts for stage in stages[1:] if stage.message.doubts],
         settings=run.settings.model_dump(mode="json"),
+        relations=table.relations,
         input=InputAccount(
             fingerprint=groundwork.profile.fingerprint,
             read_as=table.source,

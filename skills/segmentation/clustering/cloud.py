@@ -49,9 +49,8 @@ def make_cloud(
     rng = np.random.default_rng(seed)
     with_gaps = tamed(space.tamings, features)
     smooth = with_gaps.copy()
-    occasions = plan.find("active_days") or plan.find("event_count")
     for column, (feature, taming) in enumerate(zip(described, space.tamings, strict=True)):
-        if feature.kind == "share" and occasions:
+        if feature.kind == "share" and (occasions := plan.occasions(feature.source)):
             # A share of n occasions stands for a step of 1/(n+1): 0 of 2 says less than 0 of 200.
             n = features[occasions.name].to_numpy()
             hits = features[feature.name].to_numpy() * n

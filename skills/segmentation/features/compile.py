@@ -25,14 +25,22 @@ def events_sql(plan: Plan, table: Table, as_of: datetime | None) -> str:
     """Every row under the names that features use, with `aside`: why it is not used, or NULL."""
     roles = plan.roles
     cells = [f"{roles.entity_sql(table)} AS {ENTITY}"]
-    cells += [f"{roles.cell_sql(name)} AS {alias}" for name, alias in _aliases(plan).items()]
+    end = f"{sql.text(as_of)}::TIMESTAMP"
+    for name, alias in _aliases(plan).items():
+        cell = roles.cell_sql(name)
+        if roles.event and plan.main.types[name] == "time":
+            cell = f"CASE WHEN {cell} <= {end} THEN {cell} END"
+        cells.append(f"{cell} AS {alias}")
+    cells += [f"{sql.name(name)} AS {alias}" for name, alias in _as_written(plan).items()]
     cells.append(f"{roles.value_sql} AS v")
     reasons = [f"WHEN {sql.name(roles.entity)} IS NULL THEN 'no entity'"] if roles.entity else []
     reasons += [f"WHEN {roles.entity_sql(table)} IS NULL THEN 'a placeholder id'"] * bool(
         roles.nobody
     )
+    if roles.since:
+        reasons.append(f"WHEN {sql.name(roles.since)} > {end} THEN 'after the as-of time'")
     if roles.time:
-        time, end = sql.name(roles.time), f"{sql.text(as_of)}::TIMESTAMP"
+        time = sql.name(roles.time)
         minutes = f"(epoch_us({time}) // 60000000 + 288000000000)"  # positive before 1970 too
         cells += [
             f"(({end})::DATE - {time}::DATE)::INTEGER AS ago",
@@ -65,13 +73,23 @@ def feature_queries(plan: Plan, as_of: datetime | None) -> list[str]:
 
 def absent_value(plan: Plan, feature: Feature) -> float | None:
     """A feature's value for an entity with no event that counts towards it."""
-    value = feature.row.when_absent.format(horizon=plan.horizon)
+    value = feature.row.when_absent.format(
+        horizon=plan.horizon + plan.sources[feature.source].earlier
+    )
     return None if value == "NULL" else float(value)
 
 
 def _aliases(plan: Plan) -> dict[str, str]:
     used = {feature.column for feature in plan.features} - {plan.roles.value_name}
     return {name: f"x{n}" for n, name in enumerate(plan.main.types) if name in used}
+
+
+def _as_written(plan: Plan) -> dict[str, str]:
+    """The columns of the user's own aggregates, which see every row's cell."""
+    read = dict.fromkeys(
+        column for feature in plan.features if feature.sql for column in feature.reads
+    )
+    return {name: f"r{n}" for n, name in enumerate(read)}
 
 
 @cache
@@ -138,7 +156,15 @@ class _Query:
         return _parsed(template).transform(filled)
 
     def _alias(self, key: str, feature: Feature) -> exp.Column:
-        tree = self._tree(AGGREGATES[key.removeprefix("all_")], feature)
+        if feature.sql:
+            written = _as_written(self.plan)
+            tree = _parsed(feature.sql).transform(
+                lambda node: (
+                    exp.column(written[node.name]) if isinstance(node, exp.Column) else node
+                )
+            )
+        else:
+            tree = self._tree(AGGREGATES[key.removeprefix("all_")], feature)
         if feature.window and not key.startswith("all_"):  # quicker than FILTER
             argument = tree.expressions[0] if isinstance(tree, exp.Anonymous) else tree.this
             argument.replace(exp.case().when(exp.column("ago") < feature.window, argument.copy()))

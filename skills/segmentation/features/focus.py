@@ -16,7 +16,7 @@ def standing(plan: Plan) -> list[str]:
         for feature in plan.features
         if (feature.view == VALUE and feature.statistic in ("sum", "active_days"))
         or (feature.view == VALUE and feature.statistic == "event_count" and not feature.window)
-        or (feature.view and feature.statistic == "days_since_last")
+        or (feature.view == LIFE_CYCLE and feature.statistic == "days_since_last")
     ]
 
 
@@ -29,7 +29,7 @@ def with_standing(plan: Plan, chosen: list[str]) -> list[str]:
 
 
 def default_focus(plan: Plan, kept: Sequence[str], must_haves: Sequence[str] = ()) -> list[str]:
-    """A log's standing, or else everything; and whatever level a must-have speaks of."""
+    """A log's standing, or else everything; a level that a must-have names; the user's own."""
     core = standing(plan)
     said = " ".join(must_haves).lower()
     wanted = [
@@ -37,4 +37,5 @@ def default_focus(plan: Plan, kept: Sequence[str], must_haves: Sequence[str] = (
         for name in kept
         if len(level := plan.by_name[name].level or "") > 2 and level.lower() in said
     ]
-    return list(dict.fromkeys([*core, *wanted] if len(core) >= 3 else [*core, *kept]))
+    own = [feature.name for feature in plan.forming if feature.sql]
+    return list(dict.fromkeys([*core, *(wanted if len(core) >= 3 else kept), *own]))

@@ -9,11 +9,13 @@ from pydantic import model_validator
 
 from segmentry.skills.errors import InputError, listing
 from segmentry.skills.frozen import Frozen
-from segmentry.skills.reading.choices import DateOrder, DecimalMark
+from segmentry.skills.reading.choices import ColumnType, DateOrder, DecimalMark
+from segmentry.skills.reading.related.web import Web
 from segmentry.skills.reading.roles import Roles
-from segmentry.skills.reading.table import ColumnType
 from segmentry.skills.segmentation.features.statistics import (
+    COLUMN,
     DESCRIBES,
+    LEVEL,
     STATISTICS,
     Builder,
     Kind,
@@ -34,6 +36,8 @@ class Feature(Frozen):
     level: str | None = None
     window: int | None = None  # days, ending on the as-of date
     source: str = MAIN
+    sql: str = ""  # of a user's own aggregate, whose `column` is its name
+    reads: tuple[str, ...] = ()  # the columns that it is made from besides
 
     @property
     def row(self) -> Statistic:
@@ -49,7 +53,9 @@ class Feature(Frozen):
 
     def columns(self, roles: Roles) -> set[str]:
         """The columns that it is made from."""
-        used = {self.column}
+        used = {self.column, *self.reads}
+        if self.source != MAIN:
+            return set(filter(None, used))
         if self.statistic in ("pct_sum", "order_value") or (
             self.column and self.column == roles.value_name
         ):
@@ -66,6 +72,7 @@ class Recipe(Frozen):
     column: str | None = None
     windows: list[int] = []  # noqa: RUF012
     detailed: bool = False  # every statistic of the builder, not only the usual ones
+    sql: str = ""  # of own_aggregate, whose `column` is the feature's name
 
 
 class Source(Frozen):
@@ -77,6 +84,9 @@ class Source(Frozen):
     zeros: list[str] = []  # noqa: RUF012 (columns whose blanks are 0)
     dates: DateOrder | None = None
     decimal: DecimalMark | None = None
+    # Of a related table. The main one's are the plan's own.
+    roles: Roles | None = None
+    earlier: int = 0  # days by which its history is longer
 
 
 class Plan(Frozen):
@@ -88,6 +98,7 @@ class Plan(Frozen):
     as_of: datetime | None
     horizon: int  # days of history before as_of; older events do not count when scoring
     period: int  # days in the unit of streaks
+    web: Web | None = None  # the tables, their joins and the filter, unless there is just one table
 
     @model_validator(mode="before")
     @classmethod
@@ -98,6 +109,37 @@ class Plan(Frozen):
     @property
     def main(self) -> Source:
         return self.sources[MAIN]
+
+    @cached_property
+    def levels(self) -> dict[str, list[str]]:
+        return {c: seen for source in self.sources.values() for c, seen in source.levels.items()}
+
+    @property
+    def columns(self) -> list[str]:
+        """Those of every table, and the names of the user's own features."""
+        read = [
+            name for source in self.sources.values() for name in (*source.types, *source.unused)
+        ]
+        return [name for name in read if name[0] != "\t"] + [f.name for f in self.features if f.sql]
+
+    def part(self, name: str) -> "Plan":
+        """The plan of one source alone."""
+        source = self.sources[name]
+        return self.but(
+            sources={MAIN: source},
+            roles=source.roles or self.roles,
+            features=[feature for feature in self.features if feature.source == name],
+            horizon=self.horizon + source.earlier,
+        )
+
+    def is_dated(self, feature: Feature) -> bool:
+        """Whether it can be built as of an earlier day. Anything else is as it was exported."""
+        roles = self.sources[feature.source].roles or self.roles
+        return bool(roles.time) and feature.builder != "static_attributes"
+
+    def occasions(self, source: str = MAIN) -> Feature | None:
+        """The feature that counts how often an entity was seen."""
+        return self.find("active_days", source=source) or self.find("event_count", source=source)
 
     @property
     def forming(self) -> list[Feature]:
@@ -114,14 +156,26 @@ class Plan(Frozen):
     def only(self, names: Collection[str]) -> "Plan":
         """The part of the plan that builds these features, which may need fewer columns."""
         features = [feature for feature in self.features if feature.name in names]
-        roles = self.roles
-        needed = {*roles.columns, *(feature.column for feature in features)}
-        main = self.main.but(
-            types={name: kind for name, kind in self.main.types.items() if name in needed},
-            levels={name: seen for name, seen in self.main.levels.items() if name in needed},
+        read = {column for feature in features for column in (feature.column, *feature.reads)}
+        used = {MAIN, *(feature.source for feature in features)}
+        used |= {m.name for m in self.web.sides if m.kind == "entities"} if self.web else set()
+        sources, roles = {}, self.roles
+        for name in (name for name in self.sources if name in used):
+            source = self.sources[name]
+            needed = read | {*(source.roles or roles).columns}
+            own = source.roles and source.roles.only(needed)
+            sources[name] = source.but(
+                roles=own,
+                types={column: kind for column, kind in source.types.items() if column in needed},
+                levels={column: seen for column, seen in source.levels.items() if column in needed},
+            )
+        columns = [column for source in sources.values() for column in source.types]
+        return self.but(
+            features=features,
+            sources=sources,
+            roles=roles.only(columns),
+            web=self.web and self.web.only(columns, used),
         )
-        roles = roles.but(attributes=tuple(name for name in roles.attributes if name in needed))
-        return self.but(features=features, sources={MAIN: main}, roles=roles)
 
     def describing(self, names: Collection[str]) -> "Plan":
         """The plan in which these features only describe."""
@@ -129,13 +183,17 @@ class Plan(Frozen):
             features=[f.but(view=DESCRIBES) if f.name in names else f for f in self.features]
         )
 
-    def including(self, earlier: "Plan", columns: Collection[str]) -> "Plan":
+    def including(self, earlier: "Plan") -> "Plan":
         """Also build an earlier plan's features, so that its model can label today's entities."""
-        if not set(earlier.main.types) <= set(columns) or earlier.roles.kind != self.roles.kind:
-            return self
+        sources = dict(self.sources)
+        for name, then in earlier.sources.items():
+            now = sources.get(name)
+            if now is None or not {*then.types} <= {*now.types, *now.unused}:
+                return self
+            sources[name] = now.but(types=then.types | now.types)
         extra = [f.but(view=DESCRIBES) for f in earlier.features if f.name not in self.by_name]
-        main = self.main.but(types=earlier.main.types | self.main.types)
-        return self.but(features=self.features + extra, sources={MAIN: main})
+        same_kind = earlier.roles.kind == self.roles.kind
+        return self.but(features=self.features + extra, sources=sources) if same_kind else self
 
     def topic(self, feature: Feature) -> str:
         """Features that say the same thing to a reader share a topic."""
@@ -143,6 +201,8 @@ class Plan(Frozen):
         if row.of_value and feature.column == self.roles.value_name:
             return row.of_value
         topic = row.topic.format(column=feature.column, level=feature.level)
+        if feature.source != MAIN and row.topic not in (COLUMN, LEVEL):
+            return f"{feature.source}:{topic}"
         return topic if feature.column else topic.lower()
 
     @property
@@ -171,7 +231,10 @@ class Plan(Frozen):
             why += "a column of numbers or of yes and no; if its blanks mean no, fill them"
         raise InputError(f"The outcome {column!r} {why}.")
 
-    def find(self, statistic: str, column: str | None = None) -> Feature | None:
+    def find(self, statistic: str, column: str | None = None, source: str = MAIN) -> Feature | None:
         """The feature with this statistic over the whole history, if the plan has it."""
-        wanted = (statistic, column, None)
-        return next((f for f in self.features if (f.statistic, f.column, f.window) == wanted), None)
+        wanted = (statistic, column, None, source)
+        return next(
+            (f for f in self.features if (f.statistic, f.column, f.window, f.source) == wanted),
+            None,
+        )

@@ -1,16 +1,18 @@
 """Choose recipes for a table by rule, and expand recipes into features."""
 
 import re
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 
+from segmentry.skills.errors import InputError
 from segmentry.skills.reading import amounts, sql
 from segmentry.skills.reading.orders import is_sitting, order_noun
 from segmentry.skills.reading.readings import CHOICE_SEPARATOR
 from segmentry.skills.reading.roles import Roles
 from segmentry.skills.reading.span import Span, span_of
-from segmentry.skills.reading.table import Table
+from segmentry.skills.reading.table import Column, Table
+from segmentry.skills.segmentation.features.own import Sources, own_feature
 from segmentry.skills.segmentation.features.plan import (
     ENTITY,
     MAIN,
@@ -21,6 +23,7 @@ from segmentry.skills.segmentation.features.plan import (
     Source,
 )
 from segmentry.skills.segmentation.features.scales import in_order
+from segmentry.skills.segmentation.features.sides import COVERED, coverage, side_feature, side_roles
 from segmentry.skills.segmentation.features.statistics import (
     DAY_PARTS,
     DESCRIBES,
@@ -30,7 +33,7 @@ from segmentry.skills.segmentation.features.statistics import (
     WEEKDAYS,
     Builder,
 )
-from segmentry.skills.words import plural, spoken, yes_or_no
+from segmentry.skills.words import percent, plural, spoken, yes_or_no
 
 WINDOWS = (7, 14, 30, 90, 180, 365, 730)
 MIN_LIFE_CYCLE_DAYS = 7  # in a shorter log nobody can be said to have left or grown
@@ -56,17 +59,27 @@ class Survey:
     levels: dict[str, list[str]]  # commonest first
     windows: list[int]
     warnings: list[str]
+    sides: dict[str, "Survey"] = field(default_factory=dict)
+    coverage: float = 1  # of a side: the share of the entities that it has rows for
+    own: list[Recipe] = field(default_factory=list)
+
+    @property
+    def sources(self) -> Sources:
+        return {
+            name: (each.table, each.roles) for name, each in ({MAIN: self} | self.sides).items()
+        }
 
     def continuing(self, earlier: Plan) -> "Survey":
         """Keep an earlier plan's windows, and its levels in front, so that features stay."""
         used = next((recipe.windows for recipe in earlier.recipes if recipe.windows), [])
         levels = {}
         for column, present in self.levels.items():
-            known = earlier.main.levels.get(column, [])
+            known = earlier.levels.get(column, [])
             folded = {level.lower() for level in known}
             levels[column] = known + [level for level in present if level.lower() not in folded]
         windows = used if used and max(used) <= self.horizon else self.windows
-        return replace(self, levels=levels, windows=windows)
+        sides = {name: side.continuing(earlier) for name, side in self.sides.items()}
+        return replace(self, levels=levels, windows=windows, sides=sides)
 
     @property
     def has_history(self) -> bool:
@@ -86,7 +99,7 @@ class Survey:
             "temporal_patterns": (None,) if roles.time else (),
             "static_attributes": roles.attributes,
         }
-        return list(columns[builder])
+        return list(columns.get(builder, ()))
 
 
 def survey(db: sql.Connection, table: Table, roles: Roles, as_of: datetime | None) -> Survey:
@@ -104,6 +117,49 @@ def survey(db: sql.Connection, table: Table, roles: Roles, as_of: datetime | Non
     windows = [days for days in WINDOWS if days <= 0.35 * (horizon + 1)][-2:]
     warnings = [*roles.warnings, *(span.warnings if span else [])]
     return Survey(table, roles, as_of, horizon, levels, windows, warnings)
+
+
+def with_sides(db: sql.Connection, data: Survey, excluded: Collection[str]) -> Survey:
+    """Survey the related tables too, as of the main one's time if it has one."""
+    table = data.table
+    if table.web is None:
+        return data
+    roles = {
+        n: side_roles(table.web, n, side, data.roles, excluded) for n, side in table.sides.items()
+    }
+    as_of = data.as_of or last_of(db, table.sides, roles)
+    sides = {
+        name: replace(
+            survey(db, _dated(side, roles[name]), roles[name], as_of),
+            coverage=coverage(db, side, table),
+        )
+        for name, side in table.sides.items()
+    }
+    thin = [
+        f"Only {percent(side.coverage)} of the {data.roles.noun} have a row in {name}, so its "
+        "shares, "
+        "means and attributes only describe segments."
+        for name, side in sides.items()
+        if side.coverage < COVERED
+    ]
+    return replace(data, as_of=as_of, sides=sides, warnings=data.warnings + thin)
+
+
+def _dated(side: Table, roles: Roles) -> Table:
+    """With the column of dates that its parent hands down."""
+    handed = roles.time and roles.time not in side.names
+    return (
+        side.but(columns=[*side.columns, Column(name=str(roles.time), type="time")])
+        if handed
+        else side
+    )
+
+
+def last_of(
+    db: sql.Connection, sides: Mapping[str, Table], roles: Mapping[str, Roles]
+) -> datetime | None:
+    spans = (data_span(db, sides[name], own, None) for name, own in roles.items())
+    return max((span.last for span in spans if span), default=None)
 
 
 def data_span(
@@ -145,10 +201,42 @@ def usual_recipes(data: Survey, detailed: bool = False) -> list[Recipe]:
             recipes.append(
                 Recipe(builder=builder, column=column, windows=windows, detailed=detailed)
             )
-    return recipes
+    return recipes + data.own
 
 
 def make_plan(data: Survey, recipes: list[Recipe], describe_only: Collection[str] = ()) -> Plan:
+    own = [own_feature(recipe, data.sources) for recipe in recipes if recipe.sql]
+    read = [column for feature in own for column in feature.reads]
+    plan = _plan_of(data, recipes, describe_only, read)
+    sources, features = dict(plan.sources), list(plan.features)
+    for name, side in data.sides.items():
+        part = _plan_of(
+            replace(side, windows=[]), usual_recipes(replace(side, windows=[])), describe_only, read
+        )
+        sources[name] = part.main.but(roles=side.roles, earlier=max(0, side.horizon - data.horizon))
+        own_time = bool(data.table.web and data.table.web.member(name).dated)
+        made = (
+            side_feature(f, name, side.roles, own_time, side.coverage >= COVERED)
+            for f in part.features
+        )
+        features += filter(None, made)
+    taken = {ENTITY, *(feature.name.casefold() for feature in features)}
+    for feature in own:
+        if feature.name.casefold() in taken:
+            raise InputError(
+                f"--feature {feature.name}: another feature has that name. Give it another."
+            )
+        taken.add(feature.name.casefold())
+        quiet = not feature.columns(data.roles).isdisjoint(describe_only)
+        label = data.roles.labels.get(feature.name, feature.label)
+        features.append(feature.but(label=label, view=DESCRIBES if quiet else feature.view))
+    return plan.but(sources=sources, features=features, web=data.table.web)
+
+
+def _plan_of(
+    data: Survey, recipes: list[Recipe], describe_only: Collection[str], read: list[str]
+) -> Plan:
+    """The plan of one table. The user's own features `read` some more columns."""
     period = 30 if data.horizon >= 300 else 7 if data.horizon >= 42 else 1
     specs = dict.fromkeys(spec for recipe in recipes for spec in _expand(data, recipe))
     taken, describe_only = {ENTITY}, {*describe_only}
@@ -157,7 +245,7 @@ def make_plan(data: Survey, recipes: list[Recipe], describe_only: Collection[str
         for spec in specs
     ]
     roles, table = data.roles, data.table
-    needed = [*roles.columns, *(feature.column for feature in features)]
+    needed = [*roles.columns, *(feature.column for feature in features), *read]
     types = {name: table.column(name).type for name in needed if name in table.names and name}
     main = Source(
         types=types | ({roles.entity: "id"} if roles.entity else {}),
@@ -287,7 +375,7 @@ def is_money(roles: Roles) -> bool:
 def value_noun(roles: Roles) -> str:
     if roles.worth:
         return called(roles, roles.worth)
-    if is_money(roles):
+    if is_money(roles) and not roles.event:
         return roles.labels.get(roles.value_name or "", "spend")
     return " times ".join(called(roles, column) for column in roles.value)
 
@@ -321,6 +409,7 @@ def _feature(
         event = (
             order if column in roles.per_order else "event" if is_sitting(roles.order) else "line"
         )
+    event = roles.event or event
     subject = value if is_value else called(roles, column or "")
     label = _wording(key, level or "", data.levels.get(column or "", [])).format(
         subject=subject,

@@ -60,7 +60,7 @@ def measure_reliability(
     sample = features[:SAMPLE]
     return {
         feature.name: 1.0
-        if halves is None or feature.builder == "static_attributes"
+        if halves is None or feature.name not in halves[0] or feature.builder == "static_attributes"
         else round(
             scores.reliability(fit_taming(feature, sample[feature.name].to_numpy()), *halves), 3
         )
@@ -83,7 +83,7 @@ def screen(
         for f in plan.features
         if f.view and not (f.view == VALUE and f.window) and sample[f.name].nunique() > 1
     ]
-    steady = [f for f in varying if reliability[f.name] >= MIN_RELIABILITY]
+    steady = [f for f in varying if reliability[f.name] >= MIN_RELIABILITY or f.sql]
     candidates = steady if len(steady) >= 2 else varying
     tamings = fit_tamings(candidates, sample)
     pca = scores.pca_scores(np.nan_to_num(tamed(tamings, sample[:2000])))

@@ -1,4 +1,4 @@
-"""The eight builders, as a table of statistics. A row says all that a kind of feature means: its
+"""The builders, as a table of statistics. A row says all that a kind of feature means: its
 name, label and wording, its view, its taming and its SQL. A new kind of feature is a new row.
 
 A statistic's SQL combines the aggregates in `AGGREGATES`, which are computed once for each entity,
@@ -18,6 +18,7 @@ Builder = Literal[
     "entity_diversity",
     "temporal_patterns",
     "static_attributes",
+    "own_aggregate",
 ]
 # How a feature is tamed, tested and put into words.
 Kind = Literal["share", "count", "amount", "ratio", "days", "hour", "number", "flag"]
@@ -64,7 +65,7 @@ VALUE, LIFE_CYCLE, TIMING, MEASURES, VARIETY = (
     "measures",
     "variety",
 )
-NUMBERS, CATEGORIES = "attributes", "categories"
+NUMBERS, CATEGORIES, OWN = "attributes", "categories", "own features"
 MIX, MIX_BY_VALUE, MIX_TREND = "{column} mix", "{column} mix by value", "{column} trends"
 DESCRIBES = ""  # the view of a feature that describes segments and does not form them
 
@@ -152,5 +153,8 @@ STATISTICS: dict[str, Statistic] = {
     "has_choice": Statistic("static_attributes", "{column}={level}", "{subject} includes {level}", "flag", CATEGORIES, LEVEL, "list_contains(string_split_regex(lower($max), ' *[,;|] *'), lower($level))::INTEGER"),
     "is_open": Statistic("static_attributes", "no_{column}", "no {subject}", "flag", CATEGORIES, COLUMN, "($max IS NULL)::INTEGER"),
     "days_since": Statistic("static_attributes", "days_since_{column}", "days since {subject}", "number", NUMBERS, COLUMN, "date_diff('day', $max, $as_of::TIMESTAMP)"),
+
+    "own": Statistic("own_aggregate", "{column}", "{subject}", "number", OWN, COLUMN, "$own", told=Told.FIRST),
+    "own_total": Statistic("own_aggregate", "{column}", "{subject}", "number", OWN, COLUMN, "$own", when_absent="0", told=Told.FIRST),
 }
 # fmt: on

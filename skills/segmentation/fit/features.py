@@ -1,12 +1,14 @@
 """From a source to a table of features."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from segmentry.skills.errors import InputError, listing
 from segmentry.skills.reading import sql
-from segmentry.skills.reading.read import read_table
-from segmentry.skills.reading.roles import Choices, find_roles
+from segmentry.skills.reading.related.catalogue import Catalogue
+from segmentry.skills.reading.related.source import read_related
+from segmentry.skills.reading.roles import NONE, Choices, Roles, find_roles
 from segmentry.skills.reading.table import Table
 from segmentry.skills.segmentation.features.build import (
     Built,
@@ -16,8 +18,15 @@ from segmentry.skills.segmentation.features.build import (
     build_halves,
     run_here,
 )
+from segmentry.skills.segmentation.features.own import own_recipe
 from segmentry.skills.segmentation.features.plan import Plan, Recipe
-from segmentry.skills.segmentation.features.planner import Survey, make_plan, survey, usual_recipes
+from segmentry.skills.segmentation.features.planner import (
+    Survey,
+    make_plan,
+    survey,
+    usual_recipes,
+    with_sides,
+)
 from segmentry.skills.segmentation.features.select import measure_reliability
 from segmentry.skills.segmentation.precedent import Precedent
 from segmentry.skills.segmentation.settings import FitSettings
@@ -36,10 +45,22 @@ def read_source(
     hints = settings.hints().but(
         types=choices_of(settings).types(), ignored=settings.exclude, **precedent.hints
     )
-    return read_table(db, str(settings.data), hints, folder, password)
+    # An excluded column may still be filtered or joined on.
+    said = " ".join(
+        [settings.where or "", settings.constraints or "", *settings.feature]
+    ).casefold()
+    unwanted = [n for n in settings.exclude if n.casefold() not in said and not settings.related]
+    catalogue = Catalogue(
+        db, str(settings.data), hints.but(unwanted=unwanted), settings.related, folder, password
+    )
+    return read_related(
+        catalogue, choices_of(settings), settings.join, settings.where, settings.constraints
+    )
 
 
 def require_usable(table: Table) -> None:
+    if table.sides:
+        return
     if all(column.distinct <= 1 for column in table.columns):
         raise InputError(
             "Every column is constant: nothing varies, so there is nothing to segment by."
@@ -51,20 +72,49 @@ def require_usable(table: Table) -> None:
         )
 
 
+def roles_in(db: sql.Connection, table: Table, precedent: Precedent) -> Roles:
+    choices, web = choices_of(precedent.settings), table.web
+    if web is None:
+        return find_roles(db, table, choices, precedent.roles)
+
+    def own(names: Sequence[str], option: str) -> tuple[str, ...]:
+        return tuple(found for name in names if (found := table.named(name, option)) in table.names)
+
+    choices = choices.but(
+        exclude=own(choices.exclude, "--exclude"),
+        category_column=own(choices.category_column, "--category-column"),
+    )
+    if not web.members[1:]:
+        return find_roles(db, table, choices, precedent.roles)
+    roles = find_roles(
+        db, table, choices.but(entity_column=web.entity_column or NONE), precedent.roles
+    )
+    why = {} if choices.entity_column else {"entity": "it is the key that the tables are about"}
+    return roles.but(reasons=roles.reasons | why)
+
+
 def survey_table(db: sql.Connection, table: Table, precedent: Precedent) -> Survey:
     settings = precedent.settings
-    roles = find_roles(db, table, choices_of(settings), precedent.roles)
-    roles = roles.but(
-        labels={table.column(name, "--label").name: text for name, text in settings.labels.items()}
-    )
-    return precedent.survey(survey(db, table, roles, settings.as_of_time))
+    labels = {_named(table, settings, n, "--label"): text for n, text in settings.labels.items()}
+    roles = roles_in(db, table, precedent).but(labels=labels)
+    excluded = [table.named(name, "--exclude") for name in settings.exclude]
+    data = with_sides(db, survey(db, table, roles, settings.as_of_time), excluded)
+    own = [own_recipe(db, name, text, data.sources) for name, text in settings.features]
+    return precedent.survey(replace(data, own=own))
+
+
+def _named(table: Table, settings: FitSettings, name: str, option: str) -> str:
+    return name if name in dict(settings.features) else table.named(name, option)
 
 
 def plan_features(
     data: Survey, precedent: Precedent, recipes: list[Recipe], describe_only: Sequence[str] = ()
 ) -> Plan:
-    given = [data.table.column(n, "--describe-only").name for n in precedent.settings.describe_only]
-    plan = precedent.plan(make_plan(data, recipes, [*given, *describe_only]), data.table.names)
+    settings = precedent.settings
+    given = [
+        _named(data.table, settings, name, "--describe-only") for name in settings.describe_only
+    ]
+    plan = precedent.plan(make_plan(data, recipes, [*given, *describe_only]))
     _require_features(plan)
     return plan
 
@@ -85,8 +135,10 @@ def build(
     """Return the features, and the reliability of each."""
     built = build_features(db, plan, table, plan.as_of, run, progress)
     _require_entities(built, plan, k)
-    is_log = plan.roles.kind == "events"
-    halves = build_halves(db, plan, table, built.features.index) if is_log else None
+    flat = [f.name for f in plan.forming if f.sql and built.features[f.name].nunique() < 2]
+    notes = [f"--feature {name} is the same for everyone, so it forms no segment." for name in flat]
+    built = replace(built, notes=built.notes + notes)
+    halves = build_halves(db, plan, table, built.features.index)
     return built, measure_reliability(plan, built.features, halves)
 
 

@@ -178,7 +178,7 @@ class Material:
         """Its space has every feature that scoring must build."""
         plan, sample, steps = self.plan, problem.cloud.table, found.lineage.steps
         needs = [name for step in steps if isinstance(step, ClassStep) for name in step.needs]
-        counted, occasions = plan.find("active_days") or plan.find("event_count"), None
+        counted, occasions = plan.occasions(), None
         if counted and not problem.aim:
             occasions = Occasions(feature=counted.name, usual=sample[counted.name].mean())
             needs.append(counted.name)

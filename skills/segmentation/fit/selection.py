@@ -64,7 +64,7 @@ class Selector:
             return None
         # An attribute is as it was exported, which may be long after a forecast's cut-off.
         dated = bool(wish.forecast and not self.bound)
-        offered = [f for f in plan.forming if not (dated and f.builder == "static_attributes")]
+        offered = [f for f in plan.forming if not dated or plan.is_dated(f)]
         own = [f.name for f in plan.features if wish.subjects.covers(f, plan.roles)]
         kept = union(each.subjects for each in self.goal.of("keep"))
         trusted, seed = kept.columns | kept.features, self.precedent.settings.seed

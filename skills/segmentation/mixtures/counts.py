@@ -40,19 +40,23 @@ class Block(Frozen):
 
 def blocks_of(plan: Plan, table: pd.DataFrame, usable: Collection[str]) -> list[Block]:
     features = [f for f in plan.features if f.name in usable and table[f.name].nunique() > 1]
-    found = _of_events if plan.roles.kind == "events" else _of_answers
-    return list(found(plan, table, features))
+    if plan.roles.kind == "table":
+        return list(_of_answers(table, [f for f in features if f.kind != "share"]))
+    return [block for source in plan.sources for block in _of_events(plan, source, table, features)]
 
 
-def _of_events(plan: Plan, table: pd.DataFrame, features: list[Feature]) -> Iterator[Block]:
-    events = plan.find("event_count")
-    occasions = plan.find("order_count", plan.roles.order) or plan.find("active_days") or events
+def _of_events(
+    plan: Plan, source: str, table: pd.DataFrame, features: list[Feature]
+) -> Iterator[Block]:
+    events = plan.find("event_count", source=source)
+    occasions = plan.find("order_count", plan.roles.order, source) or plan.occasions(source)
     if events is None or occasions is None:
         return
     shares: dict[tuple[str, str | None], list[Feature]] = defaultdict(list)
     for f in features:
         if (
             f.statistic in ("pct_count", "day_part", "weekday")
+            and f.source == source
             and not f.window
             and f.level != "weekend"
         ):
@@ -67,7 +71,7 @@ def _of_events(plan: Plan, table: pd.DataFrame, features: list[Feature]) -> Iter
         )
 
 
-def _of_answers(_: Plan, table: pd.DataFrame, features: list[Feature]) -> Iterator[Block]:
+def _of_answers(table: pd.DataFrame, features: list[Feature]) -> Iterator[Block]:
     levels: dict[str, list[Feature]] = defaultdict(list)
     for f in features:
         levels[str(f.column) if f.statistic == "is_level" else f"\t{f.name}"].append(f)

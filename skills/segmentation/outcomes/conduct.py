@@ -20,7 +20,10 @@ from segmentry.skills.words import counted
 
 CONFIDENCE = 0.95
 SHOWN_LEVELS = 12  # of a column that describes
-_PLAIN = "attribute scale days_since flag is_level has_choice is_open pct_count mean raw_mean sum"
+_PLAIN = (
+    "attribute scale days_since flag is_level has_choice is_open pct_count mean raw_mean sum own "
+    "own_total"
+)
 
 
 class Estimate(Frozen):

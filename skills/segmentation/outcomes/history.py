@@ -11,7 +11,7 @@ from segmentry.skills.reading import sql
 from segmentry.skills.reading.table import Table
 from segmentry.skills.segmentation.features.build import build_features
 from segmentry.skills.segmentation.features.compile import events_sql
-from segmentry.skills.segmentation.features.plan import ENTITY, Plan
+from segmentry.skills.segmentation.features.plan import ENTITY, MAIN, Plan
 from segmentry.skills.segmentation.features.planner import MIN_LIFE_CYCLE_DAYS, data_span
 from segmentry.skills.segmentation.settings import FitSettings
 from segmentry.skills.words import counted
@@ -69,6 +69,7 @@ def follow(
     if days:
         cut_off = datetime.combine(end.date() - timedelta(days), time.max)
         known = _where(table, f"{sql.name(roles.time)} <= {sql.text(as_of)}::TIMESTAMP")
+        known = known.but(roster="")  # nothing says who was a customer then, except an event
         shorter = plan.but(horizon=history - days - 1)
         then = build_features(db, shorter, known, cut_off).features
         past = _period(db, shorter, known, then, cut_off, days)
@@ -100,7 +101,7 @@ def _period(
     db: sql.Connection, plan: Plan, table: Table, then: pd.DataFrame, cut_off: datetime, days: int
 ) -> Period:
     query = f"""SELECT {ENTITY}, round(coalesce(fsum(v), 0), 6) AS spent
-        FROM {events_sql(plan, table, cut_off)}
+        FROM {events_sql(plan.part(MAIN), table, cut_off)}
         WHERE aside = 'after the as-of time' AND ago >= {-days} GROUP BY 1"""
     spent = db.execute(query).df().set_index(ENTITY).spent
     return Period(cut_off, plan.horizon + 1, days, then, spent.reindex(then.index))

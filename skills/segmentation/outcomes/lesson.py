@@ -19,7 +19,7 @@ HELD_OUT = 0.3
 MAX_KNOWN = 40_000
 MIN_KNOWN, MIN_CASES = 60, 15
 NEGLIGIBLE = 0.01  # of the usual amount: the logarithm tells no smaller one from nothing
-_GROWING = ("sum", "level_sum", "days_since_first", "mean_age")
+_GROWING = ("sum", "level_sum", "days_since_first", "mean_age", "own_total")
 
 
 @dataclass(frozen=True)
@@ -84,7 +84,7 @@ def _from_past(plan: Plan, wish: Wish, past: Period | None) -> Lesson:
     growing = [
         f.name
         for f in plan.features
-        if not f.window and (f.kind == "count" or f.statistic in _GROWING)
+        if plan.is_dated(f) and not f.window and (f.kind == "count" or f.statistic in _GROWING)
     ]
     then = past.features.copy()
     then[growing] *= (past.before + past.days) / past.before
@@ -103,7 +103,7 @@ def _from_column(plan: Plan, features: pd.DataFrame, wish: Wish) -> Lesson:
     if feature.kind == "flag" and (feature.statistic, feature.level) != ("flag", "1"):
         level = _level(plan, feature, wish.level, y.mean())
         y = y if level.lower() == str(feature.level).lower() else 1 - y
-        is_yes = yes_or_no(level, plan.main.levels.get(column, []))
+        is_yes = yes_or_no(level, plan.levels.get(column, []))
         label = label if is_yes else f"{label} being {level}"
     elif wish.level and wish.level != feature.level:
         if (feature.kind, wish.level) != ("flag", "0"):
@@ -115,7 +115,7 @@ def _from_column(plan: Plan, features: pd.DataFrame, wish: Wish) -> Lesson:
 def _level(plan: Plan, feature: Feature, wanted: str, share: float) -> str:
     """The one asked for; else the yes; else the rarer."""
     own = str(feature.level)
-    levels = plan.main.levels.get(str(feature.column), [own])
+    levels = plan.levels.get(str(feature.column), [own])
     if wanted:
         if known := [level for level in levels if level.lower() == wanted.lower()]:
             return known[0]

@@ -10,7 +10,7 @@ from segmentry.skills.frozen import Frozen
 from segmentry.skills.segmentation.features.plan import Feature
 from segmentry.skills.segmentation.personas.rules import MAX_CONDITIONS, Condition, round_edges
 
-EDGES = np.linspace(0.03, 0.97, 32)  # the quantiles at which a feature may be cut
+EDGES = np.linspace(0.02, 0.98, 97)  # the quantiles at which a feature may be cut
 SECOND_THOUGHTS = 5  # conditions tried in place of each earlier one, as the tree grows
 Splits = list[tuple[int, int]]  # a leaf and an option; the nth moves those who meet it to leaf n+1
 

@@ -1,7 +1,7 @@
 """Words for what a log shows. Each has a meaning of its own, which most members must meet."""
 
 from segmentry.skills.reading.orders import is_sitting, order_noun
-from segmentry.skills.segmentation.features.plan import Plan
+from segmentry.skills.segmentation.features.plan import MAIN, Plan
 from segmentry.skills.segmentation.features.planner import is_money, value_noun
 from segmentry.skills.segmentation.personas.grades import PLAIN, Standing
 from segmentry.skills.segmentation.personas.phrases import Phrase, Slot
@@ -71,10 +71,8 @@ def is_behaviour(standing: Standing, plan: Plan) -> bool:
     if plan.topic(feature) in _OF_MONEY:
         return is_money(plan.roles) and value_noun(plan.roles) == "spend"
     tastes = ("pct_count", "pct_sum", "trend", "variety")
-    return feature.statistic in tastes or feature.builder in (
-        "frequency_recency",
-        "temporal_patterns",
-    )
+    habits = ("frequency_recency", "temporal_patterns") if feature.source == MAIN else ()
+    return feature.statistic in tastes or feature.builder in habits
 
 
 def behaviour_phrase(standing: Standing, plan: Plan, subjects: Subjects) -> Phrase | None:

@@ -10,7 +10,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from segmentry.skills.reading import names
-from segmentry.skills.segmentation.features.plan import Plan
+from segmentry.skills.segmentation.features.plan import MAIN, Plan
 from segmentry.skills.segmentation.features.planner import called
 from segmentry.skills.segmentation.features.statistics import COLUMN, LEVEL
 from segmentry.skills.segmentation.personas.grades import standing_of
@@ -96,6 +96,10 @@ class Reader:
             by_level = has_level and feature.statistic != "flag"
             by_level &= str(feature.level).lower() not in ("yes", "true", "y")
             column = feature.column or ""
+            if feature.source != MAIN and not column:
+                if feature.statistic != "event_count":
+                    continue
+                column = feature.source  # 'many tickets'
             term = str(feature.level) if by_level else f"{column} {called(plan.roles, column)}"
             if feature.column != plan.roles.value_name or feature.column is None:
                 stems = {singular(word) for word in words(term) if len(word) > 2} - FILLER

@@ -26,7 +26,7 @@ class Subjects:
         self.uses = Counter(word for s in self.by_column.values() for word in set(s.split()))
 
     def full(self, feature: Feature) -> str:
-        return self.by_column[feature.column or ""]
+        return self.by_column[feature.column] if feature.column else feature.label
 
     def short(self, feature: Feature) -> str:
         return self.shortened(self.full(feature))
@@ -42,7 +42,7 @@ class Subjects:
         return " ".join(said[at] for at in sorted(places[: min(most, MAX_SUBJECT - 1)]))
 
     def levels(self, feature: Feature) -> list[str]:
-        return self.plan.main.levels.get(feature.column or "", [])
+        return self.plan.levels.get(feature.column or "", [])
 
     def level(self, feature: Feature, level: str | None = None) -> str:
         """A level that can stand alone: 'produce', but 'store 12' and 'non-promo'."""

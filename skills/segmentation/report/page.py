@@ -48,6 +48,8 @@ def render_report(
         readings=reading_sentences(result),
         merged=merged_parts(result),
         log=log,
+        web=plan.web,
+        own=[feature for feature in plan.features if feature.sql],
         labels={feature.name: feature.label for feature in plan.features},
     )
 

@@ -8,6 +8,7 @@ import pandas as pd
 
 from segmentry.skills.frozen import Frozen
 from segmentry.skills.reading.frames import own_ids, with_ids
+from segmentry.skills.reading.related.web import Relation
 from segmentry.skills.segmentation.choices import Finder, Structure
 from segmentry.skills.segmentation.clustering.alternatives import Alternative
 from segmentry.skills.segmentation.clustering.lineage import Part
@@ -82,6 +83,7 @@ class RunResult(Frozen):
     must_haves_not_understood: list[str] = []  # noqa: RUF012 (some of those not found)
     readings: list[Reading] = []  # noqa: RUF012 (of the purpose, constraints and feedback)
     input: InputAccount
+    relations: list[Relation] = []  # noqa: RUF012 (each after the one that it hangs from)
     personas: dict[int, Persona]
     segments: dict[int, Evidence]
     outcome: Outcome | None = None

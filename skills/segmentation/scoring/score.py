@@ -6,10 +6,11 @@ from pathlib import Path
 
 import pandas as pd
 
-from segmentry.skills.errors import InputError, listing, nearest
+from segmentry.skills.errors import InputError, listing
 from segmentry.skills.reading import sql
 from segmentry.skills.reading.read import read_table
-from segmentry.skills.reading.roles import require_readable
+from segmentry.skills.reading.related.catalogue import Catalogue
+from segmentry.skills.reading.related.source import read_as_fitted, require_columns
 from segmentry.skills.reading.table import Table
 from segmentry.skills.segmentation.features.build import (
     Built,
@@ -18,8 +19,9 @@ from segmentry.skills.segmentation.features.build import (
     mostly_set_aside,
     run_here,
 )
-from segmentry.skills.segmentation.features.plan import ENTITY, Plan
-from segmentry.skills.segmentation.features.planner import data_span, levels_of
+from segmentry.skills.segmentation.features.own import try_out
+from segmentry.skills.segmentation.features.plan import ENTITY, MAIN, Plan
+from segmentry.skills.segmentation.features.planner import data_span, last_of, levels_of
 from segmentry.skills.segmentation.runs.stored import StoredRun
 from segmentry.skills.segmentation.scoring.drift import MIN_ENTITIES, Drift, measure_drift
 from segmentry.skills.segmentation.scoring.members import key_features, members_of
@@ -69,12 +71,25 @@ def replay(
         usual_dates=source.dates,
         usual_decimal=source.decimal,
     )
-    table = read_table(db, str(settings.data), hints, folder, password)
-    _require_columns(table, plan)
+    if plan.web:
+        catalogue = Catalogue(db, str(settings.data), hints, settings.related, folder, password)
+        table = read_as_fitted(catalogue, plan.web)
+    else:
+        table = read_table(db, str(settings.data), hints, folder, password)
+        require_columns(table, source.types)
+    tables, sides = (
+        {MAIN: table} | table.sides,
+        {n: s.roles for n, s in plan.sources.items() if s.roles},
+    )
+    for own in (feature for feature in plan.features if feature.sql):
+        try_out(db, own.name, own.sql, tables[own.source], sides.get(own.source, plan.roles))
     span = data_span(db, table, plan.roles, settings.as_of_time)
     table = table.but(warnings=table.warnings + (span.warnings if span else []))
     # A few rows of a table say nothing about today's date.
-    known = [span.last if span else None, plan.as_of if plan.roles.kind == "table" else None]
+    known = [
+        span.last if span else last_of(db, table.sides, sides),
+        plan.as_of if plan.roles.kind == "table" else None,
+    ]
     as_of = settings.as_of_time or max(filter(None, known), default=plan.as_of)
     built = build_features(db, plan, table, as_of, runner_for(table.rows))
     if built.features.empty:
@@ -101,7 +116,7 @@ def score_source(
     listed = [] if run.plan.roles.worth else [f.name for f in key_features(run.plan).values()]
     plan = run.plan.only([*fitted, *listed])
     missing = settings.missing or run.result["settings"].get("missing", [])
-    settings = settings.model_copy(update={"missing": missing})
+    settings = settings.model_copy(update={"missing": missing}).relating(run.result["settings"])
     table, built, days = replay(db, plan, settings, folder, password, runner_for)
     assigned = run.assigner.assign(built.features)
     names = {segment: persona.name for segment, persona in run.personas.items()}
@@ -111,7 +126,9 @@ def score_source(
     )
     warnings = [*table.warnings, *_new_levels(db, table, plan)]
     warnings += built.warnings
-    by_hour = any(feature.statistic in ("day_part", "mean_hour") for feature in plan.features)
+    if {*settings.related} - {"none"} and not (run.plan.web and run.plan.web.members[1:]):
+        warnings.append("--related was not used: the segments were fitted on one table.")
+    by_hour = any(f.statistic in ("day_part", "mean_hour") for f in plan.part(MAIN).features)
     if (
         by_hour
         and len(assigned) >= MIN_ENTITIES
@@ -156,24 +173,14 @@ def _unsound(run: StoredRun, built: Built, assigned: pd.DataFrame, table: Table)
     return None if enough else mostly_set_aside(table.rows_read, table.set_aside | built.set_aside)
 
 
-def _require_columns(table: Table, plan: Plan) -> None:
-    present = {name.casefold() for name in table.names}
-    if absent := [name for name in plan.main.types if name.casefold() not in present]:
-        raise InputError(
-            f"The segments need the column(s) {listing(absent, 20)}, which the data lacks. Add or "
-            f"rename them. {nearest(absent[0], table.names)}"
-        )
-    for name in plan.main.types:
-        require_readable(table, table.column(name))
-
-
 def _new_levels(db: sql.Connection, table: Table, plan: Plan) -> list[str]:
     warnings = []
-    for column, levels in plan.main.levels.items():
+    for column, levels in plan.levels.items():
+        home = next((side for side in table.sides.values() if column in side.names), table)
         known = {level.lower() for level in levels}
         split = any((f.statistic, f.column) == ("has_choice", column) for f in plan.features)
         if new := [
-            level for level in levels_of(db, table, column, split) if level.lower() not in known
+            level for level in levels_of(db, home, column, split) if level.lower() not in known
         ]:
             warnings.append(
                 f"{column!r} has level(s) that the fitted run never saw: {listing(new)}. They "

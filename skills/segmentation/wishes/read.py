@@ -223,7 +223,11 @@ def _by_outcome(given: str, plan: Plan) -> Wish:
 def read_settings(settings: FitSettings, plan: Plan, outcomes: bool = True) -> list[Wish]:
     """Options come last, so that they hold over words that conflict with them."""
     wishes = Reader(plan, "purpose", outcomes=outcomes).read(settings.purpose or "")
-    wishes += Reader(plan, "constraints", outcomes=outcomes).read(settings.constraints or "")
+    constraints = settings.constraints or ""
+    for said, condition in plan.web.said.items() if plan.web else ():
+        wishes.append(Wish(wants="rows", source="constraints", said=said, level=condition))
+        constraints = constraints.replace(said, ";", 1)
+    wishes += Reader(plan, "constraints", outcomes=outcomes).read(constraints)
     wishes += [Wish(wants="must_have", source="must_have", said=s) for s in settings.must_have]
     if settings.outcome:
         wishes.append(_by_outcome(settings.outcome, plan))

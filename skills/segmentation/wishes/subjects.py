@@ -6,7 +6,7 @@ from functools import reduce
 from operator import or_
 
 from segmentry.skills.reading import names
-from segmentry.skills.segmentation.features.plan import Plan
+from segmentry.skills.segmentation.features.plan import MAIN, Plan
 from segmentry.skills.segmentation.features.statistics import (
     LIFE_CYCLE,
     MIX,
@@ -63,12 +63,16 @@ GOODS = vocabulary("category product item department aisle brand genre article s
 class Glossary:
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
-        self.columns = [*plan.main.types, *plan.main.unused]
+        self.columns = plan.columns
         self.named = {squashed(f.name): Subjects(features={f.name}) for f in plan.features}
         self.named |= {squashed(view): Subjects(views={view}) for view in plan.views}
         for column in self.columns:
             for spelling in (re.sub(r"\(.*\)", "", column), column):
                 self.named[squashed(spelling)] = Subjects(columns={column})
+        for table in (name for name in plan.sources if name != MAIN):  # "ignore tickets"
+            views = {f.view for f in plan.forming if f.source == table and not f.column}
+            own = {f.column for f in plan.features if f.source == table and f.column}
+            self.named[squashed(table)] = Subjects(views=views, columns=own)
         self.named.pop("", None)
 
     @staticmethod
@@ -110,8 +114,10 @@ class Glossary:
             plain = {str(f.column) for f in plan.forming if f.kind != "flag"}
             return Subjects(columns={name for name in plain if names.mentions(name, known)})
         if theme == MIX:
-            goods = {name for name in plan.roles.categories if names.mentions(name, GOODS)}
-            return Subjects(columns=goods or set(plan.roles.categories))
+            logs = [plan.roles, *(s.roles for s in plan.sources.values() if s.roles)]
+            categories = {name for roles in logs for name in roles.categories}
+            goods = {name for name in categories if names.mentions(name, GOODS)}
+            return Subjects(columns=goods or categories)
         return Subjects(views={theme} & set(plan.views))
 
 

@@ -1,0 +1,1 @@
+"""Several tables as one source: their joins, the filter, and the rows that they make."""

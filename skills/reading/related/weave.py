@@ -1,0 +1,160 @@
+"""From the tables and their web to the rows that features are built on, each accounted for."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from segmentry.skills.errors import InputError, listing
+from segmentry.skills.reading import names, sql
+from segmentry.skills.reading.columns import summarise, type_of
+from segmentry.skills.reading.expressions import tried
+from segmentry.skills.reading.related.joins import key_sql
+from segmentry.skills.reading.related.web import OWNER, STATIC, Member, Relation, Web, key_name
+from segmentry.skills.reading.table import Column, Table
+
+UNMET, BLANK = "not meeting --where", "a blank in --where"
+
+
+@dataclass
+class Weaver:
+    db: sql.Connection
+    web: Web
+    tables: Mapping[str, Table]
+
+    def __post_init__(self) -> None:
+        self.bases = {member.name: self._base(member.name) for member in self.web.members}
+
+    def _base(self, name: str) -> str:
+        table = self.tables[name]
+        keys = [
+            f"{key_sql(table.column(k))} AS {sql.name(key_name(name, k))}"
+            for k in self.web.keys(name)
+        ]
+        return f"(SELECT {', '.join(['*', *keys])} FROM {table.relation})"
+
+    def table(self, warnings: list[str]) -> Table:
+        web, main = self.web, self._woven(self.web.main)
+        if not main.rows:
+            raise InputError(
+                " ".join([f"No row meets --where {web.main.where}. Loosen it.", *warnings])
+            )
+        sides = {member.name: self._woven(member) for member in web.sides}
+        joins = [self._relation(member) for member in web.members[1:]]
+        told = [w for member in web.members for w in self.tables[member.name].warnings]
+        told += [w for table in (main, *sides.values()) for w in table.warnings]
+        roster = next((member.name for member in web.sides if member.kind == "entities"), "")
+        if roster and web.main.where:
+            # Those who have no event can meet a condition on themselves, but none on events.
+            if set(web.filtered).isdisjoint(set(self._read_by_main()) - set(web.columns(roster))):
+                sides[roster] = sides[roster].but(kept=web.main.where)
+            else:
+                roster = ""
+        return main.but(
+            web=web,
+            sides=sides,
+            roster=roster,
+            relations=[relation for relation, _ in joins],
+            warnings=told + warnings + [text for _, texts in joins for text in texts],
+            source=main.source
+            + f" ({web.main.name}, the entities' chief log)" * (web.main.name != web.given),
+        )
+
+    def _read_by_main(self) -> list[str]:
+        homes = [m for m in self.web.members if m.kind in ("main", *STATIC)]
+        return [column for member in homes for column in self.web.columns(member.name)]
+
+    def _woven(self, member: Member) -> Table:
+        own, view = self.tables[member.name], self.web.rows(member.name, self.bases)
+        met = f"({member.where or 'true'})::BOOLEAN"
+        counts = (
+            f"SELECT count(*), count(*) FILTER (NOT {met}), count(*) - count({met}) FROM {view}"
+        )
+        rows, *aside = (
+            tried(self.db, counts, f"--where {member.where}")
+            if member.where
+            else sql.row(self.db, counts)
+        )
+        filtered = {why: n for why, n in zip((UNMET, BLANK), aside, strict=True) if n}
+        place = f" of {member.name}" * (member.kind != "main")
+        table = own.but(
+            view=view,
+            kept=member.where or "true",
+            rows_read=rows + sum(own.set_aside.values()),
+            set_aside=own.set_aside | filtered,
+            warnings=[f"{n:,} row(s){place} were set aside: {why}." for why, n in filtered.items()],
+        )
+        columns = list(self._columns(member, table))
+        return table.but(
+            columns=columns + [Column(name=OWNER, type="id")] * (member.kind != "main")
+        )
+
+    def _columns(self, member: Member, table: Table) -> Iterator[Column]:
+        """A lookup has a row for each label, so a label looks like one only among the events."""
+        found = {
+            name: (each, self.tables[each.name].column(own))
+            for each in self.web.family(member.name)
+            for name, own in each.columns.items()
+        }
+        kinds = {name: _kind(column) for name, (_, column) in found.items()}
+        for facts in summarise(self.db, table.relation, table.rows, kinds):
+            home, column = found[facts.name]
+            kind, filled = column.type, facts.missing < table.rows
+            if home is not member and column.min is None and kind in ("id", "text") and filled:
+                kind = type_of(
+                    self.db, table, facts, "key" if names.is_key(facts.name) else "label"
+                )
+            # In proportion, since that is what tells a misreading from a few typos.
+            unreadable = round(column.unreadable * table.rows / max(1, self.tables[home.name].rows))
+            kept = {key: getattr(column, key) for key in ("form", "examples", "choices")}
+            yield facts.but(type=kind if filled else "empty", unreadable=unreadable, **kept)
+
+    def _keys(self, table: str, keys: tuple[str, ...]) -> str:
+        cells = ", ".join(f"{sql.name(key_name(table, key))} AS k{n}" for n, key in enumerate(keys))
+        filled = " AND ".join(f"k{n} IS NOT NULL" for n in range(len(keys)))
+        return f"SELECT {cells} FROM {self.bases[table]} WHERE {filled}"
+
+    def _relation(self, member: Member) -> tuple[Relation, list[str]]:
+        own, theirs = self._keys(member.name, member.keys), self._keys(member.via, member.via_keys)
+        one_each = member.kind in ("lookup", *STATIC)
+        for roster in (m for m in self.web.sides if m.kind == "entities" and member.kind == "log"):
+            theirs += f" UNION {self._keys(roster.name, roster.keys)}"
+        (of, seeking), (other, sought) = [(member.name, own), (member.via, theirs)][
+            :: -1 if one_each else 1
+        ]
+        keys = ", ".join(f"k{n}" for n in range(len(member.keys)))
+        (rows,) = sql.row(self.db, f"SELECT count(*) FROM ({seeking})")
+        orphans, lost = self._counted(f"({seeking}) ANTI JOIN ({sought}) USING ({keys})", member)
+        repeated = f"(SELECT {keys} FROM ({own}) GROUP BY ALL HAVING count(*) > 1)"
+        duplicates, twice = self._counted(repeated, member) if one_each else (0, "")
+        fate = "They stay, with blanks" if one_each else "They count for nobody"
+        unmatched = (
+            f"{orphans:,} of the {rows:,} rows of {of} match nothing in {other}{lost}. {fate}."
+        )
+        doubled = (
+            f"{duplicates:,} key(s) have several rows in {member.name}{twice}. Each counts once, "
+            "and is blank where its rows disagree."
+        )
+        relation = Relation(
+            on=member.on,
+            table=member.name,
+            via=member.via,
+            kind=member.kind,
+            origin=member.origin,
+            rows=self.tables[member.name].rows,
+            of=of,
+            matched=1 - orphans / max(rows, 1),
+            orphans=orphans,
+            duplicates=duplicates,
+        )
+        return relation, [unmatched] * bool(orphans) + [doubled] * bool(duplicates)
+
+    def _counted(self, rows: str, member: Member) -> tuple[int, str]:
+        """How many keys, and a few of them, unless they are names or addresses."""
+        count, *some = sql.row(self.db, f"SELECT count(*), min(k0), max(k0) FROM {rows}")
+        private = member.types[member.keys[0]] == "text"
+        return count, "" if private else f", such as {listing(dict.fromkeys(some))}"
+
+
+def _kind(column: Column) -> str:
+    if column.type == "time":
+        return "time"
+    return "label" if column.min is None else "number"
