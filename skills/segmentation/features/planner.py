@@ -131,7 +131,7 @@ def with_sides(db: sql.Connection, data: Survey, excluded: Collection[str]) -> S
     sides = {
         name: replace(
             survey(db, _dated(side, roles[name]), roles[name], as_of),
-            coverage=coverage(db, side, table),
+            coverage=coverage(db, side, roles[name], table, as_of),
         )
         for name, side in table.sides.items()
     }

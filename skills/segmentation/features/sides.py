@@ -1,6 +1,7 @@
 """Related tables about the same entities: their roles, and their features' names and views."""
 
 from collections.abc import Collection
+from datetime import datetime
 
 from segmentry.skills.reading import sql
 from segmentry.skills.reading.amounts import likeliest_value
@@ -44,9 +45,15 @@ def side_roles(web: Web, name: str, table: Table, main: Roles, excluded: Collect
     )
 
 
-def coverage(db: sql.Connection, side: Table, main: Table) -> float:
-    """The share of the entities that have a row in the side."""
+def coverage(
+    db: sql.Connection, side: Table, roles: Roles, main: Table, as_of: datetime | None
+) -> float:
+    """The share of the entities that have a row in the side by then."""
     owner = sql.name(OWNER)
+    if roles.time:
+        side = side.but(
+            kept=f"({side.kept}) AND {sql.name(roles.time)} <= {sql.text(as_of)}::TIMESTAMP"
+        )
     known = f"{owner} IN (SELECT {owner} FROM {side.relation} WHERE {owner} IS NOT NULL)"
     everyone = f"SELECT DISTINCT {owner} FROM {main.relation} WHERE {owner} IS NOT NULL"
     return float(sql.row(db, f"SELECT coalesce(avg(({known})::INT), 0) FROM ({everyone})")[0])

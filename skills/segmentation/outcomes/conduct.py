@@ -230,6 +230,8 @@ class Observer:
         else:
             return None
         stakes = {n: round(rate * totals[n], 2) for n, rate in rates.items() if n in totals}
+        if not any(stakes.values()):
+            return None
         return Stakes(label=label, by_segment=dict(sorted(stakes.items(), key=lambda s: -s[1])))
 
 
