@@ -8,6 +8,7 @@ from typing import Any
 from segmentry.deployments.reports import serving_reports
 from segmentry.deployments.server import configured_url, current_ui, is_up, launch
 from segmentry.skills.errors import InputError
+from segmentry.skills.stores import is_store
 from segmentry.tasks.settings import ScoreSettings, Settings
 from segmentry.tasks.supervision.settings import AskSettings
 
@@ -39,9 +40,14 @@ def serve_deployments(
             "Every run of a deployment needs its own folder. Give --outputs, not --out."
         )
     given = settings.model_dump(mode="json", exclude_unset=True)
-    given["outputs"] = str(Path(settings.outputs).absolute())
+    in_bucket = is_store(settings.outputs)
+    here = Path("outputs" if in_bucket else settings.outputs).absolute()  # answers need a disk
+    given["outputs"] = settings.outputs if in_bucket else str(here)
     scoring = {name: value for name, value in given.items() if name in ScoreSettings.model_fields}
     asking = {name: value for name, value in given.items() if name in AskSettings.model_fields}
+    asking = {name: value for name, value in asking.items() if not is_store(str(value))}
+    asking["outputs"] = str(here)
+    reviewing = {"storage_block": settings.storage_block} if settings.storage_block else {}
     common: dict[str, Any] = {"entrypoint_type": EntrypointType.MODULE_PATH}
     with temporary_settings({PREFECT_API_URL: url}), connected():
         try:
@@ -54,7 +60,9 @@ def serve_deployments(
                     **common,
                 ),
                 "Score": score.to_deployment("latest", parameters={"settings": scoring}, **common),
-                "Review a pending run": review.to_deployment("pending", **common),
+                "Review a pending run": review.to_deployment(
+                    "pending", parameters=reviewing, **common
+                ),
                 "Ask": ask.to_deployment("team", parameters={"settings": asking}, **common),
             }
         except ValueError as error:
@@ -67,11 +75,11 @@ def serve_deployments(
             "Ctrl-C stops."
         )
         with (
-            serving_reports(Path(given["outputs"]), port + 1) as reports,
+            serving_reports(here, port + 1) as reports,
             temporary_settings({PREFECT_UI_URL: ui}),
         ):
             os.environ.update(
-                {"PREFECT_UI_URL": ui, REPORTS_URL: reports, REPORTS_FOLDER: given["outputs"]}
+                {"PREFECT_UI_URL": ui, REPORTS_URL: reports, REPORTS_FOLDER: str(here)}
             )
             serve(*deployments.values(), print_starting_message=False)
 

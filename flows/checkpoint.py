@@ -6,6 +6,7 @@ from pathlib import Path
 from prefect import get_run_logger
 from prefect.artifacts import create_markdown_artifact
 
+from segmentry.flows.events import PUBLISHED, WAITING, emit
 from segmentry.flows.form import Review
 from segmentry.flows.people import answer_by_form, decision_on_terminal, reviewer_of
 from segmentry.flows.revise import revise, understood
@@ -42,6 +43,7 @@ def checkpoint(run: Run, folder: Path) -> RunResult:
                 progress.info(
                     "Waiting for an answer in the Prefect UI", extra={"agent": "Orchestrator"}
                 )
+                _announce(WAITING, run, shown)
                 with waiting(run):
                     answer = answer_by_form(description, names, run.settings.review_timeout, answer)
                 decision = answer.decision() if answer else None
@@ -87,7 +89,7 @@ def leave_pending(run: Run, folder: Path) -> RunResult:
 
 def _takes_a_person(run: Run) -> bool:
     """Only a person can approve what failed a gate, or fill a table from a minority of the rows."""
-    return candidate_of(run).falls_short or bool(run.settings.write_table and _few_rows(run))
+    return candidate_of(run).falls_short or bool(run.settings.tables and _few_rows(run))
 
 
 def _few_rows(run: Run) -> str | None:
@@ -110,30 +112,41 @@ def _conclude(run: Run, folder: Path, decision: Decision) -> RunResult:
     status: Status = "rejected" if decision.action == "reject" else "approved"
     if decision.by == "auto" and _takes_a_person(run):
         status = "best_effort"
-    unwritten = _write_table(run, folder, status) if run.settings.write_table else None
+    unwritten = _write_tables(run, folder, status) if run.settings.tables else None
     _log(run, decision, status, unwritten)
     result, _ = _write(run, folder, status, decision)
-    if status == "approved":
+    if status == "approved" and not run.settings.experiment:
         point_latest(folder)
+        _announce(PUBLISHED, run, result)
     return result
 
 
-def _write_table(run: Run, folder: Path, status: Status) -> str | None:
-    """Fill the table before the run counts as approved. Return why it was left, if it was."""
+def _announce(event: str, run: Run, result: RunResult) -> None:
+    facts = result.model_dump(include={"structure", "verdict", "n_segments", "n_entities"})
+    emit(event, result.folder, run.settings.outputs, **facts)
+
+
+def _write_tables(run: Run, folder: Path, status: Status) -> str | None:
+    """Fill the tables before the run counts as approved. Return a warning if one was left."""
+    settings, candidate = run.settings, candidate_of(run)
+    left = f"{settings.tables} was left as it was:"
     if status != "approved":
-        return f"the result is not approved. {_few_rows(run) or ''}".strip(" .")
+        return f"{left} the result is not approved. {_few_rows(run) or ''}".strip()
+    if settings.experiment:
+        return f"{left} this is an experiment."
     newer = later_run(folder, groundwork_of(run).started)
-    if newer and newer["settings"]["write_table"] in (None, run.settings.write_table):
-        return "a newer run has been approved since"
+    if newer and newer["settings"]["write_table"] in (None, settings.write_table):
+        return f"{left} a newer run has been approved since."
     try:
-        write_back(run.settings, assignments_in(candidate_of(run)))
+        return write_back(
+            settings, assignments_in(candidate), candidate.features.plan.as_of, folder.name
+        )
     except InputError as error:
-        _write(run, folder, "pending", None)
+        pending, _ = _write(run, folder, "pending", None)
         raise Refused(
             f"{error} The run is saved, as pending. Finish it with: "
-            f"segmentry review {folder} --approve"
+            f"segmentry review {pending.location} --approve"
         ) from None
-    return None
 
 
 def _log(
@@ -149,7 +162,7 @@ def _log(
     message = Message(
         agent="Orchestrator",
         what_was_done=done,
-        issues=[f"--write-table was left as it was: {unwritten}."] if unwritten else [],
+        issues=[unwritten] if unwritten else [],
         metrics={"decision": decision.model_dump(exclude_defaults=True)},
         decided_by="rule" if decision.by == "auto" else f"reviewer ({decision.by})",
     )

@@ -28,5 +28,5 @@ def ending(value: Returned, message: str, name: str = "Completed") -> Returned:
 
 def run_ending(result: RunResult) -> RunResult:
     place = "Finish it with review/pending, for" if result.status == "pending" else "It is in"
-    message = f"{standing_of(result)} {place} {result.folder}"
+    message = f"{standing_of(result)} {place} {result.location}"
     return ending(result, message, STATE_NAMES[result.status])

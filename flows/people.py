@@ -1,13 +1,16 @@
 """Ask a person: on the terminal, or through the resume form of a paused flow run."""
 
 import secrets
+import time
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any, TypeVar, get_args
 
+import httpx
 from prefect import get_client, get_run_logger, pause_flow_run, runtime
 from prefect.exceptions import FlowPauseTimeout
-from prefect.input import RunInput
-from prefect.states import Running
+from prefect.input import RunInput, keyset_from_paused_state
+from prefect.states import Paused, Running
 from prefect.utilities.urls import url_for
 from pydantic import Field, ValidationError, create_model
 
@@ -40,17 +43,39 @@ def _pause(form: type[Form], description: str, seconds: int) -> Form | None:
     """Return None if nobody answers in time. Pause in the parent flow only: Resume shows there."""
     page = url_for("flow-run", obj_id=runtime.flow_run.id)
     get_run_logger().info("To answer, choose Resume in the menu of this run: %s", page)
+    asked, deadline = form.with_initial_data(description=description), time.monotonic() + seconds
+    key = f"form-{secrets.token_hex(6)}"  # a key used again returns its first answer
     try:
         return pause_flow_run(
-            wait_for_input=form.with_initial_data(description=description),
-            timeout=seconds,
-            poll_interval=POLL_SECONDS,
-            key=f"form-{secrets.token_hex(6)}",  # a key used again returns its first answer
+            wait_for_input=asked, timeout=seconds, poll_interval=POLL_SECONDS, key=key
         )
+    except httpx.HTTPError:
+        get_run_logger().warning(
+            "Prefect's server does not answer. Waiting for it, and for the form."
+        )
+        if answer := _wait_on(asked, key, deadline):
+            return answer
     except FlowPauseTimeout:
-        with get_client(sync_client=True) as client:  # or the run ends Failed, whatever it returns
-            client.set_flow_run_state(runtime.flow_run.id, Running(), force=True)
-        return None
+        pass
+    with suppress(httpx.HTTPError), get_client(sync_client=True) as client:
+        # Or the run ends Failed, whatever it returns.
+        client.set_flow_run_state(runtime.flow_run.id, Running(), force=True)
+    return None
+
+
+def _wait_on(form: type[Form], key: str, deadline: float) -> Form | None:
+    """Prefect gives up on a pause when its server restarts, though the run is still paused."""
+    keyset = keyset_from_paused_state(Paused(pause_key=key))
+    while time.monotonic() < deadline:
+        time.sleep(POLL_SECONDS)
+        with suppress(httpx.HTTPError), get_client(sync_client=True) as client:
+            state = client.read_flow_run(runtime.flow_run.id).state
+            if not (state and state.is_paused()):
+                answered = client.filter_flow_run_input(
+                    runtime.flow_run.id, keyset["response"], 1, set()
+                )
+                return form.load(keyset) if answered else None  # type: ignore[return-value]
+    return None
 
 
 def ask_for_setting(settings: Settings, unclear: UnclearInput) -> str | None:

@@ -7,7 +7,8 @@ from segmentry.skills.errors import InputError, UnclearInput
 from segmentry.skills.reading import sources
 from segmentry.skills.reading.related.catalogue import places_of
 from segmentry.skills.segmentation.goal import Goal
-from segmentry.tasks.access import check_write_back
+from segmentry.skills.stores import is_database
+from segmentry.tasks.access import check_write_back, require_date
 from segmentry.tasks.agent import Run, publish
 from segmentry.tasks.message import Message
 from segmentry.tasks.segmentation.attempt import Brief, Groundwork
@@ -23,7 +24,7 @@ from segmentry.tasks.workspace import digest
 
 def fingerprint_of(settings: Settings) -> str:
     """A file is known by its content. A database's content is only known once it has been read."""
-    if settings.data is None or sources.is_url(settings.data):
+    if settings.data is None or is_database(settings.data):
         return digest(settings.data)
     try:
         related = [
@@ -36,16 +37,17 @@ def fingerprint_of(settings: Settings) -> str:
         return digest(settings.data)  # the examiner says what is wrong
 
 
-def prepare(run: Run) -> tuple[Run, Brief]:
+def prepare(run: Run, warnings: list[str]) -> tuple[Run, Brief]:
     """Return the run, with any setting that a person had to supply, and its first brief."""
     started = datetime.now(UTC).isoformat()
     check_write_back(run.settings)
     while True:
         try:
-            intent = collect_intent(run)
+            intent = collect_intent(run, warnings)
             profile = examine_dataset(run, intent)
             precedent = precedent_of(run)
             features = engineer_features(run, intent, profile, precedent.parameters.more_features)
+            require_date(run.settings, features.plan.as_of)
             if reviewer_of(run.settings) == "terminal" and features.open_question:
                 raise features.open_question.as_error()
         except UnclearInput as unclear:

@@ -11,6 +11,8 @@ from segmentry.skills.errors import InputError
 from segmentry.skills.segmentation.runs.result import RunResult
 from segmentry.skills.segmentation.runs.stored import open_run
 from segmentry.skills.storage.folder import claimed, find_run
+from segmentry.skills.stores import place
+from segmentry.tasks.access import storage_credentials
 from segmentry.tasks.agent import Run
 from segmentry.tasks.logs import drop_input_tracebacks
 from segmentry.tasks.segmentation.publisher import read_journal, restore
@@ -20,9 +22,16 @@ from segmentry.tasks.workspace import digest, open_workspace, plain_disk_errors
 
 
 @flow(name="review", persist_result=False)
-def review(run: str, decisions: list[Decision] | None = None) -> RunResult:
+def review(
+    run: str, decisions: list[Decision] | None = None, storage_block: str | None = None
+) -> RunResult:
     """Carry out `decisions` on the pending run in the folder `run`; without any, ask a person."""
     drop_input_tracebacks()
+    with storage_credentials(storage_block):
+        return _review(run, decisions)
+
+
+def _review(run: str, decisions: list[Decision] | None) -> RunResult:
     folder = find_run(run, Path("outputs"))
     if folder is None:
         raise InputError(f"The run {run} was not found. Give its folder.")
@@ -41,7 +50,9 @@ def review(run: str, decisions: list[Decision] | None = None) -> RunResult:
                 settings=settings,
                 workspace=workspace,
                 fingerprint=fingerprint,
-                previous=journal.previous,
+                previous=(find_run(journal.previous) or place(journal.previous))
+                if journal.previous
+                else None,
             )
             restore(resumed, journal, folder)
             if not decisions:

@@ -8,6 +8,8 @@ from segmentry.deployments import server
 from segmentry.given import settings_for
 from segmentry.skills.errors import InputError
 from segmentry.skills.reading.sources import files_of
+from segmentry.skills.stores import place
+from segmentry.tasks.access import storage_credentials
 from segmentry.tasks.settings import ScoreSettings, Settings
 from segmentry.tasks.supervision.settings import AskSettings
 
@@ -59,8 +61,11 @@ def score(run: str | Path, data: "str | Path | pd.DataFrame", **options: Any) ->
         server.switch_telemetry_off()
         from segmentry.tasks.segmentation.scorer import run_to_score_with, score_data
 
-        folder = Path(settings.out).expanduser() if settings.out else None
-        with server.connected() if settings.dask else nullcontext():
+        folder = place(settings.out) if settings.out else None
+        with (
+            server.connected() if settings.dask else nullcontext(),
+            storage_credentials(settings.storage_block),
+        ):
             return score_data(settings, run_to_score_with(settings), folder)
 
 

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 from segmentry.skills.errors import InputError
 from segmentry.skills.options import DATABASE_OPTIONS, PASSWORD_VARIABLE, URL_OPTIONS, Options
 from segmentry.skills.storage.folder import require_free
+from segmentry.skills.stores import place
 from segmentry.skills.urls import SECRET_URLS_VARIABLE, password_in, public
 from segmentry.tasks.options import read_config
 
@@ -34,7 +35,7 @@ def settings_for(model: type[Given], data: Any, options: dict[str, Any]) -> Iter
         with _secrets_moved(values) as harmless:
             settings = model.parse(harmless)
             if out := getattr(settings, "out", None):
-                require_free(Path(out).expanduser())
+                require_free(place(out))
             yield settings
 
 

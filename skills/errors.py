@@ -22,6 +22,10 @@ class NoRows(InputError):
     """A source is empty, which a related table may be."""
 
 
+class StoreError(InputError):
+    """A bucket failed us. The work that was done is worth keeping for the next try."""
+
+
 class NotUnderstood(InputError):
     """A request that the rules cannot read. A language model may still be able to."""
 

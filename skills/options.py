@@ -21,7 +21,16 @@ if TYPE_CHECKING:
 
 PASSWORD_VARIABLE = "SEGMENTRY_DB_PASSWORD"
 DATABASE_OPTIONS = ("data", "write_db", "db")
-URL_OPTIONS = (*DATABASE_OPTIONS, "mlflow", "api_base", "dask_storage")
+URL_OPTIONS = (
+    *DATABASE_OPTIONS,
+    "mlflow",
+    "api_base",
+    "dask_storage",
+    "out",
+    "outputs",
+    "run",
+    "previous",
+)
 
 
 def _as_list(value: Any) -> Any:
@@ -94,7 +103,9 @@ class Options(BaseModel):
 class Reading(Options):
     """Where the data is, and how to read it."""
 
-    data: Text = option(None, "Data", "A file, folder, glob or SQLAlchemy URL.")
+    data: Text = option(
+        None, "Data", "A file, folder or glob, which may be in a bucket; or a SQLAlchemy URL."
+    )
     sheet: Text = option(None, "Reading", "The sheet of a workbook.")
     table: Text = option(None, "Reading", "The table or view of a database.")
     query: Text = option(None, "Reading", "A SELECT to read from a database.")

@@ -1,7 +1,11 @@
 """From settings to an open source: reading hints, passwords, and writing back."""
 
+import json
 import os
-from typing import TYPE_CHECKING
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import datetime
+from typing import TYPE_CHECKING, Any
 
 from segmentry.skills.errors import InputError
 from segmentry.skills.options import PASSWORD_VARIABLE, Reading
@@ -14,27 +18,70 @@ if TYPE_CHECKING:
 def password_for(source: Reading) -> str | None:
     if source.password_block is None:
         return os.environ.get(PASSWORD_VARIABLE)
+    return str(_secret(source.password_block))
+
+
+def _secret(block: str) -> Any:
     from prefect.blocks.system import Secret
 
     try:
-        secret = Secret.load(source.password_block, _sync=True)  # type: ignore[call-arg]
+        secret = Secret.load(block, _sync=True)  # type: ignore[call-arg]
     except ValueError:
         raise InputError(
-            f"Prefect has no Secret block {source.password_block!r}. Create it on the Blocks page."
+            f"Prefect has no Secret block {block!r}. Create it on the Blocks page."
         ) from None
-    return str(secret.get())  # type: ignore[union-attr]
+    return secret.get()  # type: ignore[union-attr]
+
+
+@contextmanager
+def storage_credentials(block: str | None) -> Iterator[None]:
+    """Give fsspec the options in a Secret block, for the duration."""
+    if block is None:
+        yield
+        return
+    from fsspec.config import conf
+
+    options, before = _secret(block), dict(conf)
+    with suppress(ValueError, TypeError):
+        options = json.loads(options)
+    if not (isinstance(options, dict) and all(isinstance(each, dict) for each in options.values())):
+        raise InputError(
+            f"The Secret block {block!r} must hold fsspec's options by protocol, as in "
+            '{"s3": {"key": "...", "secret": "..."}}.'
+        )
+    conf.update(options)
+    try:
+        yield
+    finally:
+        conf.clear()
+        conf.update(before)
 
 
 def check_write_back(source: Source) -> None:
-    if source.write_table:
-        from segmentry.skills.storage.database import check_target
-
-        check_target(str(source.write_db or source.data), password_for(source), source.write_table)
-
-
-def write_back(source: Source, assignments: "pd.DataFrame") -> None:
-    if source.write_table:
-        from segmentry.skills.storage.database import write_assignments
+    if source.tables:
+        from segmentry.skills.storage.database import check_targets
 
         url = str(source.write_db or source.data)
-        write_assignments(url, password_for(source), source.write_table, assignments)
+        check_targets(url, password_for(source), source.write_table, source.history_table)
+
+
+def require_date(source: Source, as_of: datetime | None) -> None:
+    if source.history_table and as_of is None:
+        raise InputError(
+            "--history-table is dated by the data, and this has no dates. Give --as-of."
+        )
+
+
+def write_back(
+    source: Source, assignments: "pd.DataFrame", as_of: datetime | None, run: str
+) -> str | None:
+    """Write the tables that were asked for. Return a warning, if the history was left as it was."""
+    if not source.tables:
+        return None
+    from segmentry.skills.storage.database import write_tables
+    from segmentry.skills.storage.history import Snapshot
+
+    require_date(source, as_of)
+    history = Snapshot(source.history_table, as_of, run) if source.history_table and as_of else None
+    url = str(source.write_db or source.data)
+    return write_tables(url, password_for(source), assignments, source.write_table, history)

@@ -20,6 +20,7 @@ from typing_extensions import TypeVar
 from segmentry.skills.errors import InputError
 from segmentry.skills.frozen import Frozen
 from segmentry.skills.storage.files import write_json
+from segmentry.skills.stores import shown
 from segmentry.tasks.message import Message, Result
 from segmentry.tasks.options import LanguageModel
 from segmentry.tasks.progress import progress
@@ -32,7 +33,7 @@ Output = TypeVar("Output", bound=Result)
 # These say where things are and who approves; they change no stage's result.
 _INCIDENTAL = set(
     "data out outputs write_table write_db password_block memory_limit work_dir checkpoint pause "
-    "review_timeout previous dask dask_storage".split()
+    "review_timeout previous dask dask_storage history_table storage_block experiment".split()
 )
 
 
@@ -97,7 +98,11 @@ def agent(
         def call(run: Run[Given], /, *args: Inputs.args, **kwargs: Inputs.kwargs) -> Output:
             inputs = [_content(value) for value in (*args, *kwargs.values())]
             key = digest(
-                work.__name__, shaping(run.settings), run.fingerprint, run.previous, inputs
+                work.__name__,
+                shaping(run.settings),
+                run.fingerprint,
+                run.previous and shown(run.previous),
+                inputs,
             )
             desk = Desk(run, name, run.workspace.folder / "stages" / key)
             saved, seen = desk.folder / "result.json", run.workspace.folder / "journal" / key

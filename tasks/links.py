@@ -7,6 +7,8 @@ from urllib.parse import quote
 from prefect import get_run_logger
 from prefect.artifacts import create_link_artifact
 
+from segmentry.skills.stores import shown
+
 REPORTS_URL, REPORTS_FOLDER = "SEGMENTRY_REPORTS_URL", "SEGMENTRY_REPORTS_FOLDER"
 
 
@@ -22,6 +24,6 @@ def report_url(folder: Path) -> str | None:
 def announce_report(folder: Path) -> None:
     """Put the report's place in the flow run's log; and, if it is served, among its artifacts."""
     url = report_url(folder)
-    get_run_logger().info("The full report: %s", url or folder / "report.html")
+    get_run_logger().info("The full report: %s", url or shown(folder / "report.html"))
     if url:
         create_link_artifact(url, "Open the full report", key="report", description="Report")

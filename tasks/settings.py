@@ -9,6 +9,7 @@ from pydantic import (
 from segmentry.skills.options import Place, Text, option
 from segmentry.skills.segmentation.choices import ClassifierModel
 from segmentry.skills.segmentation.settings import Dated, FitSettings
+from segmentry.skills.stores import is_database
 from segmentry.tasks.options import LanguageModel, Places
 
 
@@ -16,8 +17,16 @@ class Source(Places, Dated):
     """What a segmentation and a scoring both take."""
 
     write_table: Text = option(None, "Output", "A database table to fill with the assignments.")
+    history_table: Text = option(
+        None, "Output", "A database table of who was in which segment, and when."
+    )
     write_db: Text = option(
-        None, "Output", "The SQLAlchemy URL for --write-table. Default: the data's."
+        None, "Output", "The SQLAlchemy URL for those two tables. Default: the data's."
+    )
+    storage_block: Text = option(
+        None,
+        "Output",
+        "A Prefect Secret block with buckets' credentials. Default: the usual variables.",
     )
     dask: Text = option(
         None, "Machine", "Build features on Dask: a scheduler's address, or 'local'."
@@ -30,14 +39,22 @@ class Source(Places, Dated):
 
     @model_validator(mode="after")
     def _database_options_agree(self) -> Self:
-        from_database = "://" in (self.data or "://")
+        from_database = not self.data or is_database(self.data)
         if self.table and self.query:
             raise ValueError("Give --table or --query, not both.")
         if (self.table or self.query) and not from_database:
             raise ValueError("--table and --query need a database URL as the data.")
-        if self.write_table and not (self.write_db or from_database):
-            raise ValueError("--write-table needs a database: give its URL with --write-db.")
+        if self.tables and not (self.write_db or from_database):
+            raise ValueError(f"{self.tables} needs a database: give its URL with --write-db.")
+        if self.write_table and self.write_table == self.history_table:
+            raise ValueError("--write-table and --history-table need a name each.")
         return self
+
+    @property
+    def tables(self) -> str:
+        """The options that ask for a database write, for a message; empty if none does."""
+        given = {"--write-table": self.write_table, "--history-table": self.history_table}
+        return " and ".join(option for option, table in given.items() if table)
 
 
 class _Segmentation(FitSettings, Source):
@@ -49,6 +66,10 @@ class _Segmentation(FitSettings, Source):
     )
     max_attempts: int = option(
         10, "Method", "Attempts before the best one is delivered as it is.", ge=1, le=100
+    )
+
+    experiment: bool = option(
+        False, "Output", "Publish nothing but the run's folder: 'latest' and the tables stay."
     )
 
     checkpoint: Literal["auto", "ask", "form"] | None = option(

@@ -19,7 +19,7 @@ from filelock import FileLock, Timeout
 from pydantic import BaseModel
 from pydantic_core import to_json
 
-from segmentry.skills.errors import InputError
+from segmentry.skills.errors import InputError, StoreError
 from segmentry.skills.frozen import Frozen
 from segmentry.skills.storage.files import read_json, write_json
 
@@ -85,8 +85,8 @@ def open_workspace(work_dir: str | None, key: str) -> Iterator[Workspace]:
         folder.mkdir(exist_ok=True)
         yield Workspace(folder=folder)
         worth_keeping = False
-    except InputError:
-        worth_keeping = (folder / "replies").exists()
+    except InputError as error:
+        worth_keeping = isinstance(error, StoreError) or (folder / "replies").exists()
         raise
     finally:
         if not worth_keeping:

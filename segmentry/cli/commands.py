@@ -20,7 +20,8 @@ if TYPE_CHECKING:
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 DATA = typer.Argument(help="A file, folder, glob or SQLAlchemy URL.", show_default=False)
-RUN = typer.Argument(help="A run's folder.", show_default=False)
+RUN = typer.Argument(help="A run's folder or URL.", show_default=False)
+BLOCK = typer.Option(metavar="NAME", help="A Prefect Secret block with the bucket's credentials.")
 REJECTED = 3
 
 
@@ -44,7 +45,7 @@ def _segmentry(
 @with_options(
     Settings,
     groups=("Intent", "Output", "Review", "Language model"),
-    without=("write_table", "write_db"),
+    without=("write_table", "history_table", "write_db"),
 )
 def demo(*, options: dict[str, Any]) -> None:
     """Run the whole pipeline on a simulated shop's log."""
@@ -89,11 +90,11 @@ def _deliver(result: "RunResult") -> None:
     from segmentry.skills.segmentation.report.terminal import show_result
 
     if result.reviewed_by == "terminal":  # it is on the screen already
-        say(f"{result.status.capitalize()}. Report: {result.folder / 'report.html'}", "bold")
+        say(f"{result.status.capitalize()}. Report: {result.location}/report.html", "bold")
     else:
         show_result(result)
     if result.status == "pending":
-        say(f"Finish it with: segmentry review {result.folder}")
+        say(f"Finish it with: segmentry review {result.location}")
     raise typer.Exit(REJECTED if result.status == "rejected" else 0)
 
 
@@ -165,6 +166,7 @@ def review(
     recluster: Annotated[bool, typer.Option("--recluster", help="Cluster again.")] = False,
     reselect: Annotated[bool, typer.Option("--reselect", help="Select features again.")] = False,
     feedback: Annotated[str, typer.Option(help="Why, or what to change.")] = "",
+    storage_block: Annotated[str | None, BLOCK] = None,
 ) -> None:
     """Answer a checkpoint that was left pending. With no option, on a terminal, it asks."""
     from segmentry.cli.progress import showing_progress
@@ -204,7 +206,9 @@ def review(
         from segmentry.tasks.segmentation.review import Decision
 
         with server.connected():
-            result = flow(run, [Decision(by="command", **action) for action in actions])
+            result = flow(
+                run, [Decision(by="command", **action) for action in actions], storage_block
+            )
     _deliver(result)
 
 

@@ -10,9 +10,9 @@ from rich.tree import Tree
 from segmentry.skills.display.terminal import grid, plain, say
 from segmentry.skills.errors import InputError
 from segmentry.skills.reading import sql
-from segmentry.skills.reading.related.web import Relation
 from segmentry.skills.reading.roles import Roles
 from segmentry.skills.reading.table import Table
+from segmentry.skills.reading.web import Relation
 from segmentry.skills.segmentation.features.planner import data_span
 from segmentry.skills.segmentation.fit.features import (
     read_source,

@@ -104,6 +104,5 @@ def tried(db: sql.Connection, query: str, what: str) -> tuple[Any, ...]:
     except (duckdb.ProgrammingError, duckdb.DataError, duckdb.NotSupportedError) as error:
         raise InputError(
             f"{what} cannot be computed: {str(error).splitlines()[0][:200]}. 'segmentry inspect' "
-            "shows "
-            "the columns' types; ids are text."
+            "shows the columns' types; ids are text."
         ) from None

@@ -14,6 +14,7 @@ from segmentry.skills.reading.convert import DEBRIS, FILLED, Converter, unread
 from segmentry.skills.reading.layout import Raw, unique_names
 from segmentry.skills.reading.readings import Reading, infer_all
 from segmentry.skills.reading.table import Hints, Table
+from segmentry.skills.stores import is_database
 
 MAX_SCANS = 3  # the first rows usually tell all; cells that prove them wrong cost another scan
 FAILURES_SAMPLED = 300
@@ -26,7 +27,7 @@ def read_table(
     staging, target = folder / "staging", folder / "table.parquet"
     staging.mkdir(parents=True, exist_ok=True)
     try:
-        if sources.is_url(source):
+        if is_database(source):
             from segmentry.skills.reading.database import open_database
 
             raw = open_database(db, source, password, hints, staging)

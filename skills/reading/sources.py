@@ -23,6 +23,7 @@ from segmentry.skills.reading.delimited import open_delimited
 from segmentry.skills.reading.layout import Raw, check_width
 from segmentry.skills.reading.table import MAX_PACKING_RATIO, MAX_UNPACKED_BYTES, Hints, Table
 from segmentry.skills.reading.workbook import open_workbook
+from segmentry.skills.stores import downloaded
 
 DATA_SUFFIXES = {".csv", ".tsv", ".parquet", ".pq", ".jsonl", ".ndjson", ".gz", ".xlsx"}
 DATA_SUFFIXES |= {".bz2", ".xz", ".sav", ".zsav", ".dta"}
@@ -34,13 +35,9 @@ UNPACKERS: dict[bytes, Callable[[Path], Any]] = {
 }
 
 
-def is_url(source: str) -> bool:
-    return re.match(r"[a-zA-Z][\w+]+://", source) is not None
-
-
 def files_of(source: str) -> list[Path]:
     """The files of a path, a folder or a glob, in a fixed order."""
-    path = Path(source).expanduser()
+    path = downloaded(source)
     if path.is_dir():
         found = [
             file

@@ -3,8 +3,9 @@
 from pathlib import Path
 from typing import Any
 
-from segmentry.skills.reading import sources, sql
+from segmentry.skills.reading import sql
 from segmentry.skills.reading.table import Table
+from segmentry.skills.stores import is_database
 
 README_CHARACTERS = 3_000
 SHAPE_ROWS = 200_000
@@ -41,7 +42,7 @@ def _rounded(value: float | None) -> float | None:
 
 def readme_beside(source: str) -> str:
     """The start of the README.md in the data's folder, or nothing."""
-    if sources.is_url(source):
+    if is_database(source):
         return ""
     path = Path(source).expanduser()
     readme = (path if path.is_dir() else path.parent) / "README.md"

@@ -10,7 +10,7 @@ from segmentry.skills.errors import InputError, nearest
 from segmentry.skills.frozen import Frozen
 from segmentry.skills.reading import sql
 from segmentry.skills.reading.choices import Blanks, ColumnType, DateOrder, DecimalMark
-from segmentry.skills.reading.related.web import Relation, Web
+from segmentry.skills.reading.web import Relation, Web
 
 # Limits stand well above real use; past them a file is refused before it can exhaust the machine.
 MAX_COLUMNS = 1_000  # the time to read grows with the square, and 5,000 take over 4 GB

@@ -24,6 +24,7 @@ from segmentry.skills.segmentation.runs.stored import StoredRun, open_run
 from segmentry.skills.segmentation.settings import FitSettings, Parameters, Tunable
 from segmentry.skills.segmentation.wishes.read import Reader, exactly, read_settings
 from segmentry.skills.storage.folder import LATEST, RESULT, find_run
+from segmentry.skills.stores import shown
 
 Given = TypeVar("Given", bound=FitSettings)
 RETURNING = 0.2  # of the entities: with fewer, their old segments say little of the new ones
@@ -88,7 +89,7 @@ class Precedent:
         self.settings = settings
         if folder and not (folder / RESULT).exists():
             raise InputError(
-                f"This run continues {folder}, which is gone. Restore it, or run again."
+                f"This run continues {shown(folder)}, which is gone. Restore it, or run again."
             )
         if folder:
             self._run, self._decisions = _opened(folder, (folder / RESULT).stat().st_mtime_ns)
@@ -265,4 +266,4 @@ class Precedent:
         ]
         if rows <= (1 - MATERIAL_TURNOVER) * (used := run.result["input"]["rows_used"]):
             others.append(f"The rows fell from {used:,} to {rows:,}: is the export whole?")
-        return compare(segments, before, by_old_model, names, old_names, str(run.folder), others)
+        return compare(segments, before, by_old_model, names, old_names, shown(run.folder), others)

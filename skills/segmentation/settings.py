@@ -11,6 +11,8 @@ from segmentry.skills.errors import InputError
 from segmentry.skills.frozen import Frozen
 from segmentry.skills.options import Memory, Names, Options, Reading, Text, group_of, option
 from segmentry.skills.segmentation.choices import K_RANGE, MAX_K, Algorithm
+from segmentry.skills.stores import is_database
+from segmentry.skills.urls import public
 
 RELAXED_VIF = 15.0
 # A new value of one of a set replaces last time's of all.
@@ -31,9 +33,10 @@ class Dated(Reading):
     @field_validator("related")
     @classmethod
     def _are_no_databases(cls, entries: list[str]) -> list[str]:
-        if any("://" in entry for entry in entries):
+        if any(is_database(entry) or public(entry) != entry for entry in entries):
             raise ValueError(
-                "--related takes no URL. For the data's database, give a table's name."
+                "--related takes no database URL and no secret. For the data's database, give a "
+                "table's name."
             )
         return entries
 

@@ -5,9 +5,9 @@ from typing import Any
 import pandas as pd
 import sqlalchemy as sa
 
-from segmentry.skills.errors import InputError, listing
 from segmentry.skills.reading.database import connected
-from segmentry.skills.reading.fetch import ROWS_PER_TRIP
+from segmentry.skills.storage.history import Snapshot, record, tables_of
+from segmentry.skills.storage.tables import insert, our_table
 
 ASSIGNMENT_TYPES: dict[str, Any] = {
     "entity": sa.Text,
@@ -18,37 +18,39 @@ ASSIGNMENT_TYPES: dict[str, Any] = {
 }
 
 
-def check_target(url: str, password: str | None, table: str) -> None:
-    """Refuse early a table that `write_assignments` would refuse."""
+def check_targets(url: str, password: str | None, table: str | None, history: str | None) -> None:
+    """Refuse early what `write_tables` would refuse."""
     with connected(url, password) as connection:
-        _target(connection, table)
+        if table:
+            our_table(connection, table, ASSIGNMENT_TYPES, "--write-table")
+        if history:
+            tables_of(connection, history)
 
 
-def _target(connection: sa.Connection, table: str) -> sa.Table:
-    schema, _, name = table.rpartition(".")
-    catalogue = sa.inspect(connection)
-    if catalogue.has_table(name, schema or None):
-        found = [column["name"] for column in catalogue.get_columns(name, schema or None)]
-        if set(found) != set(ASSIGNMENT_TYPES):
-            raise InputError(
-                f"The table {table!r} holds something other than assignments ({listing(found)}), "
-                "and will not be replaced. Give --write-table a new name."
-            )
-    columns = (sa.Column(column, kind) for column, kind in ASSIGNMENT_TYPES.items())
-    return sa.Table(name, sa.MetaData(), *columns, schema=schema or None)
+def write_tables(
+    url: str,
+    password: str | None,
+    assignments: pd.DataFrame,
+    table: str | None,
+    snapshot: Snapshot | None = None,
+) -> str | None:
+    """Replace the table's rows and add to the history, in one transaction.
 
-
-def write_assignments(
-    url: str, password: str | None, table: str, assignments: pd.DataFrame
-) -> None:
-    """Replace the table's rows in one transaction. Its grants, indexes and views stay."""
+    Grants, indexes and views stay. Return a warning if the history is newer, and so was left.
+    """
     with connected(url, password) as connection:
         if connection.dialect.name == "sqlite":
             connection.exec_driver_sql("BEGIN IMMEDIATE")  # its driver would commit the CREATE
-        target = _target(connection, table)
-        target.create(connection, checkfirst=True)
-        connection.execute(target.delete().where(sa.true()))  # BigQuery wants a WHERE
-        for start in range(0, len(assignments), ROWS_PER_TRIP):
-            batch = assignments[start : start + ROWS_PER_TRIP].astype(object)
-            connection.execute(target.insert(), batch.where(batch.notna(), None).to_dict("records"))
+        newer = record(connection, snapshot, assignments) if snapshot else None
+        if table:
+            target = our_table(connection, table, ASSIGNMENT_TYPES, "--write-table")
+            target.create(connection, checkfirst=True)
+            connection.execute(target.delete().where(sa.true()))  # BigQuery wants a WHERE
+            insert(connection, target, assignments)
         connection.commit()
+    if snapshot and newer:
+        return (
+            f"--history-table was left as it was: it runs to {newer}, and this data to "
+            f"{snapshot.as_of}."
+        )
+    return None

@@ -1,9 +1,9 @@
-"""A run's folder appears whole, or is plainly unfinished."""
+"""A run's folder appears whole, or is plainly unfinished, on a disk or in a bucket."""
 
 import os
 import secrets
 import shutil
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
@@ -12,16 +12,17 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from segmentry.skills.errors import InputError
+from segmentry.skills.storage import bucket
+from segmentry.skills.storage.bucket import LATEST, UNFINISHED
 from segmentry.skills.storage.files import read_json
+from segmentry.skills.stores import place, shown, url_of
 
-UNFINISHED = "UNFINISHED"  # present, and locked, while a run writes to the folder
-LATEST = "latest"
 RESULT = "result.json"
 _STAGING = ".staging"
 
 
 def new_folder(outputs: str, prefix: str = "run") -> Path:
-    return Path(outputs) / f"{prefix}-{datetime.now():%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
+    return place(outputs) / f"{prefix}-{datetime.now():%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
 
 
 def status_of(folder: Path) -> str | None:
@@ -32,6 +33,8 @@ def status_of(folder: Path) -> str | None:
 
 def require_free(folder: Path) -> None:
     """Refuse a folder that holds anything but the remains of an interrupted run."""
+    if url_of(folder):
+        return  # its claim will tell
     status = status_of(folder)
     if (folder / UNFINISHED).exists() and status in (None, "pending"):
         return
@@ -44,9 +47,12 @@ def require_free(folder: Path) -> None:
 
 @contextmanager
 def claimed(folder: Path, reopen: bool = False) -> Iterator[None]:
-    """Hold a folder for one run. If that run delivers nothing, leave nothing."""
+    """Hold a folder for one run. If that run delivers nothing, leave nothing.
+
+    On a disk, `UNFINISHED` is present and locked meanwhile.
+    """
     if not reopen:
-        require_free(folder)
+        (bucket.claim if url_of(folder) else require_free)(folder)
     existed = folder.exists()
     lock = FileLock(folder / UNFINISHED, timeout=0)
     try:
@@ -65,18 +71,24 @@ def claimed(folder: Path, reopen: bool = False) -> Iterator[None]:
         shutil.rmtree(folder / _STAGING, ignore_errors=True)
         (folder / UNFINISHED).unlink(missing_ok=True)
         lock.release()
+        bucket.release(folder)
         if not existed and not any(folder.iterdir()):
             folder.rmdir()
 
 
 @contextmanager
-def staged(folder: Path, last: str = RESULT) -> Iterator[Path]:
-    """Yield a place to write; then move its files in, ending with the one that marks them whole."""
+def staged(folder: Path, last: str = RESULT, gone: Collection[str] = ()) -> Iterator[Path]:
+    """Yield a place to write; then move its files in, ending with the one that marks them whole.
+
+    The files named in `gone` are then deleted.
+    """
     staging = folder / _STAGING
     shutil.rmtree(staging, ignore_errors=True)
     staging.mkdir(parents=True)
     yield staging
     files = sorted((p for p in staging.rglob("*") if p.is_file()), key=lambda p: p.name == last)
+    if url_of(folder):
+        bucket.publish(folder, staging, files, gone)
     for path in files:
         with path.open("r+b") as stream:
             os.fsync(stream.fileno())
@@ -85,22 +97,31 @@ def staged(folder: Path, last: str = RESULT) -> Iterator[Path]:
         target.parent.mkdir(parents=True, exist_ok=True)
         path.replace(target)
     shutil.rmtree(staging)
+    for name in gone:
+        (folder / name).unlink(missing_ok=True)
 
 
 def later_run(folder: Path, started: str) -> dict[str, Any] | None:
     """The result of `latest`, beside the folder, if that run started after this time."""
-    pointer = folder.resolve().parent / LATEST
-    result = read_json(pointer / RESULT) if status_of(pointer) else None
+    pointer: Path | None = folder.resolve().parent / LATEST
+    if url_of(folder) and (pointer := bucket.latest_in(folder.parent)):
+        if pointer == folder:
+            return None
+        bucket.fetch(pointer)
+    result = read_json(pointer / RESULT) if pointer and status_of(pointer) else None
     return result if result and result["started"] > started else None
 
 
 def point_latest(folder: Path) -> None:
     """Point `latest`, beside the folder, at it; unless it names a run that started later."""
     folder = folder.resolve()
-    pointer = folder.parent / LATEST
+    pointer, started = folder.parent / LATEST, read_json(folder / RESULT)["started"]
+    if url_of(folder):
+        bucket.point_latest(folder, started)
+        return
     if pointer.exists() and not pointer.is_symlink():
         return  # the user's own
-    if later_run(folder, read_json(folder / RESULT)["started"]):
+    if later_run(folder, started):
         return
     link = folder.parent / f".{LATEST}-{secrets.token_hex(4)}"
     link.symlink_to(folder.name, target_is_directory=True)
@@ -108,7 +129,23 @@ def point_latest(folder: Path) -> None:
 
 
 def find_run(name: str, *homes: Path) -> Path | None:
-    """A run's folder, from its path or from its name in one of `homes`."""
-    places = [home / name for home in homes]
-    places.insert(len(places) if name == LATEST else 0, Path(name).expanduser())
-    return next((place.resolve() for place in places if place.is_dir()), None)
+    """A run's folder on this disk, from its path or URL, or from its name in one of `homes`."""
+    places = [home / name for home in homes if "://" not in name]
+    places.insert(len(places) if name == LATEST else 0, place(name))
+    return next(filter(None, map(_found, places)), None)
+
+
+def _found(path: Path) -> Path | None:
+    named = path.is_symlink()
+    if url_of(path):
+        pointed = bucket.latest_in(path.parent) if path.name == LATEST else None
+        if bucket.fetch(pointed or path):
+            return pointed or path
+        named = pointed is not None
+    elif path.is_dir():
+        return path.resolve()
+    if named:
+        raise InputError(
+            f"{shown(path)} names a run that is gone. Restore it, or delete that pointer."
+        )
+    return None

@@ -7,10 +7,11 @@ from pydantic import Field
 from segmentry.skills.errors import listing
 from segmentry.skills.frozen import Frozen
 from segmentry.skills.reading import sources, sql
-from segmentry.skills.reading.related.web import OWNER
 from segmentry.skills.reading.summary import distributions, readme_beside
 from segmentry.skills.reading.table import Table
+from segmentry.skills.reading.web import OWNER
 from segmentry.skills.segmentation.fit.features import read_source, require_usable
+from segmentry.skills.stores import is_database
 from segmentry.skills.words import joined
 from segmentry.tasks.access import password_for
 from segmentry.tasks.agent import Desk, agent
@@ -49,7 +50,7 @@ def schema_for_model(table: Table, summary: dict[str, dict[str, Any]]) -> list[d
 @agent(
     "DatasetExaminer",
     "Reading the data",
-    reusable=lambda run: not sources.is_url(str(run.settings.data)),
+    reusable=lambda run: not is_database(str(run.settings.data)),
 )
 def examine_dataset(desk: Desk, intent: Intent) -> DatasetProfile:
     settings, precedent = desk.settings, precedent_of(desk.run)
@@ -57,8 +58,8 @@ def examine_dataset(desk: Desk, intent: Intent) -> DatasetProfile:
         with tracking("Reading the data", db):
             table = read_source(db, precedent, desk.folder, password_for(settings))
         summary = distributions(db, table)
-        is_database = sources.is_url(str(settings.data))
-        fingerprint = sources.fingerprint_rows(db, table) if is_database else desk.run.fingerprint
+        from_database = is_database(str(settings.data))
+        fingerprint = sources.fingerprint_rows(db, table) if from_database else desk.run.fingerprint
     require_usable(table)
     readme = readme_beside(str(settings.data))
     evidence = {

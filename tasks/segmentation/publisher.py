@@ -24,6 +24,7 @@ from segmentry.skills.segmentation.scoring.members import MEMBERS, members_of
 from segmentry.skills.segmentation.scoring.score import assignments_of
 from segmentry.skills.storage.files import read_json, write_assignments, write_csv, write_json
 from segmentry.skills.storage.folder import RESULT, staged
+from segmentry.skills.stores import shown
 from segmentry.tasks.agent import Run
 from segmentry.tasks.decide import Call, Ruling, usage
 from segmentry.tasks.message import Message
@@ -48,7 +49,7 @@ REVIEW = "review.json"
 class Journal(Frozen):
     """A pending run's review.json: what `segmentry review` needs to go on."""
 
-    previous: Path | None
+    previous: str | None  # a path or a URL
     groundwork: list[Groundwork]
     attempts: list[Attempt]
     messages: list[Message]
@@ -161,7 +162,7 @@ def write_run(run: Run, result: RunResult) -> dict[str, Chart]:
         result.outcome.expected if result.outcome else None,
     )
     members = members_of(assignments, plan, table, plan.as_of, precedent_of(run).segments, expected)
-    with staged(folder) as place:
+    with staged(folder, gone=() if result.status == "pending" else (REVIEW, PAST, LATER)) as place:
         shutil.copyfile(candidate.features.path, place / "features.parquet")
         write_assignments(place, assignments)
         write_csv(place / MEMBERS, members)
@@ -183,16 +184,13 @@ def write_run(run: Run, result: RunResult) -> dict[str, Chart]:
             for name in candidate.features.periods:
                 shutil.copyfile(candidate.features.path.with_name(name), place / name)
         write_json(place / RESULT, result.model_dump(mode="json", exclude={"folder"}))
-    if result.status != "pending":
-        for name in (REVIEW, PAST, LATER):
-            (folder / name).unlink(missing_ok=True)
     return charts
 
 
 def _journal(run: Run) -> Journal:
     records = run.workspace.records
     return Journal(
-        previous=run.previous,
+        previous=shown(run.previous) if run.previous else None,
         groundwork=records(Groundwork)[-1:],
         attempts=records(Attempt),
         messages=records(Message),

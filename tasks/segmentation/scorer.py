@@ -12,7 +12,8 @@ from segmentry.skills.segmentation.scoring.members import MEMBERS
 from segmentry.skills.segmentation.scoring.score import Scored, score_source
 from segmentry.skills.storage.files import write_assignments, write_csv, write_json
 from segmentry.skills.storage.folder import LATEST, claimed, find_run, staged
-from segmentry.tasks.access import check_write_back, password_for, write_back
+from segmentry.skills.stores import place, shown
+from segmentry.tasks.access import check_write_back, password_for, require_date, write_back
 from segmentry.tasks.segmentation.dask import runner_for
 from segmentry.tasks.settings import ScoreSettings
 from segmentry.tasks.workspace import plain_disk_errors, work_root
@@ -21,7 +22,7 @@ DRIFT = "drift.json"
 
 
 def run_to_score_with(settings: ScoreSettings) -> StoredRun:
-    folder = find_run(settings.run, Path(settings.outputs))
+    folder = find_run(settings.run, place(settings.outputs))
     if folder is None and settings.run == LATEST:
         raise InputError(
             f"No run in {settings.outputs} is approved yet. Approve one, or set --outputs."
@@ -41,20 +42,23 @@ def score_data(settings: ScoreSettings, fitted: StoredRun, folder: Path | None) 
         with claimed(folder or work / "out"), sql.connect(work, settings.memory_limit) as db:
             runner = partial(runner_for, settings, folder=work)
             scored = score_source(db, fitted, settings, work, password_for(settings), runner)
+            require_date(settings, scored.as_of)
             if folder:
                 _write(scored, fitted, folder)
-    if settings.write_table and scored.unsound:
-        kept = f" The assignments are in {folder}." if folder else ""
-        raise InputError(f"--write-table was left as it was. {scored.unsound}{kept}")
-    write_back(settings, scored.assignments)
-    return replace(scored, folder=folder)
+    if settings.tables and scored.unsound:
+        kept = f" The assignments are in {shown(folder)}." if folder else ""
+        raise InputError(f"{settings.tables} was left as it was. {scored.unsound}{kept}")
+    left = write_back(settings, scored.assignments, scored.as_of, fitted.folder.name)
+    return replace(scored, folder=folder, warnings=[*scored.warnings, *filter(None, [left])])
 
 
 def _write(scored: Scored, fitted: StoredRun, folder: Path) -> None:
     account = {
         key: getattr(scored, key) for key in ("rows_read", "rows_used", "set_aside", "warnings")
     }
-    with staged(folder, last=DRIFT) as place:
-        write_assignments(place, scored.assignments)
-        write_csv(place / MEMBERS, scored.members)
-        write_json(place / DRIFT, scored.drift.model_dump() | {"run": fitted.folder} | account)
+    with staged(folder, last=DRIFT) as staging:
+        write_assignments(staging, scored.assignments)
+        write_csv(staging / MEMBERS, scored.members)
+        write_json(
+            staging / DRIFT, scored.drift.model_dump() | {"run": shown(fitted.folder)} | account
+        )

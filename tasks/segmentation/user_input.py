@@ -15,7 +15,7 @@ class Intent(Result):
 
 
 @agent("UserInput", "Noting what you asked for")
-def collect_intent(desk: Desk) -> Intent:
+def collect_intent(desk: Desk, warnings: list[str]) -> Intent:
     settings = desk.settings
     if settings.data is None:
         raise UnclearInput("No data was given. Set 'data' to a file, a folder or a URL.", "data")
@@ -34,6 +34,7 @@ def collect_intent(desk: Desk) -> Intent:
         message=Message(
             what_was_done=f"Segmenting {settings.entity or 'the entities in the data'}{goal}.",
             doubts=doubts,
+            issues=warnings,
             metrics={"n_clusters_requested": settings.k, "must_have_clusters": settings.must_have},
             decided_by="user",
         ),

@@ -8,6 +8,7 @@ from pydantic import ConfigDict, field_validator, model_validator
 from segmentry.skills.display.forms import lay_out, require_unless
 from segmentry.skills.microscopy.images.choices import Method, Polarity
 from segmentry.skills.options import Names, Options, Reading, Text, option
+from segmentry.skills.stores import is_store
 from segmentry.tasks.options import LanguageModel, Places
 
 BOX = r"(\d+)[, ]+(\d+)[, ]+(\d+)[, ]+(\d+)"
@@ -101,3 +102,12 @@ class AskSettings(LanguageModel, _Microscopy, _Request):
     """The settings of a request to a team."""
 
     model_config = ConfigDict(json_schema_extra=_lay_out)
+
+    @field_validator("data", "out", "outputs", "run")
+    @classmethod
+    def _is_in_no_bucket(cls, name: str | None) -> str | None:
+        if is_store(name):
+            raise ValueError(
+                f"Only run, score, review and export take a URL such as {name}. Give a path."
+            )
+        return name

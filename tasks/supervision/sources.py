@@ -8,6 +8,7 @@ from segmentry.skills.options import Reading
 from segmentry.skills.reading import sources
 from segmentry.skills.segmentation.runs.stored import StoredRun, open_run
 from segmentry.skills.storage.folder import find_run
+from segmentry.skills.stores import is_database
 from segmentry.skills.team.analysis.finding import origin_of
 from segmentry.tasks.supervision.settings import AskSettings
 from segmentry.tasks.supervision.thread import Thread
@@ -35,7 +36,7 @@ def _anchored(name: str, value: Any) -> Any:
         return [_anchored(name, item) for item in value]
     if isinstance(value, str) and value.startswith("sqlite:///"):
         return f"sqlite:///{Path(value.removeprefix('sqlite:///')).absolute()}"
-    is_path = name in PATHS and not sources.is_url(value)
+    is_path = name in PATHS and not is_database(value)
     return str(Path(value).expanduser().absolute()) if is_path else value
 
 
@@ -67,7 +68,7 @@ def continuing(settings: AskSettings, thread: Thread) -> tuple[AskSettings, Thre
 
 def _stamp(given: dict[str, Any]) -> str:
     data = given.get("data")
-    is_there = data and not sources.is_url(data) and not Path(data).is_dir()
+    is_there = data and not is_database(data) and not Path(data).is_dir()
     files = [path.stat() for path in sources.files_of(data)] if data and is_there else []
     reading = {name: value for name, value in sorted(given.items()) if name in READING | {"db"}}
     return digest(reading, [(file.st_size, file.st_mtime_ns) for file in files])

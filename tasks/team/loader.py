@@ -7,8 +7,8 @@ from typing import Literal
 from segmentry.skills.errors import InputError, NotUnderstood, listing
 from segmentry.skills.frozen import Frozen
 from segmentry.skills.reading import sql
-from segmentry.skills.reading.sources import is_url
 from segmentry.skills.reading.table import Hints
+from segmentry.skills.stores import is_database
 from segmentry.skills.team.analysis import finding
 from segmentry.skills.team.analysis.display import preview, size_of
 from segmentry.skills.team.analysis.labelling import with_segments
@@ -130,11 +130,11 @@ def _read(desk: Desk, order: Load, slots: Slots) -> tuple[Sheet, str, list[str]]
         return with_segments(box, entities, run.folder, "entity"), "the run's features", []
     source = str(source)
     hints = settings.hints() if source == settings.data else Hints(table=order.table)
-    name = table_name(order.table or (settings.table or "query" if is_url(source) else source))
+    name = table_name(order.table or (settings.table or "query" if is_database(source) else source))
     with sql.connect(desk.folder, settings.memory_limit) as db:
         sheet, table = load_sheet(db, source, hints, name, desk.folder, password_for(settings))
     sheet, notes = sheet.but(origin=finding.origin_of(source)), list(table.warnings)
     if run and not order.aside and (entity := run.plan.roles.entity) in sheet.names:
         sheet = with_segments(box, sheet, run.folder, entity)
         notes.append(f"The run's segments were added, by {entity}.")
-    return sheet, f"the table {name}" if is_url(source) else Path(source).name, notes
+    return sheet, f"the table {name}" if is_database(source) else Path(source).name, notes

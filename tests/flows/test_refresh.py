@@ -10,7 +10,8 @@ import pytest
 import segmentry
 from benchmarks.cases import SHORT, SURVEYS, TABLES
 from segmentry import InputError
-from segmentry.flows.score import DRIFT_EVENT, score
+from segmentry.flows.events import DRIFT
+from segmentry.flows.score import score
 from segmentry.skills.segmentation.choices import Algorithm
 from segmentry.skills.segmentation.simulate import Kind, simulate_log
 from segmentry.tasks.settings import ScoreSettings
@@ -60,7 +61,7 @@ def test_drift_is_written_shown_and_announced(shop_run, strangers, client, tmp_p
         artifact.key == "drift" and "Drift:" in artifact.data
         for artifact in client.read_artifacts(sort="CREATED_DESC")
     )
-    wanted = {"filter": {"event": {"name": [DRIFT_EVENT]}}}
+    wanted = {"filter": {"event": {"name": [DRIFT]}}}
     events = until(lambda: client._client.post("/events/filter", json=wanted).json()["events"])
     assert events[0]["payload"]["summary"] == drift["summary"]
 

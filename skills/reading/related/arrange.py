@@ -8,9 +8,9 @@ from segmentry.skills.errors import InputError, UnclearInput, listing
 from segmentry.skills.reading import amounts, names
 from segmentry.skills.reading.keys import find_entity, names_an_entity
 from segmentry.skills.reading.related.joins import BY_VALUES, DOUBTFUL, Join, Joiner, is_own_key
-from segmentry.skills.reading.related.web import STATIC, Kind, Member, Web
 from segmentry.skills.reading.roles import NONE, Choices
 from segmentry.skills.reading.table import Table
+from segmentry.skills.reading.web import STATIC, Kind, Member, Web
 
 MAX_HOPS = 3
 NEARLY = 0.9  # of rows, for a key with a few duplicates; and of entities, for their own table

@@ -11,8 +11,9 @@ from typing import Any
 from segmentry.skills.errors import InputError, NoRows, UnclearInput, listing, nearest
 from segmentry.skills.reading import sources, sql
 from segmentry.skills.reading.read import read_table
-from segmentry.skills.reading.related.web import Member
 from segmentry.skills.reading.table import Column, Hints, Table
+from segmentry.skills.reading.web import Member
+from segmentry.skills.stores import downloaded, is_database
 
 ALL, NONE = "all", "none"
 MAX_TABLES = 40
@@ -39,7 +40,7 @@ class Catalogue:
     warnings: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        in_database = sources.is_url(self.data)
+        in_database = is_database(self.data)
         self.given = (
             (self.hints.table or "query").rpartition(".")[2] if in_database else _stem(self.data)
         )
@@ -72,6 +73,8 @@ class Catalogue:
             except NoRows:
                 self.warnings.append(f"The table {name!r} has no rows, and was not used.")
                 continue
+            if table.names == ["as_of"]:
+                continue  # beside a history of ours
             if set(table.names) >= _OURS:
                 self.warnings.append(f"The table {name!r} holds segments, and was not used.")
             else:
@@ -122,13 +125,13 @@ def places_of(
     if not wanted:
         return
     known: dict[str, str] = {}
-    if sources.is_url(data):
+    if is_database(data):
         from segmentry.skills.reading.database import tables_beside
 
         known = {name.casefold(): name for name in tables_beside(data, password, table)}
-    own = set() if sources.is_url(data) else {path.resolve() for path in sources.files_of(data)}
+    own = set() if is_database(data) else {path.resolve() for path in sources.files_of(data)}
     for entry in wanted:
-        path, schema = Path(entry).expanduser(), (table or "").rpartition(".")[0]
+        path, schema = downloaded(entry), (table or "").rpartition(".")[0]
         name = known.get(entry.casefold()) or known.get(f"{schema}.{entry}".casefold())
         if known and (name or entry == ALL):
             for each in [name] if name else known.values():

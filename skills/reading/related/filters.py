@@ -8,8 +8,8 @@ from sqlglot import exp
 from segmentry.skills.errors import InputError, nearest
 from segmentry.skills.reading import names, sql
 from segmentry.skills.reading.expressions import checked, columns_in, written
-from segmentry.skills.reading.related.web import STATIC, Web
 from segmentry.skills.reading.table import Table
+from segmentry.skills.reading.web import STATIC, Web
 from segmentry.skills.words import singular, vocabulary, words
 
 LEVELS = 1_000  # a column with more is not searched for a constraint's words

@@ -3,15 +3,15 @@
 from collections.abc import Mapping, Sequence
 
 from segmentry.skills.errors import InputError, listing, nearest
-from segmentry.skills.reading import sources
 from segmentry.skills.reading.choices import ColumnType
 from segmentry.skills.reading.related import filters, joins
 from segmentry.skills.reading.related.arrange import Arranger
 from segmentry.skills.reading.related.catalogue import NONE, Catalogue
 from segmentry.skills.reading.related.weave import Weaver
-from segmentry.skills.reading.related.web import Member, Web
 from segmentry.skills.reading.roles import Choices, require_readable
 from segmentry.skills.reading.table import Table
+from segmentry.skills.reading.web import Member, Web
+from segmentry.skills.stores import is_database
 
 
 def read_related(
@@ -77,7 +77,7 @@ def _alone(name: str, table: Table) -> Web:
 
 
 def _declared(catalogue: Catalogue, tables: Mapping[str, Table]) -> list[joins.Join]:
-    if not sources.is_url(catalogue.data):
+    if not is_database(catalogue.data):
         return []
     from segmentry.skills.reading.database import foreign_keys
 

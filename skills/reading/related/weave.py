@@ -8,8 +8,8 @@ from segmentry.skills.reading import names, sql
 from segmentry.skills.reading.columns import summarise, type_of
 from segmentry.skills.reading.expressions import tried
 from segmentry.skills.reading.related.joins import key_sql
-from segmentry.skills.reading.related.web import OWNER, STATIC, Member, Relation, Web, key_name
 from segmentry.skills.reading.table import Column, Table
+from segmentry.skills.reading.web import OWNER, STATIC, Member, Relation, Web, key_name
 
 UNMET, BLANK = "not meeting --where", "a blank in --where"
 

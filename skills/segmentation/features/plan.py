@@ -10,8 +10,8 @@ from pydantic import model_validator
 from segmentry.skills.errors import InputError, listing
 from segmentry.skills.frozen import Frozen
 from segmentry.skills.reading.choices import ColumnType, DateOrder, DecimalMark
-from segmentry.skills.reading.related.web import Web
 from segmentry.skills.reading.roles import Roles
+from segmentry.skills.reading.web import Web
 from segmentry.skills.segmentation.features.statistics import (
     COLUMN,
     DESCRIBES,
@@ -156,7 +156,7 @@ class Plan(Frozen):
     def only(self, names: Collection[str]) -> "Plan":
         """The part of the plan that builds these features, which may need fewer columns."""
         features = [feature for feature in self.features if feature.name in names]
-        read = {column for feature in features for column in (feature.column, *feature.reads)}
+        read = {c for feature in features for c in (feature.column, *feature.reads) if c}
         used = {MAIN, *(feature.source for feature in features)}
         used |= {m.name for m in self.web.sides if m.kind == "entities"} if self.web else set()
         sources, roles = {}, self.roles

@@ -5,9 +5,9 @@ from datetime import datetime
 
 from segmentry.skills.reading import sql
 from segmentry.skills.reading.amounts import likeliest_value
-from segmentry.skills.reading.related.web import OWNER, STATIC, Web
 from segmentry.skills.reading.roles import MIN_FILLED, Roles
 from segmentry.skills.reading.table import Table
+from segmentry.skills.reading.web import OWNER, STATIC, Web
 from segmentry.skills.segmentation.features.plan import Feature
 from segmentry.skills.segmentation.features.statistics import DESCRIBES, MIX, MIX_BY_VALUE, TIMING
 from segmentry.skills.words import plural, singular, spoken

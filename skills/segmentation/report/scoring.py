@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from segmentry.skills.display.markdown import bullets, escape, paragraphs, table
 from segmentry.skills.segmentation.runs.stored import StoredRun
 from segmentry.skills.segmentation.scoring.score import Scored
+from segmentry.skills.stores import shown
 from segmentry.skills.words import figure, percent
 
 SHOWN_SHIFTS = 10
@@ -18,9 +19,10 @@ def account_of(scored: Scored, fitted: StoredRun, database_table: str | None) ->
     also = f"to the table {database_table} and " if database_table else ""
     return [
         scored.drift.summary,
-        f"Scored {len(assignments):,} {fitted.result['entities']} with the run {fitted.folder}.",
+        f"Scored {len(assignments):,} {fitted.result['entities']} with the run "
+        f"{shown(fitted.folder)}.",
         f"Found: {found}.",
-        f"Wrote the assignments {also}to {scored.folder and scored.folder.absolute()}",
+        f"Wrote the assignments {also}to {scored.folder and shown(scored.folder.absolute())}",
     ]
 
 

@@ -155,7 +155,7 @@ def summary_markdown(
         f"![A map of the segments]({data_uri(charts['map'].png)})",
         _section("Notes", result.notes),
         _section("The run", _log_in_brief(log)),
-        f"The full report: {escape(result.folder / 'report.html')}",
+        f"The full report: {escape(result.location + '/report.html')}",
     )
 
 

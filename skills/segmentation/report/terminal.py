@@ -19,6 +19,7 @@ from segmentry.skills.segmentation.report.summary import (
 )
 from segmentry.skills.segmentation.runs.result import RunResult
 from segmentry.skills.segmentation.scoring.score import Scored
+from segmentry.skills.stores import shown
 from segmentry.skills.words import percent, sentence_case
 
 
@@ -55,7 +56,7 @@ def show_result(result: RunResult, problem: str = "") -> None:
     for warning in result.warnings:
         say(f"Warning: {warning}", "yellow", error=True)
     say(standing_of(result))
-    say(f"Report: {result.folder / 'report.html'}", "bold")
+    say(f"Report: {result.location}/report.html", "bold")
     if problem:
         say(problem, "red")
 
@@ -72,4 +73,4 @@ def show_scored(scored: Scored) -> None:
     for warning in scored.warnings:
         say(f"Warning: {warning}", "yellow", error=True)
     say(scored.drift.summary, "yellow" if scored.drift.drifted else "")
-    say(f"Assignments: {scored.folder}", "bold")
+    say(f"Assignments: {scored.folder and shown(scored.folder)}", "bold")

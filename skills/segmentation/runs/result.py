@@ -8,7 +8,7 @@ import pandas as pd
 
 from segmentry.skills.frozen import Frozen
 from segmentry.skills.reading.frames import own_ids, with_ids
-from segmentry.skills.reading.related.web import Relation
+from segmentry.skills.reading.web import Relation
 from segmentry.skills.segmentation.choices import Finder, Structure
 from segmentry.skills.segmentation.clustering.alternatives import Alternative
 from segmentry.skills.segmentation.clustering.lineage import Part
@@ -26,6 +26,7 @@ from segmentry.skills.segmentation.personas.persona import Persona
 from segmentry.skills.segmentation.personas.separability import Separability
 from segmentry.skills.segmentation.runs.changes import Changes
 from segmentry.skills.storage.files import read_json
+from segmentry.skills.stores import shown
 
 FORMAT_VERSION = 2
 Status = Literal["approved", "best_effort", "pending", "rejected"]
@@ -110,6 +111,11 @@ class RunResult(Frozen):
         roles = read_json(self.folder / "model/plan.json")["roles"]
         self._ids = own_ids(data, roles["entity"])
         return self
+
+    @property
+    def location(self) -> str:
+        """The folder's path or URL. For a bucket, `folder` is a copy that ends with the process."""
+        return shown(self.folder)
 
     @property
     def conduct(self) -> Conduct:

@@ -16,6 +16,7 @@ from segmentry.skills.segmentation.personas.persona import Persona
 from segmentry.skills.segmentation.runs.result import FORMAT_VERSION
 from segmentry.skills.storage.files import read_json
 from segmentry.skills.storage.folder import RESULT
+from segmentry.skills.stores import shown
 
 
 @dataclass(frozen=True)
@@ -44,20 +45,20 @@ class StoredRun:
 def open_run(folder: Path, statuses: tuple[str, ...] = ("approved", "best_effort")) -> StoredRun:
     if not (folder / RESULT).is_file():
         raise InputError(
-            f"{folder} is not a finished run: it has no {RESULT}. Give a run's folder."
+            f"{shown(folder)} is not a finished run: it has no {RESULT}. Give a run's folder."
         )
     try:
         result = read_json(folder / RESULT)
         if result["format_version"] > FORMAT_VERSION:
             raise InputError(
-                f"{folder} has format {result['format_version']}, and this Segmentry reads up to "
-                f"{FORMAT_VERSION}. Upgrade Segmentry."
+                f"{shown(folder)} has format {result['format_version']}, and this Segmentry reads "
+                f"up to {FORMAT_VERSION}. Upgrade Segmentry."
             )
         if result["status"] not in statuses:
             cure = "Give another run."
             if result["status"] == "pending":
-                cure = f"Finish it first: segmentry review {folder}"
-            raise InputError(f"{folder} is {result['status']}, not {statuses[0]}. {cure}")
+                cure = f"Finish it first: segmentry review {shown(folder)}"
+            raise InputError(f"{shown(folder)} is {result['status']}, not {statuses[0]}. {cure}")
         personas = read_json(folder / "personas.json")
         return StoredRun(
             folder=folder,
@@ -71,4 +72,6 @@ def open_run(folder: Path, statuses: tuple[str, ...] = ("approved", "best_effort
         raise
     except (OSError, ValueError, KeyError, TypeError) as error:
         cause = "a file has the wrong form" if isinstance(error, ValidationError) else repr(error)
-        raise InputError(f"{folder} is damaged ({cause}). Restore it from a copy.") from error
+        raise InputError(
+            f"{shown(folder)} is damaged ({cause}). Restore it from a copy."
+        ) from error

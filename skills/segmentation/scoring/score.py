@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 
 import pandas as pd
@@ -41,6 +42,7 @@ class Scored:
     unsound: str | None = None  # why these segments should replace no others
     folder: Path | None = None  # where it was written, if anywhere
     members: pd.DataFrame | None = None  # as members.csv
+    as_of: datetime | None = None
 
 
 def assignments_of(
@@ -150,6 +152,7 @@ def score_source(
         members=members_of(
             assignments, plan, built.features, built.as_of, run.segments, run.expected
         ),
+        as_of=built.as_of,
         drift=drift,
         warnings=warnings,
         unsound=unsound,

@@ -11,7 +11,8 @@ import pandas as pd
 
 from segmentry.skills.errors import InputError
 from segmentry.skills.reading.choices import MICROSCOPY_ENDING
-from segmentry.skills.reading.sources import DATA_SUFFIXES, is_url
+from segmentry.skills.reading.sources import DATA_SUFFIXES
+from segmentry.skills.stores import is_database
 
 _TABLE_ENDING = "csv|tsv|txt|parquet|pq|jsonl?|ndjson|xlsx?|xlsm|ods|gz|zip|bz2|xz|z?sav|dta"
 FILE = rf"(?:{_TABLE_ENDING}|pdf|{MICROSCOPY_ENDING})"
@@ -38,7 +39,7 @@ def paths_in(text: str, data: str | None = None) -> list[str]:
 
 
 def home_of(data: str | None) -> Path:
-    if data is None or is_url(data):
+    if data is None or is_database(data):
         return Path()
     return Path(data) if Path(data).is_dir() else Path(data).parent
 

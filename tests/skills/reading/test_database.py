@@ -11,7 +11,7 @@ import sqlalchemy as sa
 import segmentry
 from segmentry.skills.errors import InputError
 from segmentry.skills.reading.database import connected
-from segmentry.skills.storage.database import write_assignments
+from segmentry.skills.storage.database import write_tables
 from tests.support import PASSWORD, agreement, read
 
 ASSIGNED = pd.DataFrame(
@@ -76,12 +76,12 @@ def test_the_connection_itself_is_read_only(postgres):
 
 
 def test_a_failed_write_leaves_the_old_rows(url):
-    write_assignments(url, PASSWORD, "segments", ASSIGNED)
+    write_tables(url, PASSWORD, ASSIGNED, "segments")
     with pytest.raises(InputError):
-        write_assignments(url, PASSWORD, "segments", ASSIGNED.assign(outlier=[True, "perhaps"]))
+        write_tables(url, PASSWORD, ASSIGNED.assign(outlier=[True, "perhaps"]), "segments")
     assert rows_of(url, "segments").entity.tolist() == ["a", "b"]
     with pytest.raises(InputError, match="will not be replaced"):
-        write_assignments(url, PASSWORD, "Orders", ASSIGNED)
+        write_tables(url, PASSWORD, ASSIGNED, "Orders")
 
 
 def test_errors_name_their_cause_and_never_the_password(postgres, tmp_path):

@@ -1,0 +1,1 @@
+"""A fitted run as one SQL query, for a warehouse."""
