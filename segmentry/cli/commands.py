@@ -11,6 +11,7 @@ import typer
 from segmentry.cli.options import with_options
 from segmentry.skills.errors import InputError, require_extra
 from segmentry.skills.microscopy.images.choices import MicroStep
+from segmentry.skills.segmentation.choices import Dialect
 from segmentry.tasks.options import read_config
 from segmentry.tasks.settings import ScoreSettings, Settings
 from segmentry.tasks.supervision.settings import AskSettings
@@ -143,6 +144,35 @@ def score(
 
         with server.connected():
             show_scored(flow(settings))
+
+
+@app.command()
+def export(
+    run: Annotated[str, typer.Argument(help="A run's folder, or 'latest'.", show_default=False)],
+    dialect: Annotated[Dialect, typer.Option(help="The warehouse.", show_default=False)],
+    source: Annotated[
+        list[str],
+        typer.Option(metavar="[NAME=]TABLE", help="The raw table. Repeat it for related tables."),
+    ],
+    as_of: Annotated[
+        str | None, typer.Option(metavar="DATE", help="Default: where the table's dates end.")
+    ] = None,
+    entity_column: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The id, if the run numbered the rows.")
+    ] = None,
+    dbt: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Write it there as a dbt model.")
+    ] = None,
+    outputs: Annotated[str, typer.Option(metavar="DIR", help="Where 'latest' is.")] = "outputs",
+    storage_block: Annotated[str | None, BLOCK] = None,
+) -> None:
+    """Print one SELECT that gives each entity its segment inside a warehouse."""
+    from segmentry.cli.export import export_run
+    from segmentry.given import settings_for
+
+    given = {"run": run, "as_of": as_of, "outputs": outputs, "storage_block": storage_block}
+    with settings_for(ScoreSettings, "the warehouse", given) as settings:
+        export_run(settings, dialect, source, entity_column, dbt)
 
 
 @app.command()

@@ -95,9 +95,10 @@ class Roles(Frozen):
         """An id is text, and a whole number has no '.0'. With none, it is the user's row number."""
         if self.entity is None:
             return "(file_row_number + 1)::VARCHAR"
-        key = sql.name(self.entity) + "::HUGEINT::VARCHAR" * (
-            table.column(self.entity).min is not None
-        )
+        numbered = table.column(self.entity).min is not None
+        return self.somebody(sql.name(self.entity) + "::HUGEINT::VARCHAR" * numbered)
+
+    def somebody(self, key: str) -> str:
         return (
             f"CASE WHEN {key} NOT IN ({sql.texts(self.nobody)}) THEN {key} END"
             if self.nobody

@@ -90,6 +90,17 @@ class Web(Frozen):
         return [member for member in self.members if member.kind not in ("main", "lookup")]
 
     @property
+    def roster(self) -> str:
+        """The side whose entities count even with no event, if they meet the main table's filter.
+
+        They can meet a condition on themselves, but none on events.
+        """
+        name = next((member.name for member in self.sides if member.kind == "entities"), "")
+        homes = [m.name for m in self.members if m.kind in ("main", *STATIC) and m.name != name]
+        on_others = any(column in self.filtered for home in homes for column in self.columns(home))
+        return "" if on_others else name
+
+    @property
     def entity_column(self) -> str | None:
         table, column = self.entity or (self.given, "")
         return next(

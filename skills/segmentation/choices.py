@@ -8,3 +8,4 @@ Structure = Literal["natural", "reproducible", "constructive"]
 ClassifierModel = Literal["random_forest", "xgboost", "gradient_boosting", "logistic_regression"]
 K_RANGE = (3, 4, 5, 6, 7, 8, 10, 12, 15)
 MAX_K = 50
+Dialect = Literal["duckdb", "postgres", "snowflake", "bigquery", "databricks"]

@@ -41,13 +41,8 @@ class Weaver:
         joins = [self._relation(member) for member in web.members[1:]]
         told = [w for member in web.members for w in self.tables[member.name].warnings]
         told += [w for table in (main, *sides.values()) for w in table.warnings]
-        roster = next((member.name for member in web.sides if member.kind == "entities"), "")
-        if roster and web.main.where:
-            # Those who have no event can meet a condition on themselves, but none on events.
-            if set(web.filtered).isdisjoint(set(self._read_by_main()) - set(web.columns(roster))):
-                sides[roster] = sides[roster].but(kept=web.main.where)
-            else:
-                roster = ""
+        if roster := web.roster:
+            sides[roster] = sides[roster].but(kept=web.main.where or "true")
         return main.but(
             web=web,
             sides=sides,
@@ -57,10 +52,6 @@ class Weaver:
             source=main.source
             + f" ({web.main.name}, the entities' chief log)" * (web.main.name != web.given),
         )
-
-    def _read_by_main(self) -> list[str]:
-        homes = [m for m in self.web.members if m.kind in ("main", *STATIC)]
-        return [column for member in homes for column in self.web.columns(member.name)]
 
     def _woven(self, member: Member) -> Table:
         own, view = self.tables[member.name], self.web.rows(member.name, self.bases)

@@ -1,1 +1,1 @@
-"""A fitted run as one SQL query, for a warehouse."""
+"""A run as one SELECT, from a warehouse's raw tables to each entity's segment."""

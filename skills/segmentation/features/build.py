@@ -14,6 +14,7 @@ from segmentry.skills.segmentation.features.compile import (
     EVENTS,
     absent_value,
     events_sql,
+    everyone_in,
     feature_queries,
 )
 from segmentry.skills.segmentation.features.plan import ENTITY, MAIN, Plan
@@ -120,9 +121,7 @@ def _aggregated(
     if counts.keys() & {"no time", "older than the history used"} or all(
         f.row.per_level for f in plan.features
     ):
-        everyone = f"SELECT DISTINCT {ENTITY} FROM {events} WHERE aside IS DISTINCT FROM "
-        everyone += f"'after the as-of time' AND {ENTITY} IS NOT NULL"
-        features = features.reindex(db.execute(everyone).df()[ENTITY])
+        features = features.reindex(db.execute(everyone_in(events)).df()[ENTITY])
     return features, used, counts
 
 

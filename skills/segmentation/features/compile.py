@@ -1,6 +1,7 @@
 """Compile a feature plan to SQL over a relation of rows, through sqlglot trees."""
 
 from collections import defaultdict
+from collections.abc import Mapping
 from datetime import datetime
 from functools import cache
 
@@ -21,11 +22,24 @@ HOUR = "\thour"  # the levels of `peak_hour`; no user's column has a tab in its 
 OTHER = "\tother"  # stands for the levels that have no feature of their own
 
 
+# The days from {time} to {end}, its minute of the day and its weekday. The quickest in DuckDB.
+CLOCK = (
+    "(({end})::DATE - {time}::DATE)::INTEGER",
+    "((epoch_us({time}) // 60000000 + 288000000000) % 1440)::INTEGER",  # positive before 1970 too
+    "isodow({time})",
+)
+LATE = "after the as-of time"
+
+
 def events_sql(plan: Plan, table: Table, as_of: datetime | None) -> str:
     """Every row under the names that features use, with `aside`: why it is not used, or NULL."""
-    roles = plan.roles
-    cells = [f"{roles.entity_sql(table)} AS {ENTITY}"]
     end = f"{sql.text(as_of)}::TIMESTAMP"
+    return events_of(plan, table.relation, plan.roles.entity_sql(table), end, CLOCK)
+
+
+def events_of(plan: Plan, rows: str, entity: str, end: str, clock: tuple[str, str, str]) -> str:
+    roles = plan.roles
+    cells = [f"{entity} AS {ENTITY}"]
     for name, alias in _aliases(plan).items():
         cell = roles.cell_sql(name)
         if roles.event and plan.main.types[name] == "time":
@@ -34,41 +48,46 @@ def events_sql(plan: Plan, table: Table, as_of: datetime | None) -> str:
     cells += [f"{sql.name(name)} AS {alias}" for name, alias in _as_written(plan).items()]
     cells.append(f"{roles.value_sql} AS v")
     reasons = [f"WHEN {sql.name(roles.entity)} IS NULL THEN 'no entity'"] if roles.entity else []
-    reasons += [f"WHEN {roles.entity_sql(table)} IS NULL THEN 'a placeholder id'"] * bool(
-        roles.nobody
-    )
+    reasons += [f"WHEN {entity} IS NULL THEN 'a placeholder id'"] * bool(roles.nobody)
     if roles.since:
-        reasons.append(f"WHEN {sql.name(roles.since)} > {end} THEN 'after the as-of time'")
+        reasons.append(f"WHEN {sql.name(roles.since)} > {end} THEN '{LATE}'")
     if roles.time:
         time = sql.name(roles.time)
-        minutes = f"(epoch_us({time}) // 60000000 + 288000000000)"  # positive before 1970 too
-        cells += [
-            f"(({end})::DATE - {time}::DATE)::INTEGER AS ago",
-            f"({minutes} % 1440)::INTEGER AS minute_of_day",
-            f"isodow({time}) AS weekday",
-        ]
+        ago, minute, weekday = (each.format(time=time, end=end) for each in clock)
+        cells += [f"{ago} AS ago", f"{minute} AS minute_of_day", f"{weekday} AS weekday"]
         reasons += [
             f"WHEN {time} IS NULL THEN 'no time'",
-            f"WHEN {time} > {end} THEN 'after the as-of time'",
-            f"WHEN {time}::DATE < ({end})::DATE - {plan.horizon} THEN 'older than the history "
-            "used'",
+            f"WHEN {time} > {end} THEN '{LATE}'",
+            f"WHEN {ago} > {plan.horizon} THEN 'older than the history used'",
         ]
     else:
         cells.append("0 AS ago")
     aside = f"CASE {' '.join(reasons)} END" if reasons else "NULL::VARCHAR"
-    return f"(SELECT {', '.join(cells)}, {aside} AS aside FROM {table.relation})"
+    return f"(SELECT {', '.join(cells)}, {aside} AS aside FROM {rows})"
+
+
+def everyone_in(events: str) -> str:
+    """The entities that get a segment, even if none of their rows counts."""
+    known = f"{ENTITY} IS NOT NULL AND (aside IS NULL OR aside <> '{LATE}')"
+    return f"SELECT DISTINCT {ENTITY} FROM {events} WHERE {known}"
 
 
 def feature_queries(plan: Plan, as_of: datetime | None) -> list[str]:
     """Queries that each give some of the features, for every entity in the view `EVENTS`."""
+    end = f"{sql.text(as_of)}::TIMESTAMP"
+    trees = (Query(plan, end).select(features, *key) for key, features in passes(plan).items())
+    return [tree.sql(DIALECT, copy=False) for tree in trees]
+
+
+def passes(plan: Plan) -> dict[tuple[str | None, bool], list[Feature]]:
+    """The features by the column whose levels they run over, and whether rare levels are pooled."""
     groups: dict[tuple[str | None, bool], list[Feature]] = defaultdict(list)
     for feature in plan.features:
         by = (feature.column or HOUR) if feature.row.per_level else None
         # Of thousands of levels, only the counts of variety need each one apart.
         pooled = bool(by) and feature.level is not None and by not in plan.main.levels
         groups[by, pooled].append(feature)
-    trees = (_Query(plan, as_of).select(features, *key) for key, features in groups.items())
-    return [tree.sql(DIALECT, copy=False) for tree in trees]
+    return groups
 
 
 def absent_value(plan: Plan, feature: Feature) -> float | None:
@@ -97,14 +116,21 @@ def _parsed(template: str) -> exp.Expr:
     return sqlglot.parse_one(template, read=DIALECT)
 
 
-class _Query:
-    def __init__(self, plan: Plan, as_of: datetime | None) -> None:
-        self.plan, self.as_of, self.aliases = plan, as_of, _aliases(plan)
+class Query:
+    """One pass over the events. `end` is SQL for the as-of time."""
+
+    templates: Mapping[str, str] = AGGREGATES
+
+    def __init__(self, plan: Plan, end: str, events: str = EVENTS) -> None:
+        self.plan, self.end, self.events, self.aliases = plan, end, events, _aliases(plan)
         self.aggregates: dict[exp.Expr, str] = {}  # to their aliases, so that features share them
+
+    def formula(self, feature: Feature) -> str:
+        return feature.row.sql
 
     def select(self, features: list[Feature], by: str | None, pooled: bool) -> exp.Select:
         outer = [
-            exp.Cast(this=self._tree(f.row.sql, f), to=exp.DataType.build("DOUBLE")).as_(
+            exp.Cast(this=self._tree(self.formula(f), f), to=exp.DataType.build("DOUBLE")).as_(
                 f.name, quoted=True, copy=False
             )
             for f in features
@@ -114,8 +140,8 @@ class _Query:
             *([self._level(features, by, pooled).as_("level")] if by else []),
         ]
         inner = exp.select(*keys, *(tree.as_(alias) for tree, alias in self.aggregates.items()))
-        inner = inner.from_(EVENTS, copy=False).group_by(*"12"[: len(keys)], copy=False)
-        query = exp.select(ENTITY, *outer).from_(inner.subquery(copy=False), copy=False)
+        inner = inner.from_(self.events, copy=False).group_by(*"12"[: len(keys)], copy=False)
+        query = exp.select(ENTITY, *outer).from_(inner.subquery("t", copy=False), copy=False)
         return query.where("level IS NOT NULL", copy=False).group_by("1") if by else query
 
     def _level(self, features: list[Feature], by: str, pooled: bool) -> exp.Expr:
@@ -138,7 +164,7 @@ class _Query:
             "x": exp.column(self.aliases.get(feature.column or "", "v")),
             "level": feature.level,
             "window": feature.window or self.plan.horizon + 1,
-            "as_of": str(self.as_of),
+            "as_of": _parsed(self.end),
             "horizon": self.plan.horizon,
             "period": self.plan.period,
             "opens": 60 * opens,
@@ -164,8 +190,9 @@ class _Query:
                 )
             )
         else:
-            tree = self._tree(AGGREGATES[key.removeprefix("all_")], feature)
+            tree = self._tree(self.templates[key.removeprefix("all_")], feature)
         if feature.window and not key.startswith("all_"):  # quicker than FILTER
             argument = tree.expressions[0] if isinstance(tree, exp.Anonymous) else tree.this
+            argument = argument.expressions[0] if isinstance(argument, exp.Distinct) else argument
             argument.replace(exp.case().when(exp.column("ago") < feature.window, argument.copy()))
         return exp.column(self.aggregates.setdefault(tree, f"a{len(self.aggregates)}"))

@@ -84,6 +84,7 @@ class Source(Frozen):
     zeros: list[str] = []  # noqa: RUF012 (columns whose blanks are 0)
     dates: DateOrder | None = None
     decimal: DecimalMark | None = None
+    spelled: dict[str, str] = {}  # noqa: RUF012 (figures that no plain cast reads, and their form)
     # Of a related table. The main one's are the plan's own.
     roles: Roles | None = None
     earlier: int = 0  # days by which its history is longer

@@ -8,7 +8,7 @@ from datetime import datetime
 from segmentry.skills.errors import InputError
 from segmentry.skills.reading import amounts, sql
 from segmentry.skills.reading.orders import is_sitting, order_noun
-from segmentry.skills.reading.readings import CHOICE_SEPARATOR
+from segmentry.skills.reading.readings import CHOICE_SEPARATOR, ISO, PLAIN
 from segmentry.skills.reading.roles import Roles
 from segmentry.skills.reading.span import Span, span_of
 from segmentry.skills.reading.table import Column, Table
@@ -256,6 +256,11 @@ def _plan_of(
         },
         unused=[name for name in table.names if name not in types],
         zeros=[name for name in table.zeros if name in types],
+        spelled={
+            c.name: c.form
+            for c in table.of_type("number", "time")
+            if c.name in types and c.form not in (PLAIN.form, ISO.form)
+        },
         dates=table.dates,
         decimal=table.decimal,
     )

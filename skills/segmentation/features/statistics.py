@@ -152,7 +152,7 @@ STATISTICS: dict[str, Statistic] = {
     "is_level": Statistic("static_attributes", "{column}={level}", "{subject} is {level}", "flag", CATEGORIES, LEVEL, "(lower($max) = lower($level))::INTEGER"),
     "has_choice": Statistic("static_attributes", "{column}={level}", "{subject} includes {level}", "flag", CATEGORIES, LEVEL, "list_contains(string_split_regex(lower($max), ' *[,;|] *'), lower($level))::INTEGER"),
     "is_open": Statistic("static_attributes", "no_{column}", "no {subject}", "flag", CATEGORIES, COLUMN, "($max IS NULL)::INTEGER"),
-    "days_since": Statistic("static_attributes", "days_since_{column}", "days since {subject}", "number", NUMBERS, COLUMN, "date_diff('day', $max, $as_of::TIMESTAMP)"),
+    "days_since": Statistic("static_attributes", "days_since_{column}", "days since {subject}", "number", NUMBERS, COLUMN, "date_diff('day', $max, $as_of)"),
 
     "own": Statistic("own_aggregate", "{column}", "{subject}", "number", OWN, COLUMN, "$own", told=Told.FIRST),
     "own_total": Statistic("own_aggregate", "{column}", "{subject}", "number", OWN, COLUMN, "$own", when_absent="0", told=Told.FIRST),

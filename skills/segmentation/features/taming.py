@@ -23,6 +23,7 @@ ATTRIBUTE_RANGE = 4
 FLAG_UNIT = 0.8
 TAIL = 0.01  # a group smaller than this, far beyond the rest, is a few extremes and no segment
 SKEWED = 1.5
+SWEEPS = 8  # of Gauss-Seidel, towards a gap's conditional mean: alike for every entity
 Curve = Literal["none", "sqrt", "log", "asinh"]
 
 
@@ -151,7 +152,7 @@ class Space(Frozen):
         rows = np.flatnonzero(gaps.any(axis=1))
         part, open_cells = np.nan_to_num(points[rows]), gaps[rows]
         precision = np.linalg.inv(np.array(self.covariance))
-        for _ in range(8):  # Gauss-Seidel steps to the conditional mean, alike for every entity
+        for _ in range(SWEEPS):
             for column in np.flatnonzero(open_cells.any(axis=0)):
                 where = open_cells[:, column]
                 part[where, column] -= part[where] @ precision[column] / precision[column, column]

@@ -22,6 +22,7 @@ from segmentry.skills.segmentation.precedent import Precedent
 @dataclass(frozen=True)
 class Fitted:
     plan: Plan
+    features: pd.DataFrame
     fit: Fit
     assigned: pd.DataFrame
     verdict: Verdict
@@ -80,4 +81,5 @@ def fit_source(precedent: Precedent, folder: Path, password: str | None = None) 
     ]
     for found in goal.audit(plan, [profile.n_entities for profile in profiles.values()]):
         warnings = found + warnings
-    return Fitted(plan, fit, assigned, verdict, writer.write([], kept), warnings, conduct)
+    personas = writer.write([], kept)
+    return Fitted(plan, features, fit, assigned, verdict, personas, warnings, conduct)

@@ -126,7 +126,8 @@ def segments_sql(
         "-- Each persona's rule, over the table `features` (features.parquet).",
         f"-- Agreement with assignments.parquet: {(by_rule == segments.to_numpy()).mean():.1%} of "
         "entities.",
-        f"-- No rule picks {(by_rule == -2).mean():.1%}, who get NULL. `segmentry score` is exact.",
+        f"-- No rule picks {(by_rule == -2).mean():.1%}, who get NULL.",
+        "-- `segmentry export` writes a query that is exact, and reads the raw table.",
         "SELECT",
         "    entity,",
         "    CASE",

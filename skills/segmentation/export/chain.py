@@ -1,0 +1,114 @@
+"""A chain of named queries, written in DuckDB's SQL and rendered in a warehouse's."""
+
+import re
+from collections.abc import Iterable, Mapping
+
+import sqlglot
+from sqlglot import exp
+
+from segmentry.skills.errors import InputError
+from segmentry.skills.reading.expressions import DIALECT
+from segmentry.skills.segmentation.choices import Dialect
+
+RAW = "raw"  # the alias of a user's table, whose columns keep their names
+TERMS = 50  # in one run of a sum: parsers limit an expression's depth
+_PLAIN_NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
+
+
+def number(value: float) -> str:
+    """With an exponent it is a float, where a warehouse would take 0.1 for a decimal."""
+    text = repr(float(value))
+    return text + "e0" * ("e" not in text)
+
+
+def total(terms: Iterable[str]) -> str:
+    terms = list(terms)
+    if len(terms) > TERMS:
+        return total(f"({total(terms[at : at + TERMS])})" for at in range(0, len(terms), TERMS))
+    return " + ".join(terms) or "0"
+
+
+def weighted(weights: Iterable[float], cells: Iterable[str], constant: float = 0) -> str:
+    pairs = zip(weights, cells, strict=True)
+    terms = [f"{number(weight)} * {cell}" for weight, cell in pairs if abs(weight) > 1e-13]
+    return total([*terms, number(constant)] if constant else terms)
+
+
+class Chain:
+    """Quoted names are the data's. Each is replaced by one that every warehouse accepts."""
+
+    def __init__(self, dialect: Dialect) -> None:
+        self.dialect = dialect
+        self.links: list[exp.CTE] = []
+        self.recursive = False
+        self._names: dict[str, str] = {}
+
+    def add(self, name: str, query: str | exp.Expr, kept: bool = False) -> str:
+        """`kept` stops PostgreSQL from pasting a query's expressions wherever they are used."""
+        self.links.append(
+            exp.CTE(
+                this=self._portable(query),
+                alias=exp.TableAlias(this=exp.to_identifier(name)),
+                materialized=True if kept and self.dialect == "postgres" else None,
+            )
+        )
+        return name
+
+    def rendered(self, last: str, tables: Mapping[str, exp.Table]) -> str:
+        """`tables` has the user's tables, by the names that stand in for them."""
+        tree = self._portable(last)
+        tree.set("with_", exp.With(expressions=self.links, recursive=self.recursive))
+        for table in [table for table in tree.find_all(exp.Table) if table.alias == RAW]:
+            table.replace(exp.alias_(tables[table.name], RAW, table=True))
+        try:
+            return tree.sql(self.dialect, pretty=True, unsupported_level=sqlglot.ErrorLevel.RAISE)
+        except sqlglot.UnsupportedError as error:
+            raise self._lacking(str(error).splitlines()[0]) from None
+
+    def _lacking(self, why: str) -> InputError:
+        return InputError(
+            f"The run's --where or --feature cannot be written for {self.dialect}: {why}. Refit "
+            "with plainer SQL, or use 'segmentry score'."
+        )
+
+    def _portable(self, query: str | exp.Expr) -> exp.Expr:
+        tree = sqlglot.parse_one(query, read=DIALECT) if isinstance(query, str) else query
+        tree = tree.unnest()
+        for node in reversed(list(tree.walk())):
+            if (other := self._in_place_of(node)) is not node:
+                node.replace(other)
+        return tree
+
+    def _in_place_of(self, node: exp.Expr) -> exp.Expr:
+        if isinstance(node, exp.Identifier) and node.quoted:
+            if isinstance(node.parent, exp.Column) and node.parent.table == RAW:
+                folded = self.dialect == "snowflake" and _PLAIN_NAME.fullmatch(node.name)
+                return exp.to_identifier(node.name.upper(), quoted=True) if folded else node
+            return exp.to_identifier(self._safe(node.name))
+        if isinstance(node, exp.Div | exp.IntDiv):
+            if isinstance(node.expression, exp.Literal | exp.Nullif):
+                divisor = node.expression
+            else:
+                divisor = exp.Nullif(this=node.expression, expression=exp.convert(0))
+            # Snowflake divides whole numbers to six decimals.
+            above = exp.cast(node.this, "DOUBLE") if self.dialect == "snowflake" else node.this
+            quotient = exp.Div(this=above, expression=divisor)
+            return exp.Floor(this=quotient) if isinstance(node, exp.IntDiv) else quotient
+        if isinstance(node, exp.Round) and self.dialect == "postgres" and node.args.get("decimals"):
+            node.set("this", exp.cast(node.this, exp.DataType(this=exp.DataType.Type.DECIMAL)))
+            return exp.cast(node.copy(), "DOUBLE")
+        if isinstance(node, exp.Log) and self.dialect == "postgres" and node.expression:
+            ratio = exp.Div(this=exp.Ln(this=node.expression), expression=exp.Ln(this=node.this))
+            return exp.Paren(this=ratio)  # it has no logarithm of a float to a base
+        if isinstance(node, exp.Anonymous) and self.dialect != DIALECT:
+            plain = {"fsum": exp.Sum, "favg": exp.Avg, "mean": exp.Avg}.get(node.name.lower())
+            if plain is None:
+                raise self._lacking(f"{node.name}() is DuckDB's own")
+            return plain(this=node.expressions[0])
+        return node
+
+    def _safe(self, name: str) -> str:
+        if name not in self._names:
+            letters = re.sub(r"[^a-z0-9]+", "_", name.lower()).strip("_")[:40]
+            self._names[name] = f"c{len(self._names)}_{letters}"
+        return self._names[name]

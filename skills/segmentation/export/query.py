@@ -1,0 +1,143 @@
+"""The whole query of a run, and what its reader must know."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime
+
+import duckdb
+import pandas as pd
+from sqlglot import exp
+from sqlglot.errors import SqlglotError
+
+from segmentry.skills.errors import InputError, listing
+from segmentry.skills.reading import sql
+from segmentry.skills.segmentation.choices import Dialect
+from segmentry.skills.segmentation.export.assigning import add_assigner
+from segmentry.skills.segmentation.export.chain import RAW, Chain
+from segmentry.skills.segmentation.export.features import FEATURES, add_features
+from segmentry.skills.segmentation.export.rows import add_moment, add_rows, stand_in
+from segmentry.skills.segmentation.features.plan import ENTITY, MAIN, Plan
+from segmentry.skills.segmentation.runs.stored import StoredRun
+
+HEADING = "Written by 'segmentry export'"
+CHECKED_ENTITIES = 5_000
+EXECUTED: tuple[Dialect, ...] = ("duckdb", "postgres")  # by our tests
+
+
+@dataclass(frozen=True)
+class Export:
+    sql: str
+    warnings: list[str]
+
+
+def plan_of(run: StoredRun, entity_column: str | None) -> Plan:
+    """What the segments need. A warehouse has no row numbers, so a column must stand for them."""
+    plan = run.plan.only(run.assigner.space.features)
+    if plan.roles.entity:
+        if entity_column not in (None, plan.roles.entity):
+            raise InputError(
+                f"The run's entities are those of {plan.roles.entity!r}. Leave --entity-column out."
+            )
+        return plan
+    if entity_column is None or entity_column in plan.main.types:
+        raise InputError(
+            "The run's entities are row numbers, which a warehouse's table does not have. Give "
+            "--entity-column: a column with an id for each row, which forms no segment."
+        )
+    web, key = plan.web, {entity_column: "id"}
+    if web:
+        main = web.main
+        main = main.but(
+            columns=main.columns | {entity_column: entity_column}, types=main.types | key
+        )
+        web = web.but(members=[main, *web.members[1:]], entity=(main.name, entity_column))
+    sources = plan.sources | {MAIN: plan.main.but(types=plan.main.types | key)}
+    return plan.but(roles=plan.roles.but(entity=entity_column), sources=sources, web=web)
+
+
+def export(
+    run: StoredRun,
+    plan: Plan,
+    dialect: Dialect,
+    tables: Mapping[str, exp.Table],
+    as_of: datetime | None,
+) -> Export:
+    """`tables` has the warehouse's table for each of `tables_of(plan)`."""
+    chain = Chain(dialect)
+    rows = add_rows(chain, plan, run.result["settings"].get("missing", []))
+    add_moment(chain, plan, rows, as_of)
+    add_features(chain, plan, rows)
+    assigned = add_assigner(chain, run.assigner, plan)
+    names = " ".join(f"WHEN {n} THEN {sql.text(each.name)}" for n, each in run.personas.items())
+    query = chain.rendered(
+        f"SELECT {ENTITY}, segment, CASE segment {names} END AS persona FROM {assigned}",
+        {stand_in(plan, name): table for name, table in tables.items()},
+    )
+    same, checked = _agreement(run, plan)
+    agreement = f"On the run's own features, it gives {same:,} of {checked:,} their stored segment."
+    warnings = [
+        f"{name!r} was read as {form}. The table must hold it whole, as a number or a timestamp."
+        for source in plan.sources.values()
+        for name, form in source.spelled.items()
+        if name in source.types
+    ]
+    warnings += [agreement] * (same < checked)
+    if dialect not in EXECUTED:
+        warnings.append(
+            f"Our {dialect} queries are parsed by sqlglot, but were never run there. Compare a "
+            "first result with the run's assignments."
+        )
+    notes = [
+        f"{HEADING} from the run {run.folder.name!r}.",
+        f"As of {as_of or 'the end of the data'}. Run it with the time zone set to UTC.",
+        *dict.fromkeys([agreement, *warnings]),
+    ]
+    comment = "".join(f"-- {' '.join(note.split())}\n" for note in notes)
+    return Export(f"{comment}{query}\n", warnings)
+
+
+def _agreement(run: StoredRun, plan: Plan) -> tuple[int, int]:
+    """Run the assigner's SQL on a sample of the stored features."""
+    chain, sample = Chain("duckdb"), run.features[:CHECKED_ENTITIES][list(plan.by_name)]
+    cells = ", ".join(f"{RAW}.f{n} AS {sql.name(name)}" for n, name in enumerate(sample.columns))
+    chain.add(FEATURES, f"SELECT {ENTITY}, {cells} FROM sampled AS {RAW}")
+    last = f"SELECT * FROM {add_assigner(chain, run.assigner, plan)}"
+    with duckdb.connect() as db:
+        numbered = sample.set_axis([f"f{n}" for n in range(sample.shape[1])], axis=1)
+        db.register("sampled", numbered.reset_index())
+        found: pd.DataFrame = db.sql(chain.rendered(last, {"sampled": exp.table_("sampled")})).df()
+    same = found.set_index(ENTITY).segment.reindex(sample.index) == run.segments[sample.index]
+    return int(same.sum()), len(sample)
+
+
+def sources_of(names: list[str], given: list[str]) -> dict[str, str]:
+    """Match each `--source`, which is TABLE or NAME=TABLE, with one of the run's tables."""
+    known, found = {name.casefold(): name for name in names}, dict[str, str]()
+    for entry in given:
+        name, named, table = entry.rpartition("=")
+        own = known.get(name.strip().casefold()) if named else names[0]
+        if own is None or own in found:
+            raise InputError(
+                f"--source {entry!r} is for no table that the segments need, or for one twice. "
+                f"They need {listing(names, 40)}: give each as --source NAME=TABLE."
+            )
+        found[own] = table.strip()
+    if absent := [name for name in names if name not in found]:
+        cure = "--source TABLE" if absent[0] == names[0] else f"--source {absent[0]}=TABLE"
+        raise InputError(f"The segments need the table(s) {listing(absent, 40)}. Give {cure}.")
+    return found
+
+
+def table_named(name: str, dialect: Dialect) -> exp.Table:
+    try:
+        table = exp.maybe_parse(name, into=exp.Table, dialect=dialect)
+    except SqlglotError:
+        table = None
+    if table is None or not all(
+        isinstance(part, exp.Identifier) for part in table.iter_expressions()
+    ):
+        raise InputError(
+            f"--source {name!r} is no table's name in {dialect}. Give one such as shop.orders, "
+            "with the warehouse's own quotes where it needs them."
+        )
+    return table
