@@ -62,7 +62,8 @@ def check_write_back(source: Source) -> None:
         from segmentry.skills.storage.database import check_targets
 
         url = str(source.write_db or source.data)
-        check_targets(url, password_for(source), source.write_table, source.history_table)
+        tables = source.write_table, source.history_table
+        check_targets(url, password_for(source), *tables, create=bool(source.write_db))
 
 
 def require_date(source: Source, as_of: datetime | None) -> None:

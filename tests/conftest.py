@@ -161,3 +161,13 @@ def ask(prefect_url, tmp_path):
     return lambda request=None, **options: segmentry.ask(
         request, **{"outputs": tmp_path / "outputs"} | options
     )
+
+
+@pytest.fixture
+def bucket(monkeypatch):
+    from tests.bucket import serving
+
+    with serving() as bucket:
+        for name, value in bucket.variables.items():
+            monkeypatch.setenv(name, value)
+        yield bucket

@@ -132,11 +132,11 @@ def running(words, whole_tree=True, **options):
         process.wait()
 
 
-def until(condition, seconds=180):
+def until(condition, seconds=180, pause=0.05):
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, "gave up waiting"
-        time.sleep(0.05)
+        time.sleep(pause)
     return value
 
 

@@ -25,11 +25,11 @@ READ_ONLY = {
 
 
 @contextmanager
-def connected(url: str, password: str | None) -> Iterator[sa.Connection]:
+def connected(url: str, password: str | None, create: bool = False) -> Iterator[sa.Connection]:
     """Connect, and turn the database's errors into ours, with no secret in them."""
     with unlocked(url) as whole:
         try:
-            with _connect(whole, password) as connection:
+            with _connect(whole, password, create) as connection:
                 yield connection
         except ModuleNotFoundError as error:
             package = DRIVER_PACKAGES.get(str(error.name), error.name)
@@ -44,7 +44,7 @@ def connected(url: str, password: str | None) -> Iterator[sa.Connection]:
             ) from None
 
 
-def _connect(url: str, password: str | None) -> sa.Connection:
+def _connect(url: str, password: str | None, create: bool) -> sa.Connection:
     try:
         address = sa.make_url(url)
         if address.drivername in ("postgres", "postgresql"):
@@ -52,7 +52,8 @@ def _connect(url: str, password: str | None) -> sa.Connection:
         is_file = address.get_backend_name() == "sqlite"
         if password and not is_file and not address.password:
             address = address.set(password=password)
-        if not is_file or Path(address.database or "").is_file():  # SQLite would create it
+        # SQLite would create a mistyped file, which is only wanted for one to write to.
+        if not is_file or Path(address.database or "").is_file() or (create and address.database):
             return sa.create_engine(address, poolclass=sa.NullPool).connect()
     except (TypeError, ValueError) as error:  # how a driver refuses a key or value of the query
         raise sa.exc.ArgumentError(str(error)) from None

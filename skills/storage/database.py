@@ -18,9 +18,11 @@ ASSIGNMENT_TYPES: dict[str, Any] = {
 }
 
 
-def check_targets(url: str, password: str | None, table: str | None, history: str | None) -> None:
+def check_targets(
+    url: str, password: str | None, table: str | None, history: str | None, create: bool
+) -> None:
     """Refuse early what `write_tables` would refuse."""
-    with connected(url, password) as connection:
+    with connected(url, password, create) as connection:
         if table:
             our_table(connection, table, ASSIGNMENT_TYPES, "--write-table")
         if history:
@@ -38,7 +40,7 @@ def write_tables(
 
     Grants, indexes and views stay. Return a warning if the history is newer, and so was left.
     """
-    with connected(url, password) as connection:
+    with connected(url, password, create=True) as connection:
         if connection.dialect.name == "sqlite":
             connection.exec_driver_sql("BEGIN IMMEDIATE")  # its driver would commit the CREATE
         newer = record(connection, snapshot, assignments) if snapshot else None

@@ -83,7 +83,8 @@ def record(
 def _differing(connection: sa.Connection, history: sa.Table, wanted: pd.DataFrame) -> list[str]:
     """Those who have moved, come or gone."""
     query = sa.select(history.c.entity, history.c.segment).where(history.c.valid_to.is_(None))
-    known, now = dict(connection.execute(query).tuples().all()), wanted.segment.to_dict()
+    known = {row.entity: row.segment for row in connection.execute(query)}
+    now = wanted.segment.to_dict()
     return sorted(
         entity for entity in known.keys() | now.keys() if known.get(entity) != now.get(entity)
     )

@@ -24,7 +24,7 @@ def report_of(result):
     stored = load(result.folder, "cluster_profiles.json")
     profiles = {n: Profile.model_validate(stored[str(n % len(stored))]) for n in result.personas}
     log = load(result.folder, "pipeline_log.json")
-    pictures = {"map": BLANK, "curve": BLANK}
+    pictures = {"map": BLANK, "curve": BLANK, "conduct": BLANK}
     return render_report(result, open_run(result.folder).plan, profiles, pictures, log)
 
 
