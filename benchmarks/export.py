@@ -62,6 +62,7 @@ def answer(query: str, tables: Mapping[str, pd.DataFrame], postgres: str | None)
             rows = pa.Table.from_pandas(table, preserve_index=False)
             cursor.adbc_ingest(name, rows, mode="replace", temporary=True)
             cursor.execute(f"ANALYZE {name}")
+        cursor.execute("SET jit = off")
         cursor.execute(query)
         return cursor.fetch_df().set_index("entity")
 

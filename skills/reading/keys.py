@@ -12,6 +12,7 @@ SPARSE = 0.2  # with more of its cells blank, the best-named key has fuller ones
 _HANDLES = names.KEY_WORDS | {"name", "email", "mail", "address", "phone", "card", "unique"}
 # How well a name fits, best first.
 ASKED, PERSON, ACTOR, UNKNOWN, OCCASION_OR_THING = range(5)
+REPEATS = "it is the key that repeats"
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,7 @@ def find_entity(db: sql.Connection, table: Table, entity: str | None) -> tuple[s
     if repeating and (is_dated or lists_events or not unique):
         keys = [c for c in repeating if c.fit == UNKNOWN and _is_key(c.column)]
         if keys:
-            return _one_of(db, table, keys), "it is the key that repeats"
+            return _one_of(db, table, keys), REPEATS
         if lists_events or (is_dated and not unique):
             raise _unclear(repeating)
     for candidate in sorted(unique, key=lambda candidate: candidate.fit):

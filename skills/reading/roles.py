@@ -8,7 +8,7 @@ from segmentry.skills.errors import InputError, listing
 from segmentry.skills.frozen import Frozen
 from segmentry.skills.reading import names, sql
 from segmentry.skills.reading.amounts import Counting, audit_value, likeliest_value
-from segmentry.skills.reading.keys import entity_noun, find_entity
+from segmentry.skills.reading.keys import REPEATS, entity_noun, find_entity
 from segmentry.skills.reading.orders import find_orders
 from segmentry.skills.reading.placeholders import placeholder_ids
 from segmentry.skills.reading.table import (
@@ -166,6 +166,11 @@ def find_roles(
         )
 
     time, reasons["time"] = _time(db, table, [c for c in usable if c.name in varying], choices)
+    if time is None and why == REPEATS and not names.is_key(str(entity)):
+        warnings.append(
+            f"Rows that share {entity!r} were taken for one entity's events, though they have no "
+            "dates. If each row is an entity, give --entity-column none."
+        )
     orders = None
     if not _is_none(table, choices.order_column):
         chosen = choices.order_column and table.column(choices.order_column, "--order-column")

@@ -87,9 +87,10 @@ def export(
             f"Our {dialect} queries are parsed by sqlglot, but were never run there. Compare a "
             "first result with the run's assignments."
         )
+    session = "the time zone set to UTC" + ", and with jit off" * (dialect == "postgres")
     notes = [
         f"{HEADING} from the run {run.folder.name!r}.",
-        f"As of {as_of or 'the end of the data'}. Run it with the time zone set to UTC.",
+        f"As of {as_of or 'the end of the data'}. Run it with {session}.",
         *dict.fromkeys([agreement, *warnings]),
     ]
     comment = "".join(f"-- {' '.join(note.split())}\n" for note in notes)
