@@ -140,3 +140,26 @@ TABLES: dict[str, Callable[[int, int], Labelled]] = {
     "breast cancer": lambda *_: _table(*datasets.load_breast_cancer(return_X_y=True)),
     "digits": lambda *_: _table(*datasets.load_digits(return_X_y=True)),
 }
+
+
+THEMES = {
+    "billing": "invoice refund charged payment receipt price overcharged subscription bill fee",
+    "delivery": "parcel courier late tracking shipment arrived missing warehouse driver doorstep",
+    "login": "password login locked reset account username verification code authenticator token",
+    "damage": "broken scratched cracked dented leaking torn faulty replacement screen smashed",
+    "crypto": "bitcoin wallet ethereum coins mining ledger blockchain staking exchange satoshi",
+}
+_CHATTER = "please help today again really very customer service thanks problem still would week"
+
+
+def tickets(n: int, seed: int, themes: Sequence[str] = tuple(THEMES)[:4]) -> Labelled:
+    """Short texts of uneven length: a theme's words among words that every theme has."""
+    rng = np.random.default_rng(seed)
+    truth = rng.choice(themes, n)
+
+    def text(theme: str) -> str:
+        own = rng.choice(THEMES[theme].split(), rng.integers(3, 9))
+        words = [*own, *rng.choice(_CHATTER.split(), rng.integers(1, 8))]
+        return " ".join(rng.permutation(words)).capitalize() + "."
+
+    return pd.DataFrame({"message": [text(theme) for theme in truth]}), pd.Series(truth)

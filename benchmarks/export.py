@@ -71,9 +71,11 @@ def measure(path: Path, postgres: str | None) -> dict[str, float]:
     table = pd.read_parquet(path) if path.suffix == ".parquet" else pd.read_csv(path, na_values=" ")
     figures: dict[str, float] = {}
     places: dict[Dialect, str | None] = {"duckdb": None}
+    if postgres:
+        places["postgres"] = postgres
     with TemporaryDirectory() as folder:
         run = fitted_run(path, Path(folder))
-        for dialect, url in (places | {"postgres": postgres} if postgres else places).items():
+        for dialect, url in places.items():
             query, started = query_of(run, dialect).sql, time.perf_counter()
             found = answer(query, {MAIN: table}, url).segment.reindex(run.segments.index)
             figures[f"{dialect}, differing"] = (found != run.segments).sum()

@@ -21,6 +21,7 @@ from segmentry.skills.segmentation.fit.whole import fit_source
 from segmentry.skills.segmentation.precedent import Precedent, continued
 from segmentry.skills.segmentation.scoring.score import assignments_of, replay
 from segmentry.skills.segmentation.settings import Dated, FitSettings
+from segmentry.tasks.embedding import embedding_for
 
 # A block is Prefect's, and the silhouette's minimum only makes the orchestrator retry.
 _DEFAULTS = {
@@ -60,7 +61,10 @@ class Segmenter(ClusterMixin, BaseEstimator):
             precedent = Precedent(
                 *continued(settings, settings.previous or "none", Path("outputs"))
             )
-            self._fitted = fit_source(precedent, Path(scratch), os.environ.get(PASSWORD_VARIABLE))
+            with embedding_for({}, None):
+                self._fitted = fit_source(
+                    precedent, Path(scratch), os.environ.get(PASSWORD_VARIABLE)
+                )
         self._reading = precedent.settings.model_dump(include={*Dated.model_fields} - {"as_of"})
         verdict, self.personas_ = self._fitted.verdict, self._fitted.personas
         self.structure_, self.verdict_ = verdict.structure, verdict.sentence
@@ -84,6 +88,7 @@ class Segmenter(ClusterMixin, BaseEstimator):
             settings_for(Dated, X, given) as settings,
             TemporaryDirectory() as scratch,
             sql.connect(Path(scratch), self.get_params()["memory_limit"]) as db,
+            embedding_for({}, None),
         ):
             password = os.environ.get(PASSWORD_VARIABLE)
             table, built, _ = replay(db, plan, settings, Path(scratch), password)

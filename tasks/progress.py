@@ -22,7 +22,7 @@ def tracking(what: str, db: Connection | None = None) -> Iterator[Callable[[floa
 
     def advance(done: float) -> None:
         nonlocal share
-        share = max(share, done)
+        share = max(share, done) if db else done  # each batch of texts begins anew
 
     def watch() -> None:
         artifact: Any = None

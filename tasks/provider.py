@@ -4,11 +4,13 @@ import os
 import re
 import time
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
+from operator import itemgetter
 from typing import Any
 from urllib.parse import parse_qsl
 
+import numpy as np
 from pydantic import BaseModel
 
 from segmentry.skills.errors import InputError
@@ -18,6 +20,7 @@ from segmentry.tasks.options import LanguageModel
 
 Conversation = list[dict[str, Any]]
 RETRIES = 2  # after a timeout, a rate limit or a server's error
+EMBEDDED_AT_ONCE = 96  # Cohere's limit, the lowest
 FIRST_PAUSE, LONGEST_PAUSE = 0.5, 60.0  # seconds
 # A reply needs a few thousand tokens at most, but a model's reasoning counts against the cap too.
 REPLY_TOKENS, UNLISTED_TOKENS, REASONING_TOKENS = 4_000, 16_000, 32_000
@@ -89,6 +92,39 @@ def complete(
             request["num_ctx"] = min(size, most or size)
         with _query_kept(request, provider) as request:
             return _send(request, provider)
+
+
+def embed(api_base: str | None, model: str, texts: Sequence[str]) -> np.ndarray:
+    """No rule can stand in for an embedding, so any failure is the user's to cure."""
+    for name, value in OFFLINE.items():
+        os.environ.setdefault(name, value)
+    import litellm
+    import openai
+
+    litellm.suppress_debug_info = True
+    provider, vectors = model.partition("/")[0], []
+    with unlocked(api_base or "") as address:
+        keyless = address and provider == "openai" and not os.environ.get("OPENAI_API_KEY")
+        request = {
+            "model": model,
+            "api_base": address or None,
+            "api_key": "none" if keyless else None,
+        }
+        with _query_kept(request, provider) as request:
+            for start in range(0, len(texts), EMBEDDED_AT_ONCE):
+                batch = list(texts[start : start + EMBEDDED_AT_ONCE])
+                try:
+                    reply = litellm.embedding(input=batch, max_retries=RETRIES, **request)
+                except openai.APIError as error:
+                    raise InputError(
+                        f"--embedding {model} failed: {type(error).__name__} (status "
+                        f"{getattr(error, 'status_code', 500)}). Check the model, --api-base and "
+                        f"{provider.upper()}_API_KEY. What was embedded is kept for the next try."
+                    ) from None
+                vectors += [
+                    each["embedding"] for each in sorted(reply.data, key=itemgetter("index"))
+                ]
+    return np.array(vectors, dtype=np.float32)
 
 
 @contextmanager

@@ -86,8 +86,15 @@ class _Segmentation(FitSettings, Source):
 class Settings(LanguageModel, _Segmentation):
     """The settings of a segmentation."""
 
+    share_texts: bool = option(
+        False, "Language model", "Show the model a few typical texts of each segment, masked."
+    )
+
 
 class ScoreSettings(Source):
     """The settings of scoring."""
 
     run: Place = option("latest", "Data", "The run to score with: its folder, or 'latest'.")
+    embedding: Text = option(
+        None, "Machine", "Where the run's embedding model now is. Another model is refused."
+    )

@@ -4,7 +4,11 @@ import json
 import re
 import threading
 import time
+from functools import cache
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from zlib import crc32
+
+import numpy as np
 
 HARMLESS = {
     "FeatureGroups": {"groups": ["value"]},
@@ -32,12 +36,17 @@ def draft(segment, name, traits=(), tagline="", description=""):
     }
 
 
+@cache
+def _direction(*seed):
+    return np.random.default_rng(seed).normal(size=96)
+
+
 class ScriptedModel:
     """`replies` maps a question's reply type to a reply, a function of its evidence, or a list of
     those to give in turn. A reply is JSON data, raw text, an HTTP status, or seconds to stall."""
 
     def __init__(self):
-        self.replies, self.requests = dict(HARMLESS), []
+        self.replies, self.requests, self.edition = dict(HARMLESS), [], 0
         scripted = self
 
         class Handler(BaseHTTPRequestHandler):
@@ -64,7 +73,24 @@ class ScriptedModel:
     def asked(self, kind):
         return [request for request in self.requests if request["kind"] == kind]
 
+    def _embedded(self, request):
+        """A bag of words, each with a random direction that depends on `edition`."""
+        self.requests.append(request | {"kind": "embedding"})
+        if status := self.replies.get("embedding"):
+            return status, b'{"error": {"message": "no"}}'
+        seeds = [
+            [crc32(word.encode()) for word in text.lower().split()] for text in request["input"]
+        ]
+        bags = [sum(_direction(seed, self.edition) for seed in own).tolist() for own in seeds]
+        data = [{"object": "embedding", "index": n, "embedding": bag} for n, bag in enumerate(bags)]
+        usage = {"prompt_tokens": 1, "total_tokens": 1}
+        return 200, json.dumps(
+            {"object": "list", "model": "m", "data": data, "usage": usage}
+        ).encode()
+
     def _answer(self, request):
+        if "input" in request:
+            return self._embedded(request)
         system, question = (message["content"] for message in request["messages"][:2])
         kind = json.loads(re.search(r"\{.*", system).group())["title"]
         self.requests.append(request | {"kind": kind})

@@ -78,6 +78,7 @@ def _reading(
             "time": roles.time if roles else None,
             "value": roles.value_name if roles else None,
             "order": roles.order if roles else None,
+            "text": roles.text if roles else None,
             **{
                 role: list(getattr(roles, role, []))
                 for role in ("categories", "measures", "attributes")

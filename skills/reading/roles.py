@@ -1,10 +1,10 @@
 """Which column plays which part, by name and by content."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from datetime import datetime
 from typing import Literal
 
-from segmentry.skills.errors import InputError, listing
+from segmentry.skills.errors import InputError, UnclearInput, listing
 from segmentry.skills.frozen import Frozen
 from segmentry.skills.reading import names, sql
 from segmentry.skills.reading.amounts import Counting, audit_value, likeliest_value
@@ -34,6 +34,7 @@ class Choices(Frozen):
     time_column: str | None = None
     value_column: str | None = None
     order_column: str | None = None
+    text_column: str | None = None
     category_column: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()
 
@@ -42,6 +43,7 @@ class Choices(Frozen):
         types: dict[str, ColumnType] = dict.fromkeys(self.category_column, "category")
         value = self.value_column or ""
         types |= {factor.strip(): "number" for factor in [value, *value.split("*")]}
+        types[self.text_column or ""] = "text"
         return types | {self.time_column or "": "time", self.entity_column or "": "id"}
 
 
@@ -68,6 +70,7 @@ class Roles(Frozen):
     worth: str | None = None  # the attribute of a table that was named as the value
     event: str = ""  # what a row of a related table is called
     since: str | None = None  # in a related table of attributes, when the row came to be
+    text: str | None = None  # what was written, if segments are to follow it
 
     @property
     def columns(self) -> list[str]:
@@ -87,7 +90,7 @@ class Roles(Frozen):
 
     def in_words(self) -> str:
         parts = {"entity": self.entity or "the row", "time": self.time, "value": self.value_name}
-        parts["order"] = self.order
+        parts |= {"order": self.order, "text": self.text}
         parts["categories"] = ", ".join(self.categories)
         return " ".join(f"{role.capitalize()}: {name}." for role, name in parts.items() if name)
 
@@ -141,17 +144,22 @@ def find_roles(
     excluded = {table.column(name, "--exclude").name for name in choices.exclude}
     declared = [table.column(name, "--category-column") for name in choices.category_column]
     usable = [c for c in table.columns if c.name not in excluded and c.type != "empty"]
-    entity, why = _entity(db, table.model_copy(update={"columns": usable}), table, choices)
+    text, wrote = _text(table, usable, choices)
+    keys = [column for column in usable if column.name != text]
+    entity, why = _entity(db, table.model_copy(update={"columns": keys}), table, choices)
     reasons, noun = {"entity": why}, entity_noun(entity, choices.entity)
+    reasons |= {"text": wrote} if wrote else {}
     nobody, warnings = (
         placeholder_ids(db, table, entity) if entity else ([], _skipped_rows(db, table))
     )
-    known = Roles(kind="table", noun=noun, entity=entity, reasons=reasons, nobody=tuple(nobody))
+    known = Roles(
+        kind="table", noun=noun, entity=entity, reasons=reasons, nobody=tuple(nobody), text=text
+    )
     others = [column for column in usable if column.name != entity and column.distinct > 1]
     varying = _varying(db, table, known, others) if entity else {}
     describing = [column for column in others if column.type in ("number", "time", "category")]
     warnings += _taken_for_ids(table, others)
-    if not any(column.name in varying for column in describing):
+    if not (text in varying or any(column.name in varying for column in describing)):
         numbers = {c.name.casefold(): c.name for c in describing if c.type == "number"}
         worth = numbers.get((choices.value_column or "").casefold())
         for option in ("time_column", "order_column", *["value_column"] * (not worth)):
@@ -233,6 +241,33 @@ def find_roles(
         describing=quiet,
         warnings=warnings + doubts + notes,
     )
+
+
+def prose_in(columns: Iterable[Column]) -> list[str]:
+    return [c.name for c in columns if c.type == "text" and not names.is_personal(c.name)]
+
+
+def _text(table: Table, usable: list[Column], choices: Choices) -> tuple[str | None, str]:
+    if _is_none(table, choices.text_column):
+        return None, ""
+    if choices.text_column:
+        column = table.column(choices.text_column, "--text-column")
+        if column not in usable:
+            raise InputError(f"--text-column {column.name!r} is empty or excluded. Give another.")
+        return column.name, "it was chosen"
+    prose = prose_in(usable)
+    if not prose:
+        return None, ""
+    if table.sides or any(
+        c.type in ("number", "time", "category") and c.distinct > 1 for c in usable
+    ):
+        return None, f"--text-column would segment by what is written in {listing(prose)}"
+    if prose[1:]:
+        question = (
+            f"The table holds nothing but text. Say which of {listing(prose)} with --text-column."
+        )
+        raise UnclearInput(question, "text_column", prose)
+    return prose[0], "the table holds nothing else"
 
 
 def _attributes(

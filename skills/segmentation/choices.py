@@ -3,7 +3,7 @@
 from typing import Literal
 
 Algorithm = Literal["kmeans", "hierarchical", "dbscan", "gmm", "fuzzy_cmeans"]
-Finder = Algorithm | Literal["latent_classes", "outcome"]  # what a result says found its segments
+Finder = Algorithm | Literal["latent_classes", "outcome", "topics"]  # as a result says
 Structure = Literal["natural", "reproducible", "constructive"]
 ClassifierModel = Literal["random_forest", "xgboost", "gradient_boosting", "logistic_regression"]
 K_RANGE = (3, 4, 5, 6, 7, 8, 10, 12, 15)

@@ -12,7 +12,7 @@ from segmentry.skills.frozen import Frozen
 from segmentry.skills.reading.roles import Roles
 from segmentry.skills.segmentation.choices import ClassifierModel
 from segmentry.skills.segmentation.clustering.algorithms import NOISE
-from segmentry.skills.segmentation.clustering.assigner import OUTCOME, Assigner
+from segmentry.skills.segmentation.clustering.assigner import OUTCOME, TOPICS, Assigner
 from segmentry.skills.segmentation.clustering.identity import familiar, number_segments
 from segmentry.skills.segmentation.features.plan import Plan, Recipe
 from segmentry.skills.segmentation.features.planner import Survey
@@ -114,6 +114,12 @@ class Precedent:
     def roles(self) -> Roles | None:
         return self._run.plan.roles if self._run else None
 
+    @property
+    def text_fits(self) -> int:
+        return (
+            max((each.generation for each in self._run.plan.texts), default=0) if self._run else 0
+        )
+
     def survey(self, data: Survey) -> Survey:
         return data.continuing(self._run.plan) if self._run else data
 
@@ -205,11 +211,13 @@ class Precedent:
             return None
         before = then.goal.counts, then.parameters.algorithm, then.parameters.k_range
         now = goal.counts, parameters.algorithm, parameters.k_range
-        aimed = self._run.assigner.strategy == OUTCOME
-        same = before == now and (
-            self._aims_alike(then.goal, goal) if aimed else then.choice.focus == focus
-        )
-        return self._run.assigner.uncarved() if same else None
+        if self._run.assigner.strategy == OUTCOME:
+            same = self._aims_alike(then.goal, goal)
+        elif self._run.assigner.strategy == TOPICS:  # each fit of a text has features of its own
+            same = then.goal.cut_on == goal.cut_on and self._unchanged("text_column")
+        else:
+            same = then.choice.focus == focus
+        return self._run.assigner.uncarved() if same and before == now else None
 
     def _aims_alike(self, then: Goal, now: Goal) -> bool:
         aims = [w and (w.subjects, w.level, w.forecast) for w in (then.outcome, now.outcome)]

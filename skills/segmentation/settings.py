@@ -135,6 +135,10 @@ class FitSettings(Tunable, Memory, Dated):
     category_column: Names = option(
         [], "Columns", "A column that says what kind an event is. Default: all that do."
     )
+    text_column: Text = option(None, "Columns", "Segment by what is written in it, or 'none'.")
+    embedding: Text = option(
+        None, "Columns", "A sentence-transformers or LiteLLM model for it, or 'none' for TF-IDF."
+    )
     exclude: Names = option([], "Columns", "A column to leave out altogether.")
     describe_only: Names = option(
         [], "Columns", "A column that describes segments without forming them."
@@ -211,6 +215,10 @@ class FitSettings(Tunable, Memory, Dated):
         if self.forecasts and self.outcome not in (None, "none"):
             raise ValueError("Give --outcome or --forecast, not both.")
         return self
+
+    @property
+    def embedder(self) -> str | None:
+        return None if self.embedding == "none" else self.embedding
 
     @property
     def forecasts(self) -> str | None:

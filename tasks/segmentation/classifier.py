@@ -106,6 +106,8 @@ def _choose_model(desk: Desk, clustering: Clustering, entities: int) -> ModelCho
         rule = ModelChoice(
             model="logistic_regression", reasoning="Few entities call for a simple model."
         )
+    elif clustering.fit.assigner.required:
+        rule = ModelChoice(model="logistic_regression", reasoning="It suits a text's dimensions.")
     elif entities > LARGE:
         rule = ModelChoice(model="xgboost", reasoning="It suits many entities.")
     evidence = {"entities": entities, "shares": [p.pct_total for p in clustering.profiles.values()]}

@@ -79,13 +79,15 @@ def describe(features: Features, material: Material, fit: Fit, min_silhouette: f
     assigned, plan, table = features.assigned(fit.assigner), features.plan, material.told
     verdict = fit.verdict(assigned, plan.roles.noun)
     profiles = profile_segments(plan, table, assigned.segment.to_numpy())
-    points = fit.assigner.space.points(table[:JUDGED_ROWS], fit.measured_on)
+    points = fit.assigner.space.points(material.features[:JUDGED_ROWS], fit.measured_on)
     weighted = points * list(fit.measured_on.values())
     silhouette = Judge(weighted, [], 0).silhouette(assigned.segment.to_numpy())
 
     conduct = material.conduct(fit, assigned.segment)
 
     only_a_cut = verdict.structure != "natural" and not fit.outcome  # compactness is all it has
+    # In a text's many dimensions every silhouette is low, so only a higher minimum counts.
+    only_a_cut &= fit.algorithm != "topics" or min_silhouette > Parameters().min_silhouette
     blocked = silhouette < min_silhouette and only_a_cut
     issues = conduct.doubts(bool(fit.outcome)) + cautions(material, fit, verdict)
     if blocked:

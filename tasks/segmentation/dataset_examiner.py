@@ -60,7 +60,7 @@ def examine_dataset(desk: Desk, intent: Intent) -> DatasetProfile:
         summary = distributions(db, table)
         from_database = is_database(str(settings.data))
         fingerprint = sources.fingerprint_rows(db, table) if from_database else desk.run.fingerprint
-    require_usable(table)
+    require_usable(table, settings)
     readme = readme_beside(str(settings.data))
     evidence = {
         "intent": intent.model_dump(exclude={"message"}),
@@ -80,7 +80,8 @@ def examine_dataset(desk: Desk, intent: Intent) -> DatasetProfile:
             f"Over {MANY_MISSING:.0%} of the cells are missing in {listing(gappy)}. Gaps are "
             "filled from each entity's other features."
         )
-    prose = [column.name for column in table.columns if column.type == "text"]
+    chosen = (settings.text_column or "").casefold()
+    prose = [c.name for c in table.of_type("text") if measured and c.name.casefold() != chosen]
     wide = [c.name for c in table.columns if c.type == "category" and c.distinct > 100]
     related = f" Joined {joined([relation.table for relation in table.relations])}."
     return DatasetProfile(
@@ -94,7 +95,8 @@ def examine_dataset(desk: Desk, intent: Intent) -> DatasetProfile:
             what_was_done=f"Read {table.rows:,} rows and {len(table.columns)} columns from "
             f"{table.source}.{related * bool(table.relations)} Suggested features: "
             f"{joined(groups)}.",
-            what_was_not_done=f"Names and free text are not used: {listing(prose)}."
+            what_was_not_done=f"Names and free text are not used: {listing(prose)}. "
+            "--text-column uses one."
             if prose
             else "",
             doubts=f"Only the commonest levels of {listing(wide)} get features." if wide else "",
@@ -116,6 +118,5 @@ def _groups_by_rule(table: Table) -> FeatureGroups:
         "time": ["life cycle", "timing"],
         "category": ["category mix"],
     }
-    return FeatureGroups(
-        groups=[group for kind in groups if kind in present for group in groups[kind]]
-    )
+    found = [group for kind in groups if kind in present for group in groups[kind]]
+    return FeatureGroups(groups=found or ["topics"])

@@ -12,11 +12,19 @@ from segmentry.skills.segmentation.clustering.assigner import Assigner
 from segmentry.skills.segmentation.features.own import own_recipe
 from segmentry.skills.segmentation.features.plan import ENTITY, Plan, Recipe
 from segmentry.skills.segmentation.features.planner import Survey, make_plan, usual_recipes
-from segmentry.skills.segmentation.fit.features import build, has_more, plan_features, survey_table
+from segmentry.skills.segmentation.fit.features import (
+    build,
+    has_more,
+    plan_features,
+    survey_table,
+    with_text,
+)
 from segmentry.skills.segmentation.outcomes.history import Period, follow
+from segmentry.skills.segmentation.texts.words import Corpus
 from segmentry.skills.storage.files import write_whole
 from segmentry.tasks.agent import Desk, agent
 from segmentry.tasks.decide import Question, decide
+from segmentry.tasks.embedding import embedding_for
 from segmentry.tasks.message import Message, Result
 from segmentry.tasks.progress import tracking
 from segmentry.tasks.segmentation.dask import runner_for
@@ -26,7 +34,7 @@ from segmentry.tasks.segmentation.user_input import Intent
 from segmentry.tasks.settings import Settings
 from segmentry.tasks.workspace import digest
 
-PAST, LATER = "past.parquet", "later.parquet"
+PAST, LATER, TEXTS = "past.parquet", "later.parquet", "texts.parquet"
 ASK = (
     "The planned recipes will be built in any case. Add any that serve the purpose: a builder, one "
     "of its columns (null if it lists null), windows in days, and whether to build its every "
@@ -65,10 +73,14 @@ class Features(Result):
     can_build_more: bool
     open_question: OpenQuestion | None
     reasoning: str
-    periods: list[str] = []  # noqa: RUF012 (files beside the features: PAST, LATER or both)
+    periods: list[str] = []  # noqa: RUF012 (files beside the features: PAST, LATER, TEXTS)
 
     def period(self, name: str) -> Period | None:
         return Period.load(self.path.with_name(name)) if name in self.periods else None
+
+    def corpus(self) -> Corpus | None:
+        read = TEXTS in self.periods
+        return Corpus(pd.read_parquet(self.path.with_name(TEXTS)).text) if read else None
 
     def load(self, only: list[str] | None = None) -> pd.DataFrame:
         return pd.read_parquet(self.path, columns=only and [ENTITY, *only]).set_index(ENTITY)
@@ -84,19 +96,25 @@ class Features(Result):
 @agent("FeatureEngineer", "Building features")
 def engineer_features(desk: Desk, intent: Intent, profile: DatasetProfile, more: bool) -> Features:
     settings, table, precedent = desk.settings, profile.table, precedent_of(desk.run)
-    with sql.connect(desk.folder, settings.memory_limit) as db:
-        data = survey_table(db, table, precedent)
+    with (
+        sql.connect(desk.folder, settings.memory_limit) as db,
+        tracking("Building features") as advance,
+        embedding_for(settings.model_dump(), settings.work_dir, advance),
+    ):
+        data = with_text(db, survey_table(db, table, precedent), precedent)
         usual, roles = usual_recipes(data, detailed=more), data.roles
         question, before = _question(db, intent, profile, data, usual), precedent.additions(usual)
         additions = decide(desk, question, _as_reply(*before) if before else None)
         added = [_checked(db, recipe, data) for recipe in additions.recipes]
         plan = plan_features(data, precedent, usual + added, additions.describe_only)
         runner = runner_for(settings, table.rows, desk.folder)
-        with tracking("Building features") as advance:
-            built, reliability = build(db, table, plan, settings.k, runner, advance)
+        built, reliability, corpus = build(db, table, plan, settings.k, runner, advance)
         periods = zip((PAST, LATER), follow(db, table, plan, built.features, settings), strict=True)
     path = desk.folder / "features.parquet"
     built.features.reset_index().to_parquet(path, index=False)
+    saved = [period.save(desk.folder / name).name for name, period in periods if period]
+    if corpus:
+        corpus.texts.to_frame("text").to_parquet(desk.folder / TEXTS)
 
     builders = list(dict.fromkeys(feature.builder for feature in plan.features))
     return Features(
@@ -109,7 +127,7 @@ def engineer_features(desk: Desk, intent: Intent, profile: DatasetProfile, more:
         can_build_more=not more and has_more(data, plan),
         open_question=_open_question(data, settings),
         reasoning=additions.reasoning,
-        periods=[period.save(desk.folder / name).name for name, period in periods if period],
+        periods=saved + [TEXTS] * bool(corpus),
         message=Message(
             what_was_done=f"Built {len(plan.features)} features for {len(built.features):,} "
             f"{roles.noun}. {roles.in_words()}",

@@ -86,7 +86,7 @@ def select_features(
                 "n_removed_by_vif": len(screening.removed_by_vif),
                 "n_after_vif": len(screening.kept),
                 "n_selected": len(choice.searched),
-                "max_vif": max(screening.vif_table.values()),
+                "max_vif": max(screening.vif_table.values(), default=1),
             },
             recommendation="retry" if blocked else "proceed",
         ),

@@ -24,6 +24,7 @@ def levels_of(run: Run, candidate: Candidate) -> tuple[list[Family], list[Piece]
         candidate.goal,
         candidate.parameters,
         precedent_of(run),
+        corpus=features.corpus(),
     )
     with threadpool_limits(1):  # as for an agent, so that a split gives what was offered
         return gather(material, fit, personas), finer_level(material, fit, personas)

@@ -8,6 +8,7 @@ from segmentry.skills.frozen import Frozen
 from segmentry.skills.segmentation.outcomes.conduct import Conduct
 from segmentry.skills.segmentation.personas.naming import name_key
 from segmentry.skills.segmentation.personas.persona import Author, Draft, Persona, Writer
+from segmentry.skills.segmentation.personas.topics import quotes_of, word_trait
 from segmentry.skills.segmentation.personas.traits import telling_features, trait_of
 from segmentry.skills.segmentation.report.conduct import conduct_phrases
 from segmentry.tasks.agent import Desk, agent
@@ -21,8 +22,7 @@ from segmentry.tasks.segmentation.user_input import Intent
 MIN_CONFIDENCE = 6
 ASK = (
     "Write a persona for every segment, in a {tone} tone: a name of two to four words that tells "
-    "it "
-    "from the others, a tagline, a description of two sentences, and its traits, each a listed "
+    "it from the others, a tagline, a description of two sentences, and its traits, each a listed "
     "feature with its direction. Claim only what the evidence shows. Write no figures: they are "
     "added for you. In 'action', suggest in one sentence what to do about the segment, given the "
     "purpose and what it did."
@@ -70,6 +70,7 @@ def name_personas(
         must_haves=intent.must_have_clusters,
         asked_for=assigner.asked_for,
         exact=assigner.rules,
+        corpus=features.corpus(),
     )
     precedent = precedent_of(desk.run)
     taken = {name_key(name) for name, _ in kept.values()}
@@ -144,6 +145,8 @@ def _question(
             raise ValueError(f"there is no feature {listing(unknown)}")
 
     segments: dict[int, dict[str, Any]] = {}
+    words = {segment: topic.words for segment, topic in writer.topics.items()}
+    quotes = quotes_of(writer.corpus, plan, writer.features, writer.segments, words)
     for segment, profile in writer.profiles.items():
         telling = telling_features(profile, plan, writer.forming, most=8)
         traits = [trait_of(f, profile.contrasts[f.name], plan.roles.noun) for f in telling]
@@ -156,6 +159,10 @@ def _question(
                 trait.model_dump(include={"feature", "direction", "text"}) for trait in traits
             ],
         }
+        if topic := writer.topics.get(segment):
+            segments[segment]["words"] = [*map(word_trait, topic.words)]
+        if topic and desk.settings.share_texts:
+            segments[segment]["typical_texts"] = quotes[segment]
     evidence = {
         "entities": plan.roles.noun,
         "purpose": intent.business_purpose,

@@ -9,6 +9,7 @@ import pandas as pd
 
 from segmentry.skills.frozen import Frozen
 from segmentry.skills.segmentation.personas.rules import segments_sql
+from segmentry.skills.segmentation.personas.topics import quotes_of
 from segmentry.skills.segmentation.precedent import Decisions, with_goal
 from segmentry.skills.segmentation.report.charts import Chart, draw_charts
 from segmentry.skills.segmentation.report.page import render_report
@@ -37,7 +38,7 @@ from segmentry.tasks.segmentation.attempt import (
     candidate_of,
     groundwork_of,
 )
-from segmentry.tasks.segmentation.feature_engineer import LATER, PAST
+from segmentry.tasks.segmentation.feature_engineer import LATER, PAST, TEXTS
 from segmentry.tasks.segmentation.levels import levels_of
 from segmentry.tasks.segmentation.precedent import precedent_of
 from segmentry.tasks.segmentation.review import Reviewer
@@ -162,7 +163,11 @@ def write_run(run: Run, result: RunResult) -> dict[str, Chart]:
         result.outcome.expected if result.outcome else None,
     )
     members = members_of(assignments, plan, table, plan.as_of, precedent_of(run).segments, expected)
-    with staged(folder, gone=() if result.status == "pending" else (REVIEW, PAST, LATER)) as place:
+    words = {segment: persona.words for segment, persona in result.personas.items()}
+    quotes = quotes_of(candidate.features.corpus(), plan, table, assigned.segment.to_numpy(), words)
+    with staged(
+        folder, gone=() if result.status == "pending" else (REVIEW, PAST, LATER, TEXTS)
+    ) as place:
         shutil.copyfile(candidate.features.path, place / "features.parquet")
         write_assignments(place, assignments)
         write_csv(place / MEMBERS, members)
@@ -177,7 +182,7 @@ def write_run(run: Run, result: RunResult) -> dict[str, Chart]:
         }
         (place / "segments.sql").write_text(segments_sql(rules, table, assigned.segment), "utf-8")
         (place / "report.html").write_text(
-            render_report(result, plan, candidate.clustering.profiles, charts, log), "utf-8"
+            render_report(result, plan, candidate.clustering.profiles, charts, log, quotes), "utf-8"
         )
         if result.status == "pending":
             write_json(place / REVIEW, _journal(run), indent=None)

@@ -14,6 +14,7 @@ from segmentry.skills.storage.files import write_assignments, write_csv, write_j
 from segmentry.skills.storage.folder import LATEST, claimed, find_run, staged
 from segmentry.skills.stores import place, shown
 from segmentry.tasks.access import check_write_back, password_for, require_date, write_back
+from segmentry.tasks.embedding import embedding_for
 from segmentry.tasks.segmentation.dask import runner_for
 from segmentry.tasks.settings import ScoreSettings
 from segmentry.tasks.workspace import plain_disk_errors, work_root
@@ -36,10 +37,21 @@ def score_data(settings: ScoreSettings, fitted: StoredRun, folder: Path | None) 
     """Write the assignments and drift.json to `folder`, unless it is None."""
     if settings.data is None:
         raise InputError("No data was given. Set 'data' to a file, a folder or a URL.")
+    if settings.embedding and not any(space.embedding for space in fitted.plan.texts):
+        raise InputError(
+            "The run was fitted with no embedding. Drop --embedding, or refit with it."
+        )
     check_write_back(settings)
     with plain_disk_errors(), TemporaryDirectory(dir=work_root(settings.work_dir)) as scratch:
         work = Path(scratch)
-        with claimed(folder or work / "out"), sql.connect(work, settings.memory_limit) as db:
+        embedding = embedding_for(
+            fitted.result["settings"], settings.work_dir, instead=settings.embedding
+        )
+        with (
+            claimed(folder or work / "out"),
+            sql.connect(work, settings.memory_limit) as db,
+            embedding,
+        ):
             runner = partial(runner_for, settings, folder=work)
             scored = score_source(db, fitted, settings, work, password_for(settings), runner)
             require_date(settings, scored.as_of)

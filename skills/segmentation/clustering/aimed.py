@@ -105,7 +105,12 @@ class Cutter:
         )
 
     def _trees(self) -> Iterator[RuleStep]:
-        return trees(self.cloud.table, self.aim.features, self.aim.expected, self.least)
+        return trees(
+            self.cloud.table,
+            [f for f in self.aim.features if not f.is_text],
+            self.aim.expected,
+            self.least,
+        )
 
     def _clusters(self, k: int) -> Step | None:
         """K-means on the places, repeated by a multinomial logit that needs no model to score."""

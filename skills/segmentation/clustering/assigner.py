@@ -21,6 +21,7 @@ from segmentry.skills.segmentation.personas.rules import Condition
 
 ROOT = 0  # the part that holds everyone
 OUTCOME = "outcome"  # the strategy of segments that were cut to differ in one
+TOPICS = "topics"  # and of those that follow a text
 FAITHFUL = 0.99  # a simpler form of rule is taken if it repeats this share of the labels
 PROTOTYPES = 300
 FAR = 4  # twice the usual reach makes the variance 2**FAR times as wide
@@ -85,6 +86,7 @@ class Assigner(Frozen):
     segments: dict[int, int]  # from final part to segment; a merge gives two parts one segment
     strategy: str = ""  # the mixture that made the first step, if one did; or OUTCOME
     occasions: Occasions | None = None
+    required: str | None = None  # a feature without which an entity has no segment
 
     def assign(self, features: pd.DataFrame) -> pd.DataFrame:
         """Return each entity's part, segment, confidence, and whether it is an outlier."""
@@ -94,6 +96,8 @@ class Assigner(Frozen):
     def _assign(self, features: pd.DataFrame) -> pd.DataFrame:
         points = self.space.points(features)
         part = np.full(len(points), ROOT)
+        placed = features[self.required].notna().to_numpy() if self.required else part == ROOT
+        part[~placed] = NOISE
         chance = {ROOT: np.ones(len(points))}
         for step in self.steps:
             if isinstance(step, CarveStep):
@@ -109,7 +113,7 @@ class Assigner(Frozen):
             "part": part,
             "segment": segment,
             "confidence": np.round(confidence, 4),
-            "outlier": self.space.extreme(features) | (part == NOISE),
+            "outlier": self.space.extreme(features) | (part == NOISE) & placed,
         }
         return pd.DataFrame(columns, features.index)
 

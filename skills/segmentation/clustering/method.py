@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from segmentry.skills.segmentation.choices import MAX_K
 from segmentry.skills.segmentation.clustering.alternatives import Alternative, alternatives
-from segmentry.skills.segmentation.clustering.assigner import ROOT, Step, with_density
+from segmentry.skills.segmentation.clustering.assigner import ROOT, TOPICS, Step, with_density
 from segmentry.skills.segmentation.clustering.classes import CLASSES
 from segmentry.skills.segmentation.clustering.discriminant import explained
 from segmentry.skills.segmentation.clustering.limits import deepen, within_limits
@@ -97,15 +97,20 @@ def find_segments(problem: Problem) -> Found | None:
     if chosen.basis is Basis.OUTCOME:
         lineage.divide(ROOT, division)
         return Found(lineage, within_limits(problem, lineage), chosen, 0, [], [])
-    if chosen.basis is Basis.GROUPS or chosen.mixture == CLASSES:
+    if chosen.basis is Basis.GROUPS or chosen.mixture in (CLASSES, TOPICS):
         lineage.divide(ROOT, division)
     else:  # the segments of a cut get the valley test too
         families = problem.search.families(division.labels, problem.focus)
         sizes = Counter(families.tolist())
-        lineage.divide(ROOT, replace(division, natural=[sizes[n] == 1 for n in families]))
+        lineage.divide(
+            ROOT, replace(division, natural=[problem.coherent and sizes[n] == 1 for n in families])
+        )
     if chosen.basis is Basis.BORDERS and not all(division.natural):
         notes.append("No valley fixes the borders, so the previous run's were kept and refitted.")
-    flattened = chosen.basis is Basis.BORDERS and not chosen.mixture  # it has the pieces already
+    flattened = chosen.basis is Basis.BORDERS and chosen.mixture in (
+        "",
+        TOPICS,
+    )  # it has the pieces
     if not (flattened or goal.of("counts", "max_size")):
         notes += deepen(problem, lineage, chosen)
     joined_up = within_limits(problem, lineage)

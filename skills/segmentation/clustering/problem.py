@@ -83,6 +83,12 @@ class Problem:
     earlier: Assigner | None  # that assigner, if the same is asked of this run as of that one
     blocks: list[Block]  # the categories or questions that may form segments
     aim: Aim | None = None
+    on_text: bool = False  # the focus is what was written
+    coherent: bool = True  # and its words go together
+
+    @property
+    def by_topics(self) -> bool:
+        return self.on_text and len(self.algorithms) > 1 and not self.by_silhouette
 
     def allows(self, mixture: str) -> bool:
         """A refit keeps to the kind of model that it continues, so that its segments last."""

@@ -24,6 +24,8 @@ from segmentry.skills.segmentation.clustering.discriminant import (
 from segmentry.skills.segmentation.clustering.lineage import Division
 from segmentry.skills.segmentation.clustering.natural import Groups
 from segmentry.skills.segmentation.clustering.problem import OVERSIZED, Basis, Candidate, Problem
+from segmentry.skills.segmentation.clustering.topics import topics
+from segmentry.skills.segmentation.features.statistics import TEXT
 
 Strategy = Callable[[Problem], Iterator[Candidate]]
 SETTLED = 0.9  # borders move to the nearest centres only if this share of entities stays put
@@ -31,7 +33,8 @@ SETTLED = 0.9  # borders move to the nearest centres only if this share of entit
 
 def valleys(problem: Problem) -> Iterator[Candidate]:
     """Groups with few entities between them, in any view."""
-    groups = None if problem.by_silhouette else problem.search.run()
+    skipped = problem.by_silhouette or (problem.on_text and TEXT in problem.cloud.views)
+    groups = None if skipped else problem.search.run()
     if groups is None or problem.repeat_an_answer(groups.labels).any():
         return
     cloud, labels = problem.cloud, groups.labels
@@ -66,6 +69,8 @@ def natural_division(cloud: Cloud, groups: Groups) -> Division:
 
 def cuts(problem: Problem) -> Iterator[Candidate]:
     """A cut of the focus: the steadiest for a log or a purpose, else the clearest."""
+    if problem.by_topics:
+        return
     k, judge, cut = problem.goal.k, problem.judge, None
     if problem.by_silhouette:
         first = problem.algorithms[0]
@@ -103,4 +108,4 @@ def _of_cut(problem: Problem, cut: Cut, basis: Basis) -> Candidate:
     return Candidate(problem.division(cut, reason), algorithm_of(cut.method), basis, cut.clarity)
 
 
-STRATEGIES: tuple[Strategy, ...] = (by_outcome, valleys, classes, bells, cuts, borders)
+STRATEGIES: tuple[Strategy, ...] = (by_outcome, topics, valleys, classes, bells, cuts, borders)

@@ -50,6 +50,11 @@ def valley_between(
     return bent if bent.is_real else _gap(a, b)
 
 
+def straight_valley(a: np.ndarray, b: np.ndarray) -> Valley:
+    """For many dimensions, where distances say too little to confirm it."""
+    return _count(*_held_out_places(a, b), DEPTH) if min(len(a), len(b)) >= MIN_SIDE else NO_VALLEY
+
+
 def _gap(a: np.ndarray, b: np.ndarray) -> Valley:
     """An empty strip too narrow for the windows, with no neighbours across it anywhere."""
     near_a, near_b = KDTree(a), KDTree(b)

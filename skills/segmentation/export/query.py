@@ -33,6 +33,10 @@ class Export:
 def plan_of(run: StoredRun, entity_column: str | None) -> Plan:
     """What the segments need. A warehouse has no row numbers, so a column must stand for them."""
     plan = run.plan.only(run.assigner.space.features)
+    if plan.texts:
+        raise InputError(
+            "The segments use a text, which no query can place. Use 'segmentry score'."
+        )
     if plan.roles.entity:
         if entity_column not in (None, plan.roles.entity):
             raise InputError(

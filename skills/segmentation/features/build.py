@@ -18,6 +18,7 @@ from segmentry.skills.segmentation.features.compile import (
     feature_queries,
 )
 from segmentry.skills.segmentation.features.plan import ENTITY, MAIN, Plan
+from segmentry.skills.segmentation.features.written import text_features
 
 DIGITS = 11  # sums differ beyond these with the order of rows and the number of threads
 HALVED_ENTITIES = 4_000
@@ -94,6 +95,15 @@ def build_features(
             notes.append(
                 f"{len(idle):,} {plan.roles.noun} in {name} have no event, and count with none."
             )
+    for space, part in zip(
+        plan.texts, text_features(db, plan, table, as_of, features.index), strict=True
+    ):
+        parts.append(part)
+        if space is plan.texts[0] and (silent := part.iloc[:, 0].isna().sum()):
+            notes.append(
+                f"{silent:,} {plan.roles.noun} have no usable word in {space.column!r}. Where "
+                "segments follow the text, theirs is -1."
+            )
     features = _finished(pd.concat([part.reindex(features.index) for part in parts], axis=1), plan)
     keys = features.index if plan.roles.entity else features.reset_index(drop=True)
     order = pd.util.hash_pandas_object(keys, index=False).to_numpy()
@@ -119,7 +129,7 @@ def _aggregated(
     features = run(db, usable, queries, progress) if queries else pd.DataFrame()
     # These still get a segment, as do those for whom no feature has a value.
     if counts.keys() & {"no time", "older than the history used"} or all(
-        f.row.per_level for f in plan.features
+        f.row.per_level or f.is_text for f in plan.features
     ):
         features = features.reindex(db.execute(everyone_in(events)).df()[ENTITY])
     return features, used, counts
@@ -133,6 +143,7 @@ def build_halves(
     Days are halved, not rows: the lines of one order agree with each other whatever the customer.
     """
     db.register("sampled", pd.DataFrame({ENTITY: entities[:HALVED_ENTITIES]}))
+    plan = plan.but(features=[feature for feature in plan.features if not feature.is_text])
     parts = {name: plan.part(name) for name in plan.sources}
     logs = {
         name: part for name, part in parts.items() if part.roles.kind == "events" and part.features

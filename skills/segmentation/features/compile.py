@@ -82,7 +82,7 @@ def feature_queries(plan: Plan, as_of: datetime | None) -> list[str]:
 def passes(plan: Plan) -> dict[tuple[str | None, bool], list[Feature]]:
     """The features by the column whose levels they run over, and whether rare levels are pooled."""
     groups: dict[tuple[str | None, bool], list[Feature]] = defaultdict(list)
-    for feature in plan.features:
+    for feature in (feature for feature in plan.features if not feature.is_text):
         by = (feature.column or HOUR) if feature.row.per_level else None
         # Of thousands of levels, only the counts of variety need each one apart.
         pooled = bool(by) and feature.level is not None and by not in plan.main.levels
@@ -96,6 +96,11 @@ def absent_value(plan: Plan, feature: Feature) -> float | None:
         horizon=plan.horizon + plan.sources[feature.source].earlier
     )
     return None if value == "NULL" else float(value)
+
+
+def cell_of(plan: Plan, column: str) -> str:
+    """What a feature's column is called among the events."""
+    return _aliases(plan)[column]
 
 
 def _aliases(plan: Plan) -> dict[str, str]:

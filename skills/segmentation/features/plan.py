@@ -21,6 +21,7 @@ from segmentry.skills.segmentation.features.statistics import (
     Kind,
     Statistic,
 )
+from segmentry.skills.segmentation.texts.space import TextSpace
 
 ENTITY = "entity"  # the key of the feature table
 MAIN = "data"  # the name of the source that holds the entity
@@ -50,6 +51,11 @@ class Feature(Frozen):
     @property
     def kind(self) -> Kind:
         return self.row.kind
+
+    @property
+    def is_text(self) -> bool:
+        """One of many that mean something only together."""
+        return self.builder == "text_meaning"
 
     def columns(self, roles: Roles) -> set[str]:
         """The columns that it is made from."""
@@ -100,6 +106,7 @@ class Plan(Frozen):
     horizon: int  # days of history before as_of; older events do not count when scoring
     period: int  # days in the unit of streaks
     web: Web | None = None  # the tables, their joins and the filter, unless there is just one table
+    texts: list[TextSpace] = []  # noqa: RUF012 (this run's, and that of the one it continues)
 
     @model_validator(mode="before")
     @classmethod
@@ -110,6 +117,16 @@ class Plan(Frozen):
     @property
     def main(self) -> Source:
         return self.sources[MAIN]
+
+    @property
+    def text(self) -> TextSpace | None:
+        own = (
+            s for s in self.texts if s.column == (self.sources[s.source].roles or self.roles).text
+        )
+        return next(own, None)
+
+    def are_text(self, names: Collection[str]) -> bool:
+        return bool(names) and all(self.by_name[name].is_text for name in names)
 
     @cached_property
     def levels(self) -> dict[str, list[str]]:
@@ -136,7 +153,7 @@ class Plan(Frozen):
     def is_dated(self, feature: Feature) -> bool:
         """Whether it can be built as of an earlier day. Anything else is as it was exported."""
         roles = self.sources[feature.source].roles or self.roles
-        return bool(roles.time) and feature.builder != "static_attributes"
+        return bool(roles.time) and feature.builder not in ("static_attributes", "text_meaning")
 
     def occasions(self, source: str = MAIN) -> Feature | None:
         """The feature that counts how often an entity was seen."""
@@ -176,6 +193,7 @@ class Plan(Frozen):
             sources=sources,
             roles=roles.only(columns),
             web=self.web and self.web.only(columns, used),
+            texts=[space for space in self.texts if not {*space.names}.isdisjoint(names)],
         )
 
     def describing(self, names: Collection[str]) -> "Plan":
@@ -186,7 +204,9 @@ class Plan(Frozen):
 
     def including(self, earlier: "Plan") -> "Plan":
         """Also build an earlier plan's features, so that its model can label today's entities."""
-        sources = dict(self.sources)
+        sources, models = dict(self.sources), {None, *(space.embedding for space in self.texts)}
+        if any(space.embedding not in models for space in earlier.texts):
+            return self  # a model that is no longer named is not used
         for name, then in earlier.sources.items():
             now = sources.get(name)
             if now is None or not {*then.types} <= {*now.types, *now.unused}:
@@ -194,7 +214,13 @@ class Plan(Frozen):
             sources[name] = now.but(types=then.types | now.types)
         extra = [f.but(view=DESCRIBES) for f in earlier.features if f.name not in self.by_name]
         same_kind = earlier.roles.kind == self.roles.kind
-        return self.but(features=self.features + extra, sources=sources) if same_kind else self
+        return (
+            self.but(
+                features=self.features + extra, sources=sources, texts=self.texts + earlier.texts
+            )
+            if same_kind
+            else self
+        )
 
     def topic(self, feature: Feature) -> str:
         """Features that say the same thing to a reader share a topic."""

@@ -29,10 +29,12 @@ from segmentry.skills.segmentation.features.statistics import (
     DESCRIBES,
     MEASURES,
     STATISTICS,
+    TEXT,
     VALUE,
     WEEKDAYS,
     Builder,
 )
+from segmentry.skills.segmentation.texts.space import TextSpace
 from segmentry.skills.words import percent, plural, spoken, yes_or_no
 
 WINDOWS = (7, 14, 30, 90, 180, 365, 730)
@@ -62,6 +64,7 @@ class Survey:
     sides: dict[str, "Survey"] = field(default_factory=dict)
     coverage: float = 1  # of a side: the share of the entities that it has rows for
     own: list[Recipe] = field(default_factory=list)
+    text: TextSpace | None = None
 
     @property
     def sources(self) -> Sources:
@@ -119,7 +122,9 @@ def survey(db: sql.Connection, table: Table, roles: Roles, as_of: datetime | Non
     return Survey(table, roles, as_of, horizon, levels, windows, warnings)
 
 
-def with_sides(db: sql.Connection, data: Survey, excluded: Collection[str]) -> Survey:
+def with_sides(
+    db: sql.Connection, data: Survey, excluded: Collection[str], text: str | None = None
+) -> Survey:
     """Survey the related tables too, as of the main one's time if it has one."""
     table = data.table
     if table.web is None:
@@ -127,6 +132,7 @@ def with_sides(db: sql.Connection, data: Survey, excluded: Collection[str]) -> S
     roles = {
         n: side_roles(table.web, n, side, data.roles, excluded) for n, side in table.sides.items()
     }
+    roles |= {n: roles[n].but(text=text) for n, side in table.sides.items() if text in side.names}
     as_of = data.as_of or last_of(db, table.sides, roles)
     sides = {
         name: replace(
@@ -137,8 +143,7 @@ def with_sides(db: sql.Connection, data: Survey, excluded: Collection[str]) -> S
     }
     thin = [
         f"Only {percent(side.coverage)} of the {data.roles.noun} have a row in {name}, so its "
-        "shares, "
-        "means and attributes only describe segments."
+        "shares, means and attributes only describe segments."
         for name, side in sides.items()
         if side.coverage < COVERED
     ]
@@ -207,6 +212,7 @@ def usual_recipes(data: Survey, detailed: bool = False) -> list[Recipe]:
 def make_plan(data: Survey, recipes: list[Recipe], describe_only: Collection[str] = ()) -> Plan:
     own = [own_feature(recipe, data.sources) for recipe in recipes if recipe.sql]
     read = [column for feature in own for column in feature.reads]
+    read += [data.text.column] if data.text else []
     plan = _plan_of(data, recipes, describe_only, read)
     sources, features = dict(plan.sources), list(plan.features)
     for name, side in data.sides.items():
@@ -230,6 +236,12 @@ def make_plan(data: Survey, recipes: list[Recipe], describe_only: Collection[str
         quiet = not feature.columns(data.roles).isdisjoint(describe_only)
         label = data.roles.labels.get(feature.name, feature.label)
         features.append(feature.but(label=label, view=DESCRIBES if quiet else feature.view))
+    if space := data.text:
+        label = STATISTICS["meaning"].label.format(subject=called(data.roles, space.column))
+        view = DESCRIBES if space.column in describe_only else TEXT
+        one = Feature(name="", label=label, view=view, statistic="meaning", column=space.column)
+        features += [one.but(name=name, source=space.source) for name in space.names]
+        plan = plan.but(texts=[space])
     return plan.but(sources=sources, features=features, web=data.table.web)
 
 

@@ -19,15 +19,15 @@ MAX_SCORED = 300  # of a very wide table: the autoencoder and the gates see the 
 class Screening(Frozen):
     """What the scores and gates made of the candidates."""
 
-    kept: list[str]  # best first
-    reliability: dict[str, float]
-    pca_scores: dict[str, float]
-    ae_scores: dict[str, float]
-    vif_table: dict[str, float]
-    removed_by_vif: list[str]
-    removed_by_correlation: dict[str, str]  # and the feature that each repeats
-    removed_as_noise: list[str]
-    removed_as_surplus: list[str]
+    kept: list[str] = []  # noqa: RUF012 (best first)
+    reliability: dict[str, float] = {}  # noqa: RUF012
+    pca_scores: dict[str, float] = {}  # noqa: RUF012
+    ae_scores: dict[str, float] = {}  # noqa: RUF012
+    vif_table: dict[str, float] = {}  # noqa: RUF012
+    removed_by_vif: list[str] = []  # noqa: RUF012
+    removed_by_correlation: dict[str, str] = {}  # noqa: RUF012 (and the feature that each repeats)
+    removed_as_noise: list[str] = []  # noqa: RUF012
+    removed_as_surplus: list[str] = []  # noqa: RUF012
 
 
 class Finding(Frozen):

@@ -19,9 +19,10 @@ Builder = Literal[
     "temporal_patterns",
     "static_attributes",
     "own_aggregate",
+    "text_meaning",
 ]
 # How a feature is tamed, tested and put into words.
-Kind = Literal["share", "count", "amount", "ratio", "days", "hour", "number", "flag"]
+Kind = Literal["share", "count", "amount", "ratio", "days", "hour", "number", "flag", "direction"]
 
 # $x is the column, `v` the event's value, and `ago` the days before the as-of date. A window
 # applies to the first argument.
@@ -67,6 +68,7 @@ VALUE, LIFE_CYCLE, TIMING, MEASURES, VARIETY = (
 )
 NUMBERS, CATEGORIES, OWN = "attributes", "categories", "own features"
 MIX, MIX_BY_VALUE, MIX_TREND = "{column} mix", "{column} mix by value", "{column} trends"
+TEXT = "text"
 DESCRIBES = ""  # the view of a feature that describes segments and does not form them
 
 
@@ -156,5 +158,7 @@ STATISTICS: dict[str, Statistic] = {
 
     "own": Statistic("own_aggregate", "{column}", "{subject}", "number", OWN, COLUMN, "$own", told=Told.FIRST),
     "own_total": Statistic("own_aggregate", "{column}", "{subject}", "number", OWN, COLUMN, "$own", when_absent="0", told=Told.FIRST),
+
+    "meaning": Statistic("text_meaning", "", "what they wrote in {subject}", "direction", TEXT, COLUMN, "", told=Told.NEVER),
 }
 # fmt: on

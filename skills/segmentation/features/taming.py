@@ -21,6 +21,7 @@ SHARE_UNIT = 0.15  # about the spread of a square-rooted share that tells entiti
 # and blow up those that hardly vary.
 ATTRIBUTE_RANGE = 4
 FLAG_UNIT = 0.8
+DIRECTION_UNIT = 0.125
 TAIL = 0.01  # a group smaller than this, far beyond the rest, is a few extremes and no segment
 SKEWED = 1.5
 SWEEPS = 8  # of Gauss-Seidel, towards a gap's conditional mean: alike for every entity
@@ -50,6 +51,8 @@ class Taming(Frozen):
 
 
 def fit_taming(feature: Feature, values: np.ndarray) -> Taming:
+    if feature.is_text:  # the parts of a unit vector keep their geometry
+        return Taming(feature=feature.name, low=-1, high=1, centre=0, scale=DIRECTION_UNIT)
     values = values[~np.isnan(values)]
     if len(values) == 0:
         return Taming(feature=feature.name, low=0, high=0, centre=0, scale=1)

@@ -8,7 +8,7 @@ from segmentry.skills.errors import InputError, listing
 from segmentry.skills.reading import sql
 from segmentry.skills.reading.related.catalogue import Catalogue
 from segmentry.skills.reading.related.source import read_related
-from segmentry.skills.reading.roles import NONE, Choices, Roles, find_roles
+from segmentry.skills.reading.roles import NONE, Choices, Roles, find_roles, prose_in
 from segmentry.skills.reading.table import Table
 from segmentry.skills.segmentation.features.build import (
     Built,
@@ -28,8 +28,11 @@ from segmentry.skills.segmentation.features.planner import (
     with_sides,
 )
 from segmentry.skills.segmentation.features.select import measure_reliability
+from segmentry.skills.segmentation.features.written import coherence, corpus_of, sample_of
 from segmentry.skills.segmentation.precedent import Precedent
 from segmentry.skills.segmentation.settings import FitSettings
+from segmentry.skills.segmentation.texts.space import TextSpace, fit_text_space
+from segmentry.skills.segmentation.texts.words import Corpus
 
 MIN_ENTITIES = 10
 
@@ -58,14 +61,16 @@ def read_source(
     )
 
 
-def require_usable(table: Table) -> None:
-    if table.sides:
+def require_usable(table: Table, settings: FitSettings) -> None:
+    if table.sides or settings.text_column not in (None, NONE):
         return
     if all(column.distinct <= 1 for column in table.columns):
         raise InputError(
             "Every column is constant: nothing varies, so there is nothing to segment by."
         )
-    if not any(column.type in ("number", "time", "category") for column in table.columns):
+    if not any(column.type in ("number", "time", "category") for column in table.columns) and (
+        settings.text_column or not prose_in(table.columns)
+    ):
         raise InputError(
             f"No column holds numbers, dates or categories ({listing(table.names)} hold ids or "
             "free text). 'segmentry inspect' shows how the file was read."
@@ -83,6 +88,9 @@ def roles_in(db: sql.Connection, table: Table, precedent: Precedent) -> Roles:
     choices = choices.but(
         exclude=own(choices.exclude, "--exclude"),
         category_column=own(choices.category_column, "--category-column"),
+        text_column=text
+        if (text := _text_column(table, precedent.settings)) in table.names
+        else (choices.text_column and NONE),
     )
     if not web.members[1:]:
         return find_roles(db, table, choices, precedent.roles)
@@ -93,12 +101,38 @@ def roles_in(db: sql.Connection, table: Table, precedent: Precedent) -> Roles:
     return roles.but(reasons=roles.reasons | why)
 
 
+def _text_column(table: Table, settings: FitSettings) -> str | None:
+    chosen = settings.text_column
+    return table.named(chosen, "--text-column") if chosen and chosen != NONE else None
+
+
+def with_text(db: sql.Connection, data: Survey, precedent: Precedent) -> Survey:
+    """Fit the way from a text to a point. A refit does so anew, or it would miss new words."""
+    embedding = precedent.settings.embedder
+    for source, (table, roles) in data.sources.items():
+        if roles.text:
+            blank = TextSpace(
+                column=roles.text,
+                source=source,
+                generation=precedent.text_fits + 1,
+                boilerplate=[],
+                embedding=embedding,
+            )
+            texts = sample_of(db, table, roles.text, roles.time, data.as_of)
+            return replace(data, text=fit_text_space(blank, texts))
+    if embedding and precedent.settings.text_column != NONE:
+        raise InputError("--embedding needs a column of text. Name it with --text-column.")
+    return data
+
+
 def survey_table(db: sql.Connection, table: Table, precedent: Precedent) -> Survey:
     settings = precedent.settings
     labels = {_named(table, settings, n, "--label"): text for n, text in settings.labels.items()}
     roles = roles_in(db, table, precedent).but(labels=labels)
     excluded = [table.named(name, "--exclude") for name in settings.exclude]
-    data = with_sides(db, survey(db, table, roles, settings.as_of_time), excluded)
+    data = with_sides(
+        db, survey(db, table, roles, settings.as_of_time), excluded, _text_column(table, settings)
+    )
     own = [own_recipe(db, name, text, data.sources) for name, text in settings.features]
     return precedent.survey(replace(data, own=own))
 
@@ -131,15 +165,18 @@ def build(
     k: int | None,
     run: Runner = run_here,
     progress: Progress = lambda _: None,
-) -> tuple[Built, dict[str, float]]:
-    """Return the features, and the reliability of each."""
+) -> tuple[Built, dict[str, float], Corpus | None]:
+    """Return the features, the reliability of each, and any texts."""
     built = build_features(db, plan, table, plan.as_of, run, progress)
     _require_entities(built, plan, k)
     flat = [f.name for f in plan.forming if f.sql and built.features[f.name].nunique() < 2]
     notes = [f"--feature {name} is the same for everyone, so it forms no segment." for name in flat]
     built = replace(built, notes=built.notes + notes)
     halves = build_halves(db, plan, table, built.features.index)
-    return built, measure_reliability(plan, built.features, halves)
+    reliability = measure_reliability(plan, built.features, halves)
+    if (corpus := corpus_of(db, plan, table, built.features.index)) and plan.text:
+        reliability |= dict.fromkeys(plan.text.names, coherence(plan.text, corpus))
+    return built, reliability, corpus
 
 
 def _require_features(plan: Plan) -> None:

@@ -112,4 +112,7 @@ def _names(
     plan, features = material.plan, material.told[: len(labels)]
     profiles = profile_segments(plan, features, labels)
     fixed = {n: name for n, name in kept.items() if n in profiles}
-    return name_segments(profiles, plan, fit.assigner.forming(), fixed)
+    forming, corpus = fit.assigner.forming(), material.corpus
+    by_words = corpus and plan.are_text(forming)
+    topics = corpus.topics(pd.Series(labels, features.index)) if corpus and by_words else None
+    return name_segments(profiles, plan, forming, fixed, topics)

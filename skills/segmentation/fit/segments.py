@@ -11,7 +11,7 @@ from segmentry.skills.frozen import Frozen
 from segmentry.skills.reading import names
 from segmentry.skills.segmentation.choices import Algorithm, Finder
 from segmentry.skills.segmentation.clustering.alternatives import Alternative
-from segmentry.skills.segmentation.clustering.assigner import OUTCOME, Assigner, Occasions
+from segmentry.skills.segmentation.clustering.assigner import OUTCOME, TOPICS, Assigner, Occasions
 from segmentry.skills.segmentation.clustering.cloud import make_cloud
 from segmentry.skills.segmentation.clustering.cuts import Judge
 from segmentry.skills.segmentation.clustering.limits import BY_REVIEWER, divide
@@ -33,6 +33,8 @@ from segmentry.skills.segmentation.outcomes.lesson import Lesson, lesson_of
 from segmentry.skills.segmentation.outcomes.model import Model
 from segmentry.skills.segmentation.precedent import Precedent
 from segmentry.skills.segmentation.settings import Parameters
+from segmentry.skills.segmentation.texts.words import Corpus
+from segmentry.skills.words import percent
 
 ORDINARY = 0.8  # with a smaller share left, the rest are not a few extremes
 
@@ -56,6 +58,7 @@ class Fit(Frozen):
     def verdict(self, assigned: pd.DataFrame, noun: str) -> Verdict:
         shares = assigned.part.value_counts(normalize=True).to_dict()
         sureness = assigned.confidence.mean() if self.assigner.strategy else None
+        sureness = 1 if self.assigner.strategy == TOPICS else sureness  # theirs is not calibrated
         return judge(
             self.lineage,
             self.assigner.segments,
@@ -80,6 +83,7 @@ class Material:
     precedent: Precedent
     past: Period | None = None
     later: Period | None = None
+    corpus: Corpus | None = None
 
     @cached_property
     def lesson(self) -> Lesson | None:
@@ -100,7 +104,8 @@ class Material:
     @property
     def told(self) -> pd.DataFrame:
         """The features that personas may speak of. An outcome is no reason for itself."""
-        return self.features.drop(columns=self.choice.withheld)
+        text = [feature.name for feature in self.plan.features if feature.is_text]
+        return self.features.drop(columns=[*self.choice.withheld, *text])
 
     def conduct(self, fit: Fit, segments: pd.Series) -> Conduct:
         observer = Observer(
@@ -117,12 +122,17 @@ class Material:
         last time's, or those already `fitted`.
         """
         plan, choice, precedent = self.plan, self.choice, self.precedent
-        settings, sample = precedent.settings, self.features[:SAMPLE]
+        on_text = plan.are_text(choice.focus) and not self.aimed
+        sample = self.features.dropna(subset=choice.focus[:1]) if on_text else self.features
+        settings, sample = precedent.settings, sample[:SAMPLE]
         before, usable = precedent.assigned(sample, carved=False), self.usable()
         earlier = (
             None if before is None else precedent.standing(self.goal, self.parameters, choice.focus)
         )
-        earlier = earlier if earlier and {*earlier.steps[0].features} <= usable else None
+        if earlier and not (
+            {*earlier.steps[0].features} <= usable or (on_text and earlier.strategy == TOPICS)
+        ):
+            earlier = None
         used = [plan.by_name[name] for name in dict.fromkeys([*choice.searched, *choice.focus])]
         space = fit_space(fit_tamings(used, sample), sample)
         if self.aimed and fitted:
@@ -152,6 +162,8 @@ class Material:
             earlier=earlier,
             blocks=blocks_of(plan, sample, usable),
             aim=self._aim(sample, space.features),
+            on_text=on_text,
+            coherent=not on_text or self.reliability[choice.focus[0]] > 0,
         )
         return problem, scores, sample
 
@@ -189,6 +201,9 @@ class Material:
             segments=found.groups,
             strategy=OUTCOME if found.chosen.basis is Basis.OUTCOME else found.chosen.mixture,
             occasions=occasions,
+            required=steps[0].features[0]
+            if problem.on_text and plan.are_text(steps[0].features)
+            else None,
         )
 
 
@@ -211,7 +226,7 @@ def fit_segments(material: Material) -> Fit:
     carver = Carver(material.plan, features, goal, material.usable(), precedent)
     found, carved = _with_must_haves(material, problem, found, carver)
     columns = found.chosen.division.columns
-    if aim:  # it had no say in their number
+    if aim or found.chosen.mixture == TOPICS:  # it had no say in their number
         curve = {}
     elif set(columns) == set(problem.focus):
         curve = problem.curve
@@ -300,4 +315,23 @@ def cautions(material: Material, fit: Fit, verdict: Verdict) -> list[str]:
         warnings.append(
             f"Do not trust segment(s) {', '.join(shaky)}: they dissolve when the data is resampled."
         )
-    return (finding.warnings if finding else []) + warnings + fit.not_carved
+    return (
+        (finding.warnings if finding else []) + _on_text(material, fit) + warnings + fit.not_carved
+    )
+
+
+def _on_text(material: Material, fit: Fit) -> list[str]:
+    plan, space = material.plan, material.plan.text
+    if space is None or material.aimed or not plan.by_name[space.names[0]].view:
+        return []
+    if not any(plan.by_name[name].is_text for name in fit.assigner.forming()):
+        wrote = percent(material.features[space.names[0]].notna().mean())
+        return [
+            f"The segments do not follow {space.column!r}, which {wrote} of the {plan.roles.noun} "
+            "filled: it only describes them. --view text divides by it."
+        ]
+    mixed = (
+        f"One half of what an entity wrote in {space.column!r} says nothing of the other half, so "
+        "they have no topics of their own."
+    )
+    return [mixed] * (material.reliability[space.names[0]] == 0)

@@ -8,10 +8,17 @@ import pandas as pd
 from segmentry.skills.errors import InputError, listing
 from segmentry.skills.segmentation.features import focus
 from segmentry.skills.segmentation.features.plan import Feature, Plan
-from segmentry.skills.segmentation.features.select import MIN_FEATURES, Choice, Finding, screen
+from segmentry.skills.segmentation.features.select import (
+    MIN_FEATURES,
+    Choice,
+    Finding,
+    Screening,
+    screen,
+)
 from segmentry.skills.segmentation.features.statistics import (
     MIX_BY_VALUE,
     MIX_TREND,
+    VALUE,
     VARIETY,
 )
 from segmentry.skills.segmentation.goal import FEEDBACK, Goal, Subjects
@@ -23,6 +30,7 @@ from segmentry.skills.segmentation.wishes.read import Reader
 from segmentry.skills.segmentation.wishes.subjects import union
 
 ENOUGH_FEATURES = 20
+MOST_WROTE = 0.5  # with fewer, segments follow the text only if that view is asked for
 
 
 @dataclass
@@ -49,9 +57,18 @@ class Selector:
             plan = plan.describing(plan.by_name.keys() - self.bound)
         seed, self.finding = self.precedent.settings.seed, self._finding(plan)
         self.plan = plan = plan.describing(self.finding.withheld) if self.finding else plan
-        self.screening = screen(plan, self.features, self.reliability, self.vif_threshold, seed)
+        # A text's features are independent of each other by construction, and pass no gate.
+        self.text = self._varying(feature for feature in plan.forming if feature.is_text)
+        others, self.screening = plan.describing(self.text), Screening()
+        if (
+            self._varying(f for f in others.forming if not (f.view == VALUE and f.window))
+            or not self.text
+        ):
+            self.screening = screen(
+                others, self.features, self.reliability, self.vif_threshold, seed
+            )
         few = len(plan.features) < ENOUGH_FEATURES or len(self.screening.kept) < MIN_FEATURES
-        self.too_few = few and not (self.bound or self.aimed)
+        self.too_few = few and not (self.bound or self.aimed or self.text)
         self.before = self.precedent.choice(plan, self.goal, self.feature_focus)
 
     @property
@@ -87,11 +104,13 @@ class Selector:
         tuned = Goal(wishes=Reader(self.plan, FEEDBACK).read(self.feature_focus)).cut_on
         wanted = (Subjects(views=set(views)), tuned, self.goal.cut_on)
         asked = next(filter(None, (self._focus(subjects, kept) for subjects in wanted)), [])
-        cut_on = asked or focus.default_focus(self.plan, kept, self.goal.must_haves)
+        wrote = self.features[self.text[:1]].notna().any(axis=1).mean()
+        text = self.text if wrote >= MOST_WROTE or not kept else []
+        cut_on = asked or text or focus.default_focus(self.plan, kept, self.goal.must_haves)
         cut_on = self.before.focus if self.before else cut_on
         has_purpose = self.before.has_purpose if self.before else bool(asked)
         return Choice(
-            searched=kept,
+            searched=kept or self.text,
             focus=[n for n in cut_on if n not in dropped and self.features[n].nunique() > 1]
             or kept,
             has_purpose=has_purpose and not self.goal.picked,

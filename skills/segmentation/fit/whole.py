@@ -36,13 +36,13 @@ def fit_source(precedent: Precedent, folder: Path, password: str | None = None) 
     settings, parameters = precedent.settings, precedent.parameters
     with sql.connect(folder, settings.memory_limit) as db:
         table = stages.read_source(db, precedent, folder, password)
-        stages.require_usable(table)
-        data = stages.survey_table(db, table, precedent)
+        stages.require_usable(table, settings)
+        data = stages.with_text(db, stages.survey_table(db, table, precedent), precedent)
         while True:
             usual = usual_recipes(data, parameters.more_features)
             added, described = precedent.additions(usual) or ([], [])
             plan = stages.plan_features(data, precedent, usual + added, described)
-            built, reliability = stages.build(db, table, plan, settings.k)
+            built, reliability, corpus = stages.build(db, table, plan, settings.k)
             goal, features = precedent.goal(plan), built.features
             gate, focus = parameters.vif_threshold, parameters.feature_focus
             past, later = follow(db, table, plan, features, settings)
@@ -52,7 +52,7 @@ def fit_source(precedent: Precedent, folder: Path, password: str | None = None) 
             parameters = parameters.with_more_features()
     choice = selector.choice()
     material = Material(
-        plan, features, reliability, choice, goal, parameters, precedent, past, later
+        plan, features, reliability, choice, goal, parameters, precedent, past, later, corpus
     )
     fit = fit_segments(material)
     assigned = fit.assigner.assign(features)
@@ -69,6 +69,7 @@ def fit_source(precedent: Precedent, folder: Path, password: str | None = None) 
         goal.must_haves,
         fit.assigner.asked_for,
         fit.assigner.rules,
+        corpus,
     )
     kept = {segment: name for segment, name in precedent.names.items() if segment in profiles}
     warnings = [

@@ -39,7 +39,11 @@ class Block(Frozen):
 
 
 def blocks_of(plan: Plan, table: pd.DataFrame, usable: Collection[str]) -> list[Block]:
-    features = [f for f in plan.features if f.name in usable and table[f.name].nunique() > 1]
+    features = [
+        f
+        for f in plan.features
+        if f.name in usable and not f.is_text and table[f.name].nunique() > 1
+    ]
     if plan.roles.kind == "table":
         return list(_of_answers(table, [f for f in features if f.kind != "share"]))
     return [block for source in plan.sources for block in _of_events(plan, source, table, features)]

@@ -1,13 +1,15 @@
 """Name segments by rule, with their siblings in view."""
 
 from collections.abc import Collection, Iterator, Mapping
-from itertools import combinations, count, product
+from itertools import chain, combinations, count, product
 from string import ascii_uppercase
 
 from segmentry.skills.segmentation.features.plan import Plan
 from segmentry.skills.segmentation.personas.phrases import compose
 from segmentry.skills.segmentation.personas.profiles import Profile
 from segmentry.skills.segmentation.personas.sayings import Saying, Speaker
+from segmentry.skills.segmentation.personas.topics import topic_names
+from segmentry.skills.segmentation.texts.words import Topic
 from segmentry.skills.words import NEGATIONS, words
 
 CONSIDERED = 8  # sayings; and half as many again that part a segment from its nearest sibling
@@ -26,15 +28,24 @@ def name_key(name: str) -> str:
 
 
 def name_segments(
-    profiles: Mapping[int, Profile], plan: Plan, forming: Collection[str], fixed: Mapping[int, str]
+    profiles: Mapping[int, Profile],
+    plan: Plan,
+    forming: Collection[str],
+    fixed: Mapping[int, str],
+    topics: Mapping[int, Topic] | None = None,
 ) -> dict[int, str]:
-    """`fixed` names stay as they are, and no other segment gets one of them."""
+    """`fixed` names stay as they are, and no other segment gets one of them.
+
+    Segments that a text helped to form have `topics`, and are named by their words.
+    """
     speaker, names = Speaker(plan, forming), dict(fixed)
     taken = {name_key(name) for name in fixed.values()}
     for segment in sorted(profiles.keys() - fixed.keys(), key=lambda s: -profiles[s].n_entities):
         siblings = speaker.siblings(segment, profiles)
         sayings = speaker.sayings(profiles[segment], siblings)
         options = _names(sayings, siblings, plan.roles.noun)
+        if topics and segment in topics:
+            options = chain(topic_names(topics[segment]), options)
         names[segment] = next(name for name in options if name_key(name) not in taken)
         taken.add(name_key(names[segment]))
     return {segment: names[segment] for segment in profiles}

@@ -13,6 +13,7 @@ from segmentry.skills.errors import listing
 from segmentry.skills.frozen import Frozen
 from segmentry.skills.segmentation.features.plan import Plan
 from segmentry.skills.segmentation.features.planner import value_noun
+from segmentry.skills.segmentation.personas import topics as wording
 from segmentry.skills.segmentation.personas.claims import Reader
 from segmentry.skills.segmentation.personas.naming import name_key, name_segments
 from segmentry.skills.segmentation.personas.phrases import MAX_WORDS
@@ -26,6 +27,7 @@ from segmentry.skills.segmentation.personas.traits import (
     trait_of,
     traits_of,
 )
+from segmentry.skills.segmentation.texts.words import Corpus, Word
 from segmentry.skills.words import joined, percent, sentence_case, singular, words
 
 Tone = Literal["easy", "professional", "data-driven", "creative"]
@@ -54,6 +56,7 @@ class Persona(Frozen):
     named_by: Author
     asked_for: bool = False  # it was carved out for a must-have, and not found
     suggestion: str = ""  # what a model would do about them; nothing has tested it
+    words: list[Word] = []  # noqa: RUF012 (that its members use more than others do)
 
 
 class ClaimedTrait(Frozen):
@@ -83,16 +86,24 @@ class Writer:
     must_haves: Sequence[str]
     asked_for: Mapping[str, int] = field(default_factory=dict)  # the segments carved for them
     exact: Mapping[int, list[Condition]] = field(default_factory=dict)  # rules that made segments
+    corpus: Corpus | None = None
 
     def __post_init__(self) -> None:
-        if not any(c.bounds for p in self.profiles.values() for c in p.contrasts.values()):
+        contrasts = [c for profile in self.profiles.values() for c in profile.contrasts.values()]
+        if not (self.corpus or any(contrast.bounds for contrast in contrasts)):
             # A pending run of the first release stored its profiles without them.
             self.profiles = profile_segments(self.plan, self.features, self.segments)
         self.reader, self.speaker = Reader(self.plan), Speaker(self.plan, self.forming)
-        self.fits = {
-            wanted: self.reader.best_fit(wanted, self.profiles) for wanted in self.must_haves
-        } | dict(self.asked_for)
+        segments = pd.Series(self.segments, self.features.index)
+        self.topics = self.corpus.topics(segments) if self.corpus else {}
+        self.by_words = self.topics if self.plan.are_text(self.forming) else {}
+        self.fits = {wanted: self._fit(wanted) for wanted in self.must_haves} | dict(self.asked_for)
         self.corrections: list[str] = []  # every claim that was repaired or dropped
+
+    def _fit(self, wanted: str) -> int | None:
+        about = (n for n, topic in self.topics.items() if wording.is_about(wanted, topic))
+        fit = self.reader.best_fit(wanted, self.profiles)
+        return next(about, None) if fit is None else fit
 
     @property
     def not_found(self) -> list[str]:
@@ -144,7 +155,7 @@ class Writer:
             elif self._stands(segment, name, "replaced the name"):
                 named[segment] = (name, "model")
         fixed = {segment: name for segment, (name, _) in named.items()}
-        names = name_segments(self.profiles, self.plan, self.forming, fixed)
+        names = name_segments(self.profiles, self.plan, self.forming, fixed, self.by_words)
         return {
             segment: self._persona(
                 segment, name, named.get(segment, ("", "rule"))[1], by_segment.get(segment)
@@ -158,6 +169,9 @@ class Writer:
         clauses = self.speaker.clauses(segment, self.profiles, name)
         tagline = f"Most {_both(clauses[:2])}." if clauses else "No one trait marks most of them."
         description = self._description(profile, traits, clauses[2:4])
+        topic, leading = self.topics.get(segment), self.by_words.get(segment)
+        if leading and leading.words:
+            tagline = wording.topic_tagline(leading)
         if draft:
             traits = self._checked_traits(draft, traits)
             if draft.tagline.strip() and self._stands(
@@ -172,22 +186,32 @@ class Writer:
             description += f" This is the segment that fits {joined(list(map(repr, must_haves)))}."
         if asked_for := segment in self.asked_for.values():
             description += " It was cut out because you asked for it, and is no natural group."
+        marks = topic.words if topic else []
+        used, others = [*map(wording.word_trait, marks)], [trait.text for trait in traits]
+        confidence = confidence_of(profile, self.forming)
+        if segment in self.exact:
+            rule = rule_of(self.exact[segment], self.features, members, self.plan)
+        elif leading:
+            rule = wording.topic_rule(leading)
+        else:
+            rule = find_rule(self.features, members, profile, self.plan, self.forming)
+        if topic and any(self.plan.by_name[name].is_text for name in self.forming):
+            confidence = max(confidence, round(10 * topic.effect))
         return Persona(
             name=name,
             tagline=tagline,
             description=description,
-            traits=[trait.text for trait in traits],
-            confidence=confidence_of(profile, self.forming),
+            traits=used[:MAX_TRAITS] + others[:2] if leading else others + used[:2],
+            confidence=confidence,
             n_entities=profile.n_entities,
             pct_total=profile.pct_total,
             evidence=traits,
-            rule=rule_of(self.exact[segment], self.features, members, self.plan)
-            if segment in self.exact
-            else find_rule(self.features, members, profile, self.plan, self.forming),
+            rule=rule,
             must_haves=must_haves,
             named_by=author,
             asked_for=asked_for,
             suggestion=self._checked_action(draft) if draft else "",
+            words=marks,
         )
 
     def _checked_action(self, draft: Draft) -> str:
@@ -223,6 +247,10 @@ class Writer:
         for wanted, fit in self.fits.items():
             if fit != segment and {singular(word) for word in words(wanted)} <= said:
                 objection = objection or f"this segment is not shown to be {wanted!r}"
+        if segment in self.by_words and not wording.own_words(text, self.by_words[segment]):
+            for other, topic in self.by_words.items():
+                if theirs := sorted(wording.own_words(text, topic)):
+                    objection = objection or f"{theirs[0]!r} marks segment {other}, not this one"
         if objection:
             self._correct(segment, f"{action} {text!r}: {objection}")
         return objection is None

@@ -120,7 +120,13 @@ def segments_sql(
     rules: Mapping[int, tuple[str, Rule]], features: pd.DataFrame, segments: pd.Series
 ) -> str:
     """One query that applies the rules, the most precise first, with its measured agreement."""
-    order = sorted(rules, key=lambda segment: -rules[segment][1].precision)
+    order = [segment for segment, (_, rule) in rules.items() if rule.conditions]
+    order.sort(key=lambda segment: -rules[segment][1].precision)
+    if not order:
+        return (
+            "-- No rule on the features picks these segments out. Use `segmentry score`.\n"
+            "SELECT entity, NULL AS segment FROM features;\n"
+        )
     by_rule = np.select([rules[segment][1].picks(features) for segment in order], order, -2)
     lines = [
         "-- Each persona's rule, over the table `features` (features.parquet).",

@@ -90,12 +90,15 @@ def _map(
 ) -> Chart:
     names, space = assigner.forming(), assigner.space
     points = space.points(sample, names)
+    if assigner.required:  # those who wrote nothing have no place
+        points, segments = points[segments >= 0], segments[segments >= 0]
     flat = _flatten(points, renumbered(segments), result.structure == "natural")
     centred, directions = points - points.mean(axis=0), []
     for way, place in zip(("Rightwards", "Upwards"), flat.T, strict=True):
         pull = centred.T @ (place - place.mean()) / (np.linalg.norm(centred, axis=0) + 1e-9)
         strongest = int(np.abs(pull).argmax())
-        if abs(pull[strongest]) > 0.4 * np.linalg.norm(place - place.mean()):
+        sizeable = abs(pull[strongest]) > 0.4 * np.linalg.norm(place - place.mean())
+        if sizeable and not plan.by_name[names[strongest]].is_text:
             place *= np.sign(pull[strongest])
             directions.append(f"{way}, {plan.by_name[names[strongest]].label} rises.")
 
@@ -115,7 +118,7 @@ def _map(
         axes.text(x, y, str(segment), **_badge(segment))
     axes.set(xticks=[], yticks=[])
 
-    some = f"{len(sample):,} of the" if len(sample) < result.n_entities else "the"
+    some = f"{len(flat):,} of the" if len(flat) < result.n_entities else "the"
     return Chart(
         _png(axes),
         " ".join(

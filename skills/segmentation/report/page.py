@@ -30,6 +30,7 @@ def render_report(
     profiles: Mapping[int, Profile],
     charts: Mapping[str, Chart],
     log: Sequence[Mapping[str, Any]],
+    quotes: Mapping[int, list[str]] | None = None,
 ) -> str:
     pages = templates(Path(__file__).parent)
     pages.filters |= {"percent": percent, "count": "{:,}".format, "colour": colour, "uri": data_uri}
@@ -48,9 +49,10 @@ def render_report(
         readings=reading_sentences(result),
         merged=merged_parts(result),
         log=log,
+        quotes=quotes or {},
         web=plan.web,
         own=[feature for feature in plan.features if feature.sql],
-        labels={feature.name: feature.label for feature in plan.features},
+        decisive=[*{plan.by_name[n].label: n for n in result.classifier.feature_importances}][:4],
     )
 
 

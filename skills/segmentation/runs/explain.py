@@ -60,6 +60,9 @@ def describe(run: StoredRun, segment: int) -> Explanation:
 def compare(run: StoredRun, first: int, second: int) -> Explanation:
     """The features on which a member of one most reliably outranks a member of the other."""
     one, other = (_members(run, _existing(run, segment)) for segment in (first, second))
+    if run.assigner.required:
+        said = [f"{sentence_case(_called(run, n))}: {_words(run, n)}" for n in (first, second)]
+        return Explanation(said, _traits(run, first, second))
     ranks = pd.concat([one, other]).rank()[: len(one)]
     effect = (2 * (ranks.mean() - (one.count() + 1) / 2) / other.count() - 1).abs().fillna(0)
     told = _one_of_each_family(run, effect)
@@ -107,6 +110,7 @@ def feature_meant(run: StoredRun, said: list[str]) -> str | None:
         feature
         for feature in run.plan.features
         if stems
+        and not feature.is_text
         and all(
             any(word.startswith(stem) for word in words(f"{feature.name} {feature.label}"))
             for stem in stems
@@ -135,6 +139,16 @@ def why(run: StoredRun, entity: str) -> Explanation:
         for n in run.personas
     }
     rival = min((n for n in gaps if n != segment), key=lambda n: gaps[n].sum(), default=segment)
+    if run.assigner.required:
+        who = f"{sentence_case(noun)} {own.index[0]}"
+        if segment < 0:
+            return Explanation([f"{who} is in no segment: it wrote nothing usable."], _traits(run))
+        said = [
+            f"What {who[0].lower()}{who[1:]} wrote is most like {_called(run, segment)}: "
+            f"{_words(run, segment)}",
+            f"The nearest other segment is {_called(run, rival)}. The run keeps no text.",
+        ]
+        return Explanation(said, _traits(run, segment, rival))
     if segment < 0:
         lead = f"{sentence_case(noun)} {own.index[0]} is in no segment: it lies too far from any."
         pull, segment = gaps[rival], rival
@@ -162,6 +176,15 @@ def why(run: StoredRun, entity: str) -> Explanation:
         "it; the segments' figures are medians, or means for shares.",
     ]
     return Explanation(sentences + ["It is flagged as extreme."] * bool(assigned.outlier), table)
+
+
+def _words(run: StoredRun, segment: int) -> str:
+    return f"its words are {listing(word.word for word in run.personas[segment].words) or 'mixed'}."
+
+
+def _traits(run: StoredRun, *segments: int) -> pd.DataFrame:
+    rows = [(n, trait) for n in segments for trait in run.personas[n].traits]
+    return pd.DataFrame(rows, columns=["segment", "trait"])
 
 
 def _existing(run: StoredRun, segment: int) -> int:
