@@ -57,18 +57,15 @@ def cost(path: Path, scratch: Path) -> None:
 
     table, rows = many_texts(path), {}
     table[["text"]].to_csv(scratch / "many.csv", index=False)
-    for name in ("embedding too", "embeddings cached"):
+    for name in ("embedding", "cached"):
         words = ["run", scratch / "many.csv", "--embedding", MODEL, "--work-dir", scratch]
         started = time.perf_counter()
-        subprocess.run(
-            [sys.executable, "-m", "segmentry", *map(str, words), "--out", str(scratch / name)],
-            check=True,
-            capture_output=True,
-        )
-        seconds = time.perf_counter() - started
-        found = pd.read_parquet(scratch / name / "assignments.parquet").segment
-        peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 2**20
-        rows[f"Segmentry, {name}"] = _row(table, found, seconds) | {"peak GB": peak}
+        command = [sys.executable, "-m", "segmentry", *words, "--out", scratch / name]
+        subprocess.run(list(map(str, command)), check=True, capture_output=True)
+    seconds = time.perf_counter() - started
+    found = pd.read_parquet(scratch / "cached/assignments.parquet").segment
+    peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 2**20
+    rows["Segmentry"] = _row(table, found, seconds) | {"peak GB, with embedding": peak}
     with embedding_for({"embedding": MODEL}, str(scratch)):
         points = embedder(MODEL).embed([meaning_of(shown(text, ())) for text in table.text])
     started = time.perf_counter()

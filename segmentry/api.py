@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 from segmentry.deployments import server
 from segmentry.given import settings_for
-from segmentry.skills.errors import InputError
-from segmentry.skills.reading.sources import files_of
+from segmentry.skills.errors import InputError, nearest
+from segmentry.skills.reading.sources import files_of, glance
 from segmentry.skills.stores import place
 from segmentry.tasks.access import storage_credentials
 from segmentry.tasks.settings import ScoreSettings, Settings
@@ -19,6 +19,11 @@ if TYPE_CHECKING:
     from segmentry.skills.answers.answer import Answer
     from segmentry.skills.segmentation.runs.result import RunResult
     from segmentry.skills.segmentation.scoring.score import Scored
+
+NAMING_COLUMNS = (
+    "entity_column time_column value_column order_column category_column text_column exclude "
+    "describe_only"
+).split()
 
 
 def segment(
@@ -39,7 +44,7 @@ def segment(
                 "set PREFECT_API_URL."
             )
         if resolved.data and "://" not in resolved.data and resolved.checkpoint in (None, "auto"):
-            files_of(resolved.data)  # a mistyped path need not wait for Prefect
+            _refuse_early(resolved)
         server.warm_up()
         from segmentry.flows.segment import segment as flow
 
@@ -49,6 +54,26 @@ def segment(
         with server.connected():
             result = flow(resolved)
     return result.for_caller(data)
+
+
+def _refuse_early(settings: Settings) -> None:
+    """A mistyped path or column need not wait for Prefect, nor for the data to be read."""
+    files = files_of(str(settings.data))
+    if settings.related or (header := glance(files, settings.encoding)) is None:
+        return
+    names = [*header, *dict(settings.features), "none"]
+    known = {name.casefold() for name in names}
+    for setting in NAMING_COLUMNS:
+        given = getattr(settings, setting)
+        for name in [given] if isinstance(given, str) else given or []:
+            is_product = setting == "value_column" and name.casefold() not in known
+            for part in name.split("*") if is_product else [name]:
+                # With a filter, a column may also be given as TABLE.COLUMN.
+                if known.isdisjoint(s.strip().casefold() for s in (part, part.partition(".")[2])):
+                    option = f"--{setting.replace('_', '-')}"
+                    raise InputError(
+                        f"There is no column {part!r} ({option}). {nearest(part, header)}"
+                    )
 
 
 def score(run: str | Path, data: "str | Path | pd.DataFrame", **options: Any) -> "Scored":

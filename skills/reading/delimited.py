@@ -45,9 +45,7 @@ def open_delimited(
             f"{origin}, line {damaged:,}: a NUL byte, so the file is damaged or binary. Mend or "
             f"export it again. With --encoding {encoding} it is read without such bytes."
         )
-    separator = _separator(list(islice(_lines(path, encoding, origin), HEAD_RECORDS)))
-    head = list(islice(_records(path, encoding, separator, origin), HEAD_RECORDS))
-    layout = find_layout(head, origin)
+    separator, head, layout = _start(path, encoding, origin)
     width = len(layout.header)
     source = f"{encoding.removesuffix('-sig')} text separated by {SEPARATORS[separator]}"
     raw = Raw("", layout.header, source, separator, warnings=list(layout.warnings))
@@ -72,6 +70,16 @@ def open_delimited(
     rows = _whole_rows(path, encoding, separator, layout, origin)
     relation, set_aside = stage_records(rows, width, folder / f"{path.name}.parquet", origin)
     return replace(raw, relation=relation, set_aside=set_aside)
+
+
+def _start(path: Path, encoding: str, origin: str) -> tuple[str, list[list[str]], Layout]:
+    separator = _separator(list(islice(_lines(path, encoding, origin), HEAD_RECORDS)))
+    head = list(islice(_records(path, encoding, separator, origin), HEAD_RECORDS))
+    return separator, head, find_layout(head, origin)
+
+
+def delimited_header(path: Path, encoding: str | None) -> list[str]:
+    return _start(path, encoding or _encoding(path, path.name, whole=False), path.name)[2].header
 
 
 def _has_nul(path: Path) -> bool:
@@ -151,11 +159,20 @@ def _separator(lines: list[str]) -> str:
         except csv.Error:
             return 0
         widths = Counter(len(record) for record in records if len(record) > 1)
+        if separator == " " and widths and _are_sentences(records, widths.most_common(1)[0][0]):
+            return 0
         # Spaces and commas also occur inside cells, so they must do clearly better to win.
         return max(widths.values(), default=0) * {" ": 0.5, ",": 0.9}.get(separator, 1)
 
     best = max(SEPARATORS, key=regularity)
     return best if regularity(best) >= 0.2 * sum(bool(line.strip()) for line in lines) > 0 else ","
+
+
+def _are_sentences(records: list[list[str]], width: int) -> bool:
+    """Whether a short heading stands over lines of words, which may well be of one length."""
+    columns = zip(*[record for record in records if len(record) == width][1:], strict=True)
+    figures = any(all(re.search(r"\d", cell) for cell in column) for column in columns)
+    return len(records[0]) < width - 1 and not figures
 
 
 def _records(path: Path, encoding: str, separator: str, origin: str) -> Iterator[list[str]]:

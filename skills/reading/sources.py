@@ -10,6 +10,7 @@ import zipfile
 import zlib
 from collections import Counter
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from tempfile import mkdtemp
@@ -19,8 +20,8 @@ import duckdb
 
 from segmentry.skills.errors import InputError, UnclearInput, listing
 from segmentry.skills.reading import labelled, lakes, sql
-from segmentry.skills.reading.delimited import open_delimited
-from segmentry.skills.reading.layout import Raw, check_width
+from segmentry.skills.reading.delimited import delimited_header, open_delimited
+from segmentry.skills.reading.layout import Raw, check_width, unique_names
 from segmentry.skills.reading.table import MAX_PACKING_RATIO, MAX_UNPACKED_BYTES, Hints, Table
 from segmentry.skills.reading.workbook import open_workbook
 from segmentry.skills.stores import downloaded
@@ -106,6 +107,20 @@ def open_files(
         set_aside=dict(sum((Counter(part.set_aside) for part in parts), Counter[str]())),
         warnings=list(dict.fromkeys(warning for part in parts for warning in part.warnings)),
     )
+
+
+def glance(files: list[Path], encoding: str | None) -> list[str] | None:
+    """The columns' names, if the start of one plain file tells them."""
+    with suppress(InputError, OSError):  # reading says what is wrong
+        if len(files) == 1 and not lakes.delta_table_of(files):
+            match _format(files[0]):
+                case "text":
+                    return unique_names(delimited_header(files[0], encoding))[0]
+                case "parquet":
+                    with duckdb.connect() as db:
+                        scan = f"read_parquet({sql.file(files[0])}, hive_partitioning = false)"
+                        return unique_names(_header(db, scan, files[0].name))[0]
+    return None
 
 
 def _format(path: Path) -> str:

@@ -85,9 +85,9 @@ def _unit(vectors: np.ndarray) -> np.ndarray:
 
 def _local(name: str) -> tuple[Encode, str]:
     require_extra("text", f"--embedding {name}", "sentence_transformers")
+    import torch
     from joblib import cpu_count
     from sentence_transformers import SentenceTransformer
-    from threadpoolctl import threadpool_limits
     from transformers.utils.logging import disable_progress_bar
 
     disable_progress_bar()
@@ -104,8 +104,12 @@ def _local(name: str) -> tuple[Encode, str]:
         weights.update(tensor.float().contiguous().numpy())
 
     def encode(texts: Sequence[str]) -> np.ndarray:
-        with threadpool_limits(cpu_count(only_physical_cores=True)):  # a fit has only one
+        threads = torch.get_num_threads()
+        torch.set_num_threads(cpu_count(only_physical_cores=True))  # a fit has only one
+        try:
             return np.asarray(model.encode(list(texts), show_progress_bar=False))
+        finally:
+            torch.set_num_threads(threads)
 
     return encode, f"sha256:{weights.hexdigest()[:16]}"
 

@@ -10,7 +10,7 @@ from sklearn.metrics import adjusted_rand_score
 from benchmarks.cases import THEMES, tickets
 from segmentry import InputError, Segmenter
 from segmentry.skills.segmentation.texts.cleaning import masked, words_in
-from tests.support import find_segments, roles_of
+from tests.support import find_segments, read, roles_of
 
 FOOTER = " This message is confidential, and meant for its addressee alone. Sent from my phone."
 
@@ -51,6 +51,11 @@ def test_words_drawn_at_random_have_no_natural_topics():
     words = " ".join(tickets(300, 0)[0].message).replace(".", "").split()
     found = find_segments(pd.DataFrame({"m": [" ".join(rng.choice(words, 7)) for _ in range(600)]}))
     assert found.verdict.structure != "natural" and "says nothing of" in " ".join(found.warnings)
+
+
+def test_sentences_of_one_length_are_not_cut_at_their_spaces():
+    lines = [" ".join(text.split()[:4]) for text in tickets(50, 0)[0].message]
+    assert read("\n".join(["message", *lines]))[1].message.tolist() == lines
 
 
 def test_a_script_with_no_spaces():
