@@ -1,9 +1,9 @@
 FROM python:3.11-slim
 
-ARG EXTRAS=s3,postgres
+ARG EXTRAS=s3,postgres,text
 ENV PIP_NO_CACHE_DIR=1 PIP_CONSTRAINT=/opt/segmentry/constraints.txt
 
-# PyPI's PyTorch brings several gigabytes of CUDA. This is PyTorch's own CPU build.
+# For `text`: PyPI's PyTorch brings several gigabytes of CUDA. This is PyTorch's own CPU build.
 COPY constraints.txt /opt/segmentry/
 RUN pip install --no-deps --index-url https://download.pytorch.org/whl/cpu torch
 

@@ -111,7 +111,7 @@ def _roster(settings: AskSettings, slots: Slots) -> Roster:
         or re.search(_MICROSCOPY_FILE, settings.request or "", re.I)
     ):
         return TEAM
-    require_extra("microscopy", "Microscopy", "ase", "skimage", "tifffile")
+    require_extra("microscopy", "Microscopy", "ase", "skimage", "tifffile", "torch")
     from segmentry.flows.maestro import MAESTRO
 
     return MAESTRO

@@ -48,9 +48,7 @@ def segment(
         server.warm_up()
         from segmentry.flows.segment import segment as flow
 
-        server.meanwhile_import(
-            "torch", "matplotlib.figure", "statsmodels.stats.outliers_influence"
-        )
+        server.meanwhile_import("matplotlib.figure", "statsmodels.stats.outliers_influence")
         with server.connected():
             result = flow(resolved)
     return result.for_caller(data)

@@ -1,5 +1,7 @@
 """The command line. It imports nothing heavy until a command runs, so that --help is instant."""
 
+import atexit
+import gc
 import os
 import sys
 
@@ -10,6 +12,10 @@ from segmentry.skills.errors import InputError
 def main() -> None:
     # Prefect's log still reaches its server; the terminal gets our own account of each stage.
     os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
+    # The libraries leave millions of objects that live to the end. Collecting less often, and not
+    # at all on the way out, saves seconds.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     try:
         app()
     except InputError as error:

@@ -282,7 +282,7 @@ def micro(
     from segmentry.given import settings_for
     from segmentry.skills.answers.showing import show_answer
 
-    require_extra("microscopy", "Microscopy", "ase", "skimage", "tifffile")
+    require_extra("microscopy", "Microscopy", "ase", "skimage", "tifffile", "torch")
     given = {"cif" if step in ("properties", "cif") else "image": file}
     with settings_for(AskSettings, None, options | given) as settings, showing_progress():
         server.warm_up()

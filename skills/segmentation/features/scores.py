@@ -1,6 +1,6 @@
 """How much each feature is worth: does it agree with itself, and does it move with others?"""
 
-from itertools import pairwise
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -8,7 +8,7 @@ import pandas as pd
 from segmentry.skills.segmentation.features.taming import Taming
 
 MIN_HALVED = 30  # entities with two halves; with fewer, reliability cannot be told
-AUTOENCODER_ROWS, AUTOENCODER_STEPS = 1_000, 120
+AUTOENCODER_ROWS, AUTOENCODER_STEPS = 1_000, 60
 
 
 def reliability(taming: Taming, first: pd.DataFrame, second: pd.DataFrame) -> float:
@@ -40,34 +40,21 @@ def autoencoder_scores(points: np.ndarray, seed: int) -> np.ndarray:
 
     A feature that shares no pattern with any other, linear or not, scores near zero.
     """
-    import torch
+    from sklearn.exceptions import ConvergenceWarning
+    from sklearn.neural_network import MLPRegressor
 
-    sample = torch.tensor(points[: 2 * AUTOENCODER_ROWS], dtype=torch.float32)
+    sample = points[: 2 * AUTOENCODER_ROWS]
     train, test = sample[::2], sample[1::2]
-    width = points.shape[1]
-    sizes = [width, 32, max(1, min(8, width // 3)), 32, width]
-    draws = torch.Generator().manual_seed(seed)
-    weights = [
-        (torch.randn(a + 1, b, generator=draws) / (a + 1) ** 0.5).requires_grad_()
-        for a, b in pairwise(sizes)
-    ]
-
-    def rebuilt(x: torch.Tensor) -> torch.Tensor:
-        for layer, matrix in enumerate(weights):
-            x = x @ matrix[:-1] + matrix[-1]
-            x = torch.tanh(x) if layer % 2 == 0 else x
-        return x
-
-    optimiser = torch.optim.Rprop(weights, lr=0.01, etas=(0.5, 1.2), step_sizes=(1e-5, 0.05))
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)  # the same sums, and so the same scores, on any machine
-    try:
-        for _ in range(AUTOENCODER_STEPS):
-            optimiser.zero_grad()
-            ((rebuilt(train) - train) ** 2).mean().backward()
-            optimiser.step()
-        with torch.no_grad():
-            errors = ((rebuilt(test) - test) ** 2).mean(dim=0).numpy()
-    finally:
-        torch.set_num_threads(threads)
-    return (1 - errors / np.maximum(test.numpy().var(axis=0), 1e-12)).clip(0, 1).astype(float)
+    layers = 32, max(1, min(8, points.shape[1] // 3)), 32
+    network = MLPRegressor(
+        hidden_layer_sizes=layers,
+        activation="tanh",
+        solver="lbfgs",
+        max_iter=AUTOENCODER_STEPS,
+        random_state=seed,
+    )
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)  # a rough fit ranks features as well
+        rebuilt = network.fit(train, train.squeeze()).predict(test).reshape(test.shape)
+    errors = ((rebuilt - test) ** 2).mean(axis=0)
+    return (1 - errors / np.maximum(test.var(axis=0), 1e-12)).clip(0, 1)

@@ -17,7 +17,7 @@ from segmentry.skills.segmentation.settings import FitSettings
 from segmentry.skills.words import counted
 
 USUAL_HORIZONS = (7, 14, 30, 90)
-FOLLOWED_ENTITIES = 20_000
+LEARNT_ENTITIES, BACKTESTED_ENTITIES = 20_000, 5_000
 _SPENT = "\tspent"  # no feature has a tab in its name
 
 
@@ -62,9 +62,13 @@ def follow(
     end = min(as_of, last)  # the days past the data's end are no days without events
     history = plan.horizon + 1 - (as_of.date() - end.date()).days
     days = _horizon(history, settings)
-    if len(features) > FOLLOWED_ENTITIES:
-        db.register("followed", features.index[:FOLLOWED_ENTITIES].to_frame(index=False))
-        table = _where(table, f"{roles.entity_sql(table)} IN (FROM followed)")
+    followed = features[: LEARNT_ENTITIES if settings.forecasts else BACKTESTED_ENTITIES]
+    if len(followed) < len(features):  # their rows are read once, and then many times from memory
+        db.register("followed", followed.index.to_frame(index=False))
+        theirs = _where(table, f"{roles.entity_sql(table)} IN (FROM followed)").relation
+        needed = ", ".join(map(sql.name, dict.fromkeys([*plan.main.types, "file_row_number"])))
+        db.execute(f"CREATE OR REPLACE TEMP TABLE their_rows AS SELECT {needed} FROM {theirs}")
+        table = table.but(view="their_rows", kept="true")
     past = later = None
     if days:
         cut_off = datetime.combine(end.date() - timedelta(days), time.max)
@@ -76,7 +80,7 @@ def follow(
     wanted = days or USUAL_HORIZONS[0]
     ahead = min(wanted, (last.date() - as_of.date()).days)
     if ahead >= min(wanted, USUAL_HORIZONS[0]):
-        later = _period(db, plan, table, features[:FOLLOWED_ENTITIES], as_of, ahead)
+        later = _period(db, plan, table, followed, as_of, ahead)
     return past, later
 
 
