@@ -40,7 +40,7 @@ def write_tables(
 
     Grants, indexes and views stay. Return a warning if the history is newer, and so was left.
     """
-    with connected(url, password, create=True) as connection:
+    with connected(url, password) as connection:
         if connection.dialect.name == "sqlite":
             connection.exec_driver_sql("BEGIN IMMEDIATE")  # its driver would commit the CREATE
         newer = record(connection, snapshot, assignments) if snapshot else None

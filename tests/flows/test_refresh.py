@@ -61,7 +61,12 @@ def test_drift_is_written_shown_and_announced(shop_run, strangers, client, tmp_p
         artifact.key == "drift" and "Drift:" in artifact.data
         for artifact in client.read_artifacts(sort="CREATED_DESC")
     )
-    wanted = {"filter": {"event": {"name": [DRIFT]}}}
+    wanted = {
+        "filter": {
+            "event": {"name": [DRIFT]},
+            "resource": {"labels": {"prefect.resource.name": "scored"}},
+        }
+    }
     events = until(lambda: client._client.post("/events/filter", json=wanted).json()["events"])
     assert events[0]["payload"]["summary"] == drift["summary"]
 

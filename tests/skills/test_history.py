@@ -12,7 +12,7 @@ from segmentry import InputError
 from segmentry.skills.reading.database import connected
 from segmentry.skills.storage.database import write_tables
 from segmentry.skills.storage.history import Snapshot
-from tests.support import PASSWORD, scratch
+from tests.support import PASSWORD, saved
 
 NAMES = (f"memberships_{n}" for n in count())
 
@@ -22,7 +22,7 @@ def url(request):
     return (
         request.getfixturevalue("postgres")
         if request.param == "postgres"
-        else f"sqlite:///{scratch()}/crm.db"
+        else f"sqlite:///{saved(b'', 'crm.db')}"
     )
 
 

@@ -102,8 +102,9 @@ def find_segments(problem: Problem) -> Found | None:
     else:  # the segments of a cut get the valley test too
         families = problem.search.families(division.labels, problem.focus)
         sizes = Counter(families.tolist())
+        telling = problem.coherent and not problem.repeat_an_answer(division.labels).any()
         lineage.divide(
-            ROOT, replace(division, natural=[problem.coherent and sizes[n] == 1 for n in families])
+            ROOT, replace(division, natural=[telling and sizes[n] == 1 for n in families])
         )
     if chosen.basis is Basis.BORDERS and not all(division.natural):
         notes.append("No valley fixes the borders, so the previous run's were kept and refitted.")

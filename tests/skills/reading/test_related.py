@@ -38,7 +38,7 @@ def build(tables, main="orders", **options):
 
 def same(found, wanted, fill=0):
     wanted = wanted.rename(str).astype(object).reindex(found.index, fill_value=fill)
-    return np.allclose(found, wanted, equal_nan=True)
+    return np.allclose(found, wanted.astype(float), equal_nan=True)
 
 
 def lines_of(shop):

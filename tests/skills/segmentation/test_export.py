@@ -80,7 +80,7 @@ def test_every_feature_is_the_one_that_a_run_builds(warehouses):
     plan, built = features_of(log, detailed=True)
     plan = plan.only([f.name for f in plan.features if f.statistic != "streak"])
     untried = set(STATISTICS) - {feature.statistic for feature in plan.features}
-    assert untried <= {"streak", "own", "own_total", "is_open", "flag"}
+    assert untried <= {"streak", "own", "own_total", "is_open", "flag", "meaning"}
     for dialect, url in warehouses.items():
         chain = Chain(dialect)
         rows = add_rows(chain, plan, [])

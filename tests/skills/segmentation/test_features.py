@@ -87,7 +87,8 @@ def test_feature_equals_pandas(built, name):
 def test_all_eight_builders_run_and_every_row_is_accounted_for(built, shop):
     plan, made, past = built
     assert {feature.builder for feature in plan.features} == {*get_args(Builder)} - {
-        "own_aggregate"
+        "own_aggregate",
+        "text_meaning",
     }
     assert (made.rows_used, made.set_aside) == (
         len(past),

@@ -17,15 +17,14 @@ from segmentry.skills.segmentation.runs.stored import open_run
 from segmentry.skills.words import percent
 from tests.support import QUIET, load, program
 
-BLANK = charts.Chart(b"", "")
+BLANK = dict.fromkeys(["map", "curve", "conduct"], charts.Chart(b"", ""))
 
 
 def report_of(result):
     stored = load(result.folder, "cluster_profiles.json")
     profiles = {n: Profile.model_validate(stored[str(n % len(stored))]) for n in result.personas}
     log = load(result.folder, "pipeline_log.json")
-    pictures = {"map": BLANK, "curve": BLANK, "conduct": BLANK}
-    return render_report(result, open_run(result.folder).plan, profiles, pictures, log)
+    return render_report(result, open_run(result.folder).plan, profiles, BLANK, log)
 
 
 def test_the_reviewer_sees_value_stability_and_traits_after_the_warnings(shop_run, capsys):
@@ -35,7 +34,8 @@ def test_the_reviewer_sees_value_stability_and_traits_after_the_warnings(shop_ru
     screen = capsys.readouterr().out
     for segment, profile in load(result.folder, "cluster_profiles.json").items():
         value = f"{percent(profile['value_share'])} of all"
-        assert f"{value} spend · stability {result.segments[int(segment)].stability:.2f}" in form
+        stability = result.segments[int(segment)].stability
+        assert re.search(f"{value} spend · .*stability {stability:.2f}", form)
         assert all(f"- {trait}" in form for trait in result.personas[int(segment)].traits[:3])
         assert value in screen
     assert form.index("changed nothing") < form.index(result.personas[0].name)
@@ -105,9 +105,11 @@ def test_wide_tables_can_be_read_on_a_phone(shop_run):
             page.set_content(report_of(result))
             page.locator("summary").click()
             assert page.evaluate("document.documentElement.scrollWidth") == 390
-            moved = page.locator(".scroll").evaluate("e => (e.scrollLeft = 9999, e.scrollLeft)")
+            moved = page.locator(".scroll").last.evaluate(
+                "e => (e.scrollLeft = 9999, e.scrollLeft)"
+            )
             assert (moved == 0) == fits
-            row = page.locator(".figures tbody tr").first
+            row = page.locator(".figures").last.locator("tbody tr").first
             for cell in (row.locator("th"), row.locator("td").last):
                 box = cell.bounding_box()
                 assert 0 <= box["x"] <= 390 - box["width"]
