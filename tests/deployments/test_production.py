@@ -18,6 +18,7 @@ import yaml
 import segmentry
 from segmentry.deployments.server import free_port, is_up
 from segmentry.flows.events import WAITING
+from segmentry.flows.people import POLL_SECONDS
 from tests.support import (
     ROOT,
     SEGMENTRY,
@@ -134,16 +135,28 @@ def test_a_paused_run_outlasts_a_restart_of_the_server(blobs, tmp_path):
     port = free_port()
     url = f"http://127.0.0.1:{port}/api"
     variables = os.environ | {"PREFECT_HOME": str(tmp_path), "PREFECT_API_URL": url}
-    variables |= {"PREFECT_UI_ENABLED": "0", "PREFECT_CLIENT_MAX_RETRIES": "0"}
+    # Few retries, so that Prefect soon gives up on the pause. With none, a busy SQLite ends a run.
+    variables |= {"PREFECT_UI_ENABLED": "0", "PREFECT_CLIENT_MAX_RETRIES": "2"}
+    variables |= {"PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "WARNING"}
     server = [PREFECT, "server", "start", "--port", port]
     words = [*SEGMENTRY, "run", saved(blobs), "--checkpoint", "form", "--out", tmp_path / "run"]
-    paused = {"flow_runs": {"state": {"type": {"any_": ["PAUSED"]}}}}
+    log = tmp_path / "log"
+
+    def asking():
+        assert process.poll() is None, log.read_text()
+        paused = {"flow_runs": {"state": {"type": {"any_": ["PAUSED"]}}}}
+        for run in api.post("/flow_runs/filter", json=paused).json():
+            form = run["state"]["state_details"]["run_input_keyset"]["description"]
+            return api.get(f"/flow_runs/{run['id']}/input/{form}").is_success and run
+
     with ExitStack() as stack, httpx.Client(base_url=url, timeout=60) as api:
         with running(server, env=variables, **QUIET):
             until(lambda: is_up(url))
-            process = stack.enter_context(running(words, env=variables, **QUIET))
-            (run,) = until(lambda: api.post("/flow_runs/filter", json=paused).json(), pause=0.5)
-            time.sleep(1)  # its form is stored after its state
+            said = stack.enter_context(log.open("w"))
+            process = stack.enter_context(running(words, env=variables, stdout=said, stderr=said))
+            run = until(asking, pause=0.5)
+            time.sleep(POLL_SECONDS)
+        until(lambda: "does not answer" in log.read_text() or process.poll() is not None)
         with running(server, env=variables, **QUIET):
             until(lambda: is_up(url))
             approve(api, run["id"])
