@@ -34,7 +34,6 @@ def fitted_run(data: Path, folder: Path, **options: Any) -> StoredRun:
     """As much of a run as an export reads, with no Prefect."""
     settings = FitSettings.parse({"data": data, **options})
     fitted = fit_source(Precedent(settings, None), folder)
-    fitted.features.reset_index().to_parquet(folder / "features.parquet")
     fitted.assigned.reset_index().to_parquet(folder / "assignments.parquet")
     result = {"settings": settings.model_dump()}
     return StoredRun(folder, result, fitted.plan, fitted.fit.assigner, fitted.personas, {})

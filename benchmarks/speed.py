@@ -1,8 +1,8 @@
 """The whole command, start-up included, as a ratio to a yardstick timed just before it.
 
-python -m benchmarks.speed [small medium large huge narrow wide few-levels levels]
+python -m benchmarks.speed [small medium served large huge narrow wide few-levels levels]
 
-With no names it runs the first three. Run it on a quiet machine; `huge` needs 15 GB of disk.
+With no names it runs the first four. Run it on a quiet machine; `huge` needs 15 GB of disk.
 """
 
 import json
@@ -24,7 +24,7 @@ import pyarrow.csv
 from sklearn.datasets import make_blobs
 from sklearn.metrics import adjusted_rand_score
 
-from segmentry.deployments.server import NO_TELEMETRY
+from segmentry.deployments.server import NO_TELEMETRY, free_port, launch
 from segmentry.skills.segmentation.simulate import simulate_log
 
 ENTITIES_PER_BATCH, EVENTS_EACH = 20_000, 100
@@ -76,12 +76,14 @@ class Case:
     yardstick: list[str]
     options: tuple[str, ...] = ()
     grown: tuple[str, int] | None = None  # a smaller case, and how many times larger this one is
+    served: bool = False  # a Prefect server is already up
 
 
 BRANDS = ("--category-column", "brand", "--category-column", "department")
 CASES = {
     "small": Case(table_of(200, 4), "an empty flow", EMPTY_FLOW),
     "medium": Case(log_of(20_000), "the analyst's script", SCRIPT),
+    "served": Case(log_of(20_000), "the analyst's script", SCRIPT, served=True),
     "large": Case(log_of(200_000), "one DuckDB scan", SCAN, grown=("medium", 10)),
     "huge": Case(log_of(1_000_000), "one DuckDB scan", SCAN, grown=("large", 5)),
     "narrow": Case(table_of(5_000, 250), "an empty flow", EMPTY_FLOW),
@@ -91,8 +93,8 @@ CASES = {
 }
 
 
-def timed(*words: object) -> tuple[float, float]:
-    """Seconds, and the peak resident memory of the whole process tree in GB."""
+def timed(*words: object, alone: bool = False) -> tuple[float, float]:
+    """Seconds, and the peak resident memory in GB of the process `alone`, or with its children."""
     started, peak = time.monotonic(), 0
     quiet = {
         "stdin": subprocess.DEVNULL,
@@ -102,9 +104,8 @@ def timed(*words: object) -> tuple[float, float]:
     process = psutil.Popen([sys.executable, *map(str, words)], **quiet)
     while process.poll() is None:
         with suppress(psutil.Error):
-            peak = max(
-                peak, sum(p.memory_info().rss for p in [process, *process.children(recursive=True)])
-            )
+            members = [process, *([] if alone else process.children(recursive=True))]
+            peak = max(peak, sum(member.memory_info().rss for member in members))
         time.sleep(0.25)
     if process.returncode:
         sys.exit(f"Exit {process.returncode} from: python {' '.join(map(str, words))}")
@@ -115,7 +116,10 @@ def measure(name: str, case: Case, folder: Path) -> float:
     data, out = folder / "data.csv", folder / name
     truth = case.write(data)
     other, _ = timed(*case.yardstick, data)
+    if case.served:
+        os.environ["PREFECT_API_URL"] = launch(free_port(), {"PREFECT_HOME": f"{out}-home"})()
     ours, peak = timed("-m", "segmentry", "run", data, "--out", out, *case.options)
+    os.environ.pop("PREFECT_API_URL", None)
     found = pd.read_parquet(out / "assignments.parquet").set_index("entity").segment
     score = adjusted_rand_score(truth, found.loc[truth.index])
     print(
@@ -141,7 +145,7 @@ def main() -> None:
         }
         timed(*EMPTY_FLOW)  # the first start also creates Prefect's database
         seconds: dict[str, float] = {}
-        for name in sys.argv[1:] or list(CASES)[:3]:
+        for name in sys.argv[1:] or list(CASES)[:4]:
             seconds[name] = measure(name, CASES[name], Path(scratch))
             smaller, factor = CASES[name].grown or ("", 1)
             if smaller in seconds:

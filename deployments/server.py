@@ -5,6 +5,7 @@ the libraries load, ends when its parent does, and does not share a database wit
 """
 
 import atexit
+import gc
 import json
 import os
 import socket
@@ -38,6 +39,13 @@ def switch_telemetry_off() -> None:
     """Call before Prefect is imported. A value that the user has set stays."""
     for name, value in NO_TELEMETRY.items():
         os.environ.setdefault(name, value)
+
+
+def collect_garbage_seldom() -> None:
+    """For a process of our own. The libraries leave millions of objects that live to the end:
+    collecting less often, and not at all on the way out, saves seconds."""
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
 
 
 def configured_url() -> str | None:
@@ -166,6 +174,7 @@ def _serve(port: int) -> None:
         os._exit(0)
 
     threading.Thread(target=end_with_parent, daemon=True).start()
+    collect_garbage_seldom()
     import uvicorn
 
     uvicorn.run(

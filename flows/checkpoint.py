@@ -22,7 +22,7 @@ from segmentry.tasks.links import announce_report, report_url
 from segmentry.tasks.message import Message
 from segmentry.tasks.progress import progress
 from segmentry.tasks.segmentation.attempt import attempts_of, candidate_of, groundwork_of, record
-from segmentry.tasks.segmentation.publisher import assignments_in, changes_of, summarise, write_run
+from segmentry.tasks.segmentation.publisher import changes_of, lists_of, summarise, write_run
 from segmentry.tasks.segmentation.review import Decision, Refused
 from segmentry.tasks.waiting import waiting
 
@@ -137,10 +137,10 @@ def _write_tables(run: Run, folder: Path, status: Status) -> str | None:
     newer = later_run(folder, groundwork_of(run).started)
     if newer and newer["settings"]["write_table"] in (None, settings.write_table):
         return f"{left} a newer run has been approved since."
+    with lists_of(run, candidate) as lists:
+        assignments = lists.assignments()
     try:
-        return write_back(
-            settings, assignments_in(candidate), candidate.features.plan.as_of, folder.name
-        )
+        return write_back(settings, assignments, candidate.features.plan.as_of, folder.name)
     except InputError as error:
         pending, _ = _write(run, folder, "pending", None)
         raise Refused(

@@ -13,6 +13,7 @@ from segmentry.skills.stores import place, shown
 from segmentry.tasks.access import storage_credentials
 from segmentry.tasks.agent import Run, shaping
 from segmentry.tasks.logs import drop_input_tracebacks
+from segmentry.tasks.segmentation.dask import cluster
 from segmentry.tasks.settings import Settings
 from segmentry.tasks.workspace import digest, open_workspace, plain_disk_errors
 
@@ -26,7 +27,10 @@ def segment(settings: Settings) -> RunResult:
         settings, previous, warnings = continuing(settings, folder)
         fingerprint = fingerprint_of(settings)
         key = digest(fingerprint, shaping(settings), previous and shown(previous))
-        with open_workspace(settings.work_dir, key) as workspace:
+        with (
+            open_workspace(settings.work_dir, key) as workspace,
+            cluster(settings, workspace.folder),
+        ):
             run = Run(
                 settings=settings, workspace=workspace, fingerprint=fingerprint, previous=previous
             )

@@ -48,7 +48,7 @@ def segment(
         server.warm_up()
         from segmentry.flows.segment import segment as flow
 
-        server.meanwhile_import("matplotlib.figure", "statsmodels.stats.outliers_influence")
+        server.meanwhile_import("matplotlib.figure")
         with server.connected():
             result = flow(resolved)
     return result.for_caller(data)
@@ -89,7 +89,7 @@ def score(run: str | Path, data: "str | Path | pd.DataFrame", **options: Any) ->
             server.connected() if settings.dask else nullcontext(),
             storage_credentials(settings.storage_block),
         ):
-            return score_data(settings, run_to_score_with(settings), folder)
+            return score_data(settings, run_to_score_with(settings), folder, hold=True)
 
 
 def ask(

@@ -10,7 +10,6 @@ from typing import Any, Self
 import pandas as pd
 from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.utils.validation import check_is_fitted
-from threadpoolctl import threadpool_limits
 
 from segmentry.given import settings_for
 from segmentry.skills.errors import nearest
@@ -19,8 +18,11 @@ from segmentry.skills.reading import sql
 from segmentry.skills.reading.frames import own_ids, with_ids
 from segmentry.skills.segmentation.fit.whole import fit_source
 from segmentry.skills.segmentation.precedent import Precedent, continued
-from segmentry.skills.segmentation.scoring.score import assignments_of, replay
+from segmentry.skills.segmentation.scoring.census import Census, take_census
+from segmentry.skills.segmentation.scoring.lists import Lists
+from segmentry.skills.segmentation.scoring.score import replay
 from segmentry.skills.segmentation.settings import Dated, FitSettings
+from segmentry.skills.threads import one_thread
 from segmentry.tasks.embedding import embedding_for
 
 # A block is Prefect's, and the silhouette's minimum only makes the orchestrator retry.
@@ -56,7 +58,7 @@ class Segmenter(ClusterMixin, BaseEstimator):
         with (
             settings_for(FitSettings, X, given) as settings,
             TemporaryDirectory() as scratch,
-            threadpool_limits(1),
+            one_thread(),
         ):
             precedent = Precedent(
                 *continued(settings, settings.previous or "none", Path("outputs"))
@@ -65,11 +67,11 @@ class Segmenter(ClusterMixin, BaseEstimator):
                 self._fitted = fit_source(
                     precedent, Path(scratch), os.environ.get(PASSWORD_VARIABLE)
                 )
+            self.labels_ = self._labels(X, self._fitted.census, scratch, self._fitted.warnings)
         self._reading = precedent.settings.model_dump(include={*Dated.model_fields} - {"as_of"})
         verdict, self.personas_ = self._fitted.verdict, self._fitted.personas
         self.structure_, self.verdict_ = verdict.structure, verdict.sentence
         self.stability_, self.outcome_ = verdict.stability, self._fitted.conduct.outcome
-        self.labels_ = self._labels(X, self._fitted.assigned, self._fitted.warnings)
         return self
 
     def predict(
@@ -91,12 +93,15 @@ class Segmenter(ClusterMixin, BaseEstimator):
             embedding_for({}, None),
         ):
             password = os.environ.get(PASSWORD_VARIABLE)
-            table, built, _ = replay(db, plan, settings, Path(scratch), password)
-        return self._labels(X, assigner.assign(built.features), table.warnings + built.warnings)
+            table, everyone, _ = replay(db, plan, settings, Path(scratch), password)
+            census = take_census(everyone.parts, plan, assigner, None, Path(scratch, "assigned"))
+            return self._labels(X, census, scratch, table.warnings + everyone.warnings)
 
-    def _labels(self, data: object, assigned: pd.DataFrame, doubts: list[str]) -> pd.Series:
+    def _labels(self, data: object, census: Census, scratch: str, doubts: list[str]) -> pd.Series:
         for doubt in doubts:
             warnings.warn(doubt, stacklevel=3)
         column = self._fitted.plan.roles.entity
-        table = with_ids(assignments_of(assigned, {}, column is None), own_ids(data, column))
+        with sql.connect(Path(scratch)) as db:
+            assignments = Lists(db, census, self._fitted.plan, {}).assignments()
+        table = with_ids(assignments, own_ids(data, column))
         return table.set_index("entity").segment.rename_axis(column)

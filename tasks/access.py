@@ -77,8 +77,6 @@ def write_back(
     source: Source, assignments: "pd.DataFrame", as_of: datetime | None, run: str
 ) -> str | None:
     """Write the tables that were asked for. Return a warning, if the history was left as it was."""
-    if not source.tables:
-        return None
     from segmentry.skills.storage.database import write_tables
     from segmentry.skills.storage.history import Snapshot
 

@@ -14,13 +14,13 @@ from prefect import get_run_logger, runtime, task
 from prefect.artifacts import create_markdown_artifact
 from prefect.cache_policies import NO_CACHE
 from pydantic import BaseModel
-from threadpoolctl import threadpool_limits
 from typing_extensions import TypeVar
 
 from segmentry.skills.errors import InputError
 from segmentry.skills.frozen import Frozen
 from segmentry.skills.storage.files import write_json
 from segmentry.skills.stores import shown
+from segmentry.skills.threads import one_thread
 from segmentry.tasks.message import Message, Result
 from segmentry.tasks.options import LanguageModel
 from segmentry.tasks.progress import progress
@@ -142,8 +142,7 @@ def _work(desk: Desk[Any], work: Callable[[], Output]) -> Output:
     desk.folder.mkdir(parents=True)
     started = time.monotonic()
     try:
-        # On samples this small, threads cost more than they save, and change the order of sums.
-        with threadpool_limits(1):
+        with one_thread():
             result = work()
     except InputError as error:
         refusal = Message(

@@ -29,7 +29,7 @@ class Source(Places, Dated):
         "A Prefect Secret block with buckets' credentials. Default: the usual variables.",
     )
     dask: Text = option(
-        None, "Machine", "Build features on Dask: a scheduler's address, or 'local'."
+        None, "Machine", "Read, build and assign on Dask: a scheduler's address, or 'local'."
     )
     dask_storage: Text = option(
         None,

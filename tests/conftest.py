@@ -23,14 +23,15 @@ os.environ |= {
     "PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "CRITICAL",
 }
 server.switch_telemetry_off()
+server.collect_garbage_seldom()
 
 import numpy as np  # noqa: E402
 import pandas as pd  # noqa: E402
 import pytest  # noqa: E402
 from hypothesis import HealthCheck, settings  # noqa: E402
-from threadpoolctl import threadpool_limits  # noqa: E402
 
 import segmentry  # noqa: E402
+from segmentry.skills import threads  # noqa: E402
 from segmentry.skills.segmentation.simulate import Kind, simulate_log  # noqa: E402
 from tests.scripted import ScriptedModel  # noqa: E402
 from tests.support import PASSWORD, program  # noqa: E402
@@ -54,7 +55,7 @@ THREE_KINDS = (
 
 @pytest.fixture(autouse=True)
 def one_thread():
-    with threadpool_limits(1):
+    with threads.one_thread():
         yield
 
 

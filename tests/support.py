@@ -12,6 +12,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import mkdtemp
 
+import httpx
 import numpy as np
 import pandas as pd
 import psutil
@@ -138,6 +139,21 @@ def until(condition, seconds=180, pause=0.05):
         assert time.monotonic() < deadline, "gave up waiting"
         time.sleep(pause)
     return value
+
+
+class _Patient(httpx.HTTPTransport):
+    def handle_request(self, request):
+        for _ in range(40):
+            if (reply := super().handle_request(request)).status_code != 503:
+                break
+            reply.read()
+            time.sleep(0.25)
+        return reply
+
+
+def api_at(url):
+    """A client that asks again, as Prefect's does, while the server's SQLite is busy."""
+    return httpx.Client(base_url=url, timeout=120, transport=_Patient())
 
 
 def program(name, *also):

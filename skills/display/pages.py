@@ -1,6 +1,7 @@
 """What every HTML page shares: escaping, the style sheet, colours and inline pictures."""
 
 from base64 import b64encode
+from functools import cache
 from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
@@ -11,6 +12,7 @@ COLOURS = (
 ).split()
 
 
+@cache
 def templates(folder: Path) -> Environment:
     """The templates in `folder`. They can include page.css."""
     return Environment(

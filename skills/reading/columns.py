@@ -10,7 +10,7 @@ from segmentry.skills.reading.placeholders import missing_codes
 from segmentry.skills.reading.readings import Reading
 from segmentry.skills.reading.table import EXACT_ROWS, Column, ColumnType, Hints, Table
 
-COLUMNS_PER_QUERY = 100
+CELLS_PER_QUERY = 20_000_000  # an exact count of distinct values holds a hash of each
 TEXT_SAMPLE = 20_000
 FEW_LEVELS = 60  # a key with no more values than this, such as a store's number, is a category
 _EMAIL = r"[^@ ]+@[^@ ]+\.[a-zA-Z]+"
@@ -67,8 +67,9 @@ def summarise(
     wanted = [(name, _aggregates(name, kind, rows)) for name, kind in kinds.items()]
     for n, (name, aggregates) in enumerate(wanted if has_unread else ()):
         aggregates["unreadable"] = f"count(CASE WHEN {sql.name(name)} IS NULL THEN {unread(n)} END)"
-    for start in range(0, len(wanted), COLUMNS_PER_QUERY):
-        batch = wanted[start : start + COLUMNS_PER_QUERY]
+    width = CELLS_PER_QUERY // min(rows + 1, EXACT_ROWS)
+    for start in range(0, len(wanted), width):
+        batch = wanted[start : start + width]
         listed = ", ".join(value for _, aggregates in batch for value in aggregates.values())
         values = iter(sql.row(db, f"SELECT {listed} FROM {relation}"))
         for name, aggregates in batch:
@@ -83,9 +84,12 @@ def summarise(
 def _aggregates(name: str, kind: str, rows: int) -> dict[str, str]:
     column, exact = sql.name(name), rows <= EXACT_ROWS
     counted = f"lower({column})" if kind == "label" else column
+    # count(DISTINCT) sets up tables for each column, which takes far longer than filling them.
+    hashed = f"CASE WHEN {column} IS NOT NULL THEN hash({counted}) END"
+    distinct = f"coalesce(list_unique(list({hashed})), 0)"
     aggregates = {
         "missing": f"{rows} - count({column})",
-        "distinct": f"count(DISTINCT {counted})" if exact else f"approx_count_distinct({column})",
+        "distinct": distinct if exact else f"approx_count_distinct({column})",
     }
     if kind in ("number", "clock", "time"):
         aggregates |= {"min": f"min({column})", "max": f"max({column})"}

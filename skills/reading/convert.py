@@ -2,6 +2,8 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from functools import partial
+from itertools import accumulate
 from pathlib import Path
 from statistics import median_high
 from typing import Any
@@ -9,6 +11,8 @@ from typing import Any
 from segmentry.skills.reading import numbers, sql
 from segmentry.skills.reading.layout import Raw
 from segmentry.skills.reading.readings import CELL, ISO, NO_VALUE, PLAIN, Reading
+from segmentry.skills.reading.table import Pieces
+from segmentry.skills.workers import Files, Job, offered
 
 SAMPLE_CELLS = 400_000
 DISTINCT_PER_COLUMN = 400  # Python looks at these; DuckDB then holds every cell to the result
@@ -36,12 +40,12 @@ class Converter:
         self.db, self.raw, self.names, self.missing = db, raw, names, missing
         self.native = [str(kind) for kind in db.sql(f"FROM {raw.relation}").types]
 
-    def _texts(self) -> str:
+    def _texts(self, relation: str) -> str:
         """The source, with each cell beside its trimmed text, which is NULL for a blank."""
         cells = []
         for n, native in enumerate(self.native):
             cell = f"c{n}::VARCHAR"
-            if native == "VARCHAR":  # few cells need trimming, and asking is cheaper than doing
+            if native == "VARCHAR" and not self.raw.bare:  # asking is cheaper than trimming
                 edged = f"ascii(c{n}) NOT BETWEEN 33 AND 126 OR suffix(c{n}, ' ')"
                 edged += f" OR suffix(c{n}, '\u00a0') OR suffix(c{n}, chr(9))"
                 trimmed = f"nullif(trim(c{n}, ' \u00a0\u3000' || chr(9) || chr(13) || chr(10)), '')"
@@ -49,14 +53,14 @@ class Converter:
             if self.missing[n]:
                 cell = f"CASE WHEN {cell} NOT IN ({sql.texts(self.missing[n])}) THEN {cell} END"
             cells.append(f"{cell} AS t{n}")
-        return f"(SELECT *, {', '.join(cells)} FROM {self.raw.relation})"
+        return f"(SELECT *, {', '.join(cells)} FROM {relation})"
 
     def sample(self) -> Sample:
         """The first rows, less those that look like headers, totals or notes."""
         width = len(self.names)
         cells = ", ".join(f"t{n}" for n in range(width))
         limit = min(5_000, max(200, SAMPLE_CELLS // width))
-        rows = self._run(f"SELECT {cells} FROM {self._texts()} LIMIT {limit}")
+        rows = _run(self.db, f"SELECT {cells} FROM {self._texts(self.raw.relation)} LIMIT {limit}")
         filled = [width - row.count(None) for row in rows]
         usual = median_high([count for count in filled if count] or [0])
         header = tuple(heading or None for heading in self.raw.header)
@@ -64,8 +68,28 @@ class Converter:
         columns = [Counter(filter(None, column)) for column in zip(*rows, strict=True)]
         return Sample([_thinned(cells) for cells in columns or [Counter()] * width], usual)
 
-    def write(self, readings: list[Reading], clocks: dict[int, int], target: Path) -> None:
-        """`clocks` maps a column of dates to the column that holds their times of day."""
+    def write(self, readings: list[Reading], clocks: dict[int, int], target: Path) -> Pieces:
+        """Write `target`; or, where workers can share the work, the pieces that are returned.
+
+        `clocks` maps a column of dates to the column that holds their times of day.
+        """
+        workers, width = offered(), len(readings)
+        if workers is None or len(self.raw.pieces) < 2:
+            _copy(self.db, self._query(readings, clocks, self.raw.relation), width, target)
+            return []
+        jobs = [
+            Job(
+                partial(_copy_piece, self._query(readings, clocks, piece.relation), width),
+                piece.files,
+                target.with_suffix("") / str(n),
+            )
+            for n, piece in enumerate(self.raw.pieces)
+        ]
+        written = workers.run("Read", jobs)
+        starts = accumulate((rows for rows, _ in written), initial=0)
+        return [(path, start) for (_, (path,)), start in zip(written, starts, strict=False)]
+
+    def _query(self, readings: list[Reading], clocks: dict[int, int], relation: str) -> str:
         parsed = [f"{self._parsed(n, reading)} AS p{n}" for n, reading in enumerate(readings)]
         values = [f"{self._value(n, reading)} AS v{n}" for n, reading in enumerate(readings)]
         final = {n: f"v{n}" for n in range(len(readings))}
@@ -77,21 +101,9 @@ class Converter:
         present = [self._present(n) for n in range(len(readings))]
         columns.append(f"{_count(present)}::SMALLINT AS {FILLED}")
         columns.append(f"{self._debris(readings)} AS {DEBRIS}")
-        typed = f"(SELECT *, {', '.join(parsed)} FROM {self._texts()})"
+        typed = f"(SELECT *, {', '.join(parsed)} FROM {self._texts(relation)})"
         typed = f"(SELECT *, {', '.join(values)} FROM {typed})"
-        rows_per_group = max(2_048, min(122_880, 4_000_000 // len(readings)))
-        self._run(
-            f"COPY (SELECT {', '.join(columns)} FROM {typed}) TO {sql.text(target)} "
-            f"(FORMAT parquet, ROW_GROUP_SIZE {rows_per_group}, DICTIONARY_SIZE_LIMIT 2000, "
-            "COMPRESSION lz4_raw)"
-        )
-
-    def _run(self, query: str) -> list[tuple[Any, ...]]:
-        # Our SQL repeats no work, and DuckDB's search for any is quadratic in the columns.
-        self.db.execute("SET disabled_optimizers = 'common_subexpressions'")
-        rows = self.db.execute(query).fetchall()
-        self.db.execute("RESET disabled_optimizers")
-        return rows
+        return f"SELECT {', '.join(columns)} FROM {typed}"
 
     def _present(self, n: int) -> str:
         return f"{'t' if self.native[n] == 'VARCHAR' else 'c'}{n} IS NOT NULL"
@@ -151,6 +163,24 @@ class Converter:
                 THEN {"'total'" if len(texts) > 1 else "'total?'"}
             WHEN {no_figure or "false"} AND {wordy} >= 2 THEN 'words in place of every figure'
         END"""
+
+
+def _run(db: sql.Connection, query: str) -> list[tuple[Any, ...]]:
+    # Our SQL repeats no work, and DuckDB's search for any is quadratic in the columns.
+    db.execute("SET disabled_optimizers = 'common_subexpressions'")
+    rows = db.execute(query).fetchall()
+    db.execute("RESET disabled_optimizers")
+    return rows
+
+
+def _copy(db: sql.Connection, query: str, width: int, target: Path) -> int:
+    rows_per_group = max(2_048, min(122_880, 4_000_000 // width))
+    options = f"ROW_GROUP_SIZE {rows_per_group}, DICTIONARY_SIZE_LIMIT 2000, COMPRESSION lz4_raw"
+    return int(_run(db, f"COPY ({query}) TO {sql.text(target)} (FORMAT parquet, {options})")[0][0])
+
+
+def _copy_piece(query: str, width: int, db: sql.Connection, copies: Files, out: Path) -> int:
+    return _copy(db, sql.relocated(query, copies), width, out / "table.parquet")
 
 
 def _count(conditions: list[str]) -> str:

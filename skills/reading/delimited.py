@@ -17,7 +17,14 @@ from charset_normalizer import from_bytes
 
 from segmentry.skills.errors import InputError
 from segmentry.skills.reading import sql
-from segmentry.skills.reading.layout import HEAD_RECORDS, Layout, Raw, find_layout, stage_records
+from segmentry.skills.reading.layout import (
+    HEAD_RECORDS,
+    Layout,
+    Piece,
+    Raw,
+    find_layout,
+    stage_records,
+)
 from segmentry.skills.reading.table import MAX_CELL_CHARACTERS
 
 SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
@@ -38,7 +45,7 @@ def open_delimited(
     csv.field_size_limit(MAX_CELL_CHARACTERS)
     declared = encoding is not None
     encoding = encoding or _encoding(path, origin, whole=not in_place)
-    has_nul = _has_nul(path)
+    has_nul, is_bare = _survey(path)
     damaged = _line_with_nul(path, encoding, origin) if has_nul else None
     if damaged and not declared:
         raise InputError(
@@ -64,7 +71,7 @@ def open_delimited(
             f"escape = '\"', delim = {sql.text(separator)}, columns = {{{columns}}}, "
             f"compression = 'none', max_line_size = {MAX_CELL_CHARACTERS}, buffer_size = 8000000)"
         )
-        return replace(raw, relation=relation)
+        return replace(raw, relation=relation, pieces=[Piece(relation, [path])], bare=is_bare)
     if in_place and not declared:  # the encoding was told from the start of the file alone
         return open_delimited(path, origin, None, folder, in_place=False)
     rows = _whole_rows(path, encoding, separator, layout, origin)
@@ -82,9 +89,26 @@ def delimited_header(path: Path, encoding: str | None) -> list[str]:
     return _start(path, encoding or _encoding(path, path.name, whole=False), path.name)[2].header
 
 
-def _has_nul(path: Path) -> bool:
+def _survey(path: Path) -> tuple[bool, bool]:
+    """Whether the file has a NUL byte; and whether its bytes show that no cell needs trimming."""
+    is_bare = True
     with path.open("rb") as stream:
-        return any(b"\0" in block for block in iter(lambda: stream.read(2**22), b""))
+        while block := stream.read(2**20) + stream.readline(MAX_LINE_CHARACTERS):
+            if b"\0" in block:
+                return True, False
+            is_bare = is_bare and _is_bare(b"\n%b\n" % block)
+    return False, is_bare
+
+
+def _is_bare(lines: bytes) -> bool:
+    import numpy as np
+
+    if not lines.isascii() or b'"' in lines or b"\t" in lines:
+        return False
+    codes = np.frombuffer(lines, np.uint8)
+    spaces = np.flatnonzero(codes == ord(" "))
+    beside = np.concatenate([codes[spaces - 1], codes[spaces + 1]]).tobytes()
+    return not any(edge in beside for edge in b",;|\r\n")
 
 
 def _line_with_nul(path: Path, encoding: str, origin: str) -> int | None:

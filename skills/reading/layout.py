@@ -29,6 +29,14 @@ class Raw:
     set_aside: dict[str, int] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
     typed_by_hand: bool = True  # a sheet or text file, which may hold totals and notes
+    bare: bool = False  # no cell has space around it
+    pieces: Sequence["Piece"] = ()  # the same rows in order, if they can be scanned apart
+
+
+@dataclass(frozen=True)
+class Piece:
+    relation: str
+    files: Sequence[Path]
 
 
 @dataclass(frozen=True)

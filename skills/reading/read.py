@@ -13,7 +13,7 @@ from segmentry.skills.reading.columns import describe_columns
 from segmentry.skills.reading.convert import DEBRIS, FILLED, Converter, unread
 from segmentry.skills.reading.layout import Raw, unique_names
 from segmentry.skills.reading.readings import Reading, infer_all
-from segmentry.skills.reading.table import Hints, Table
+from segmentry.skills.reading.table import Hints, Table, scan_of
 from segmentry.skills.stores import is_database
 
 MAX_SCANS = 3  # the first rows usually tell all; cells that prove them wrong cost another scan
@@ -55,10 +55,10 @@ def _read(db: sql.Connection, raw: Raw, hints: Hints, target: Path, origin: str)
     sample = converter.sample()
     cells = dict(zip(names, sample.cells, strict=True))
     readings = list(infer_all(cells, hints, raw.separator).values())
-    scan = f"read_parquet({sql.file(target)}, file_row_number = true)"
     for scans in range(1, MAX_SCANS + 1):
         clocks = _clocks(readings, list(cells.values()))
-        converter.write(readings, clocks, target)
+        pieces = converter.write(readings, clocks, target)
+        scan = scan_of(target, pieces)
         kept, rows_read, set_aside = _account(db, scan, raw, names, readings, sample.usual_filled)
         failures = _failures(db, f"{scan} WHERE {kept}", len(names))
         if not any(failures):
@@ -78,6 +78,7 @@ def _read(db: sql.Connection, raw: Raw, hints: Hints, target: Path, origin: str)
     set_aside = raw.set_aside | set_aside
     table = Table(
         path=target,
+        pieces=pieces,
         source=raw.source,
         columns=[],
         rows_read=rows_read + sum(raw.set_aside.values()),

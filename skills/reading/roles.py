@@ -113,7 +113,8 @@ class Roles(Frozen):
         cell, order = sql.name(column), sql.name(self.order or "")
         if column not in self.per_order:
             return cell
-        lines = f"PARTITION BY {order} ORDER BY {cell} DESC NULLS LAST, file_row_number"
+        whose = f"{sql.name(str(self.entity))}, {order}"  # two shops may give out one number
+        lines = f"PARTITION BY {whose} ORDER BY {cell} DESC NULLS LAST, file_row_number"
         line = f"row_number() OVER ({lines})"
         return f"CASE WHEN {order} IS NULL OR {line} = 1 THEN {cell} END"
 

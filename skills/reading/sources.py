@@ -21,10 +21,11 @@ import duckdb
 from segmentry.skills.errors import InputError, UnclearInput, listing
 from segmentry.skills.reading import labelled, lakes, sql
 from segmentry.skills.reading.delimited import delimited_header, open_delimited
-from segmentry.skills.reading.layout import Raw, check_width, unique_names
+from segmentry.skills.reading.layout import Piece, Raw, check_width, unique_names
 from segmentry.skills.reading.table import MAX_PACKING_RATIO, MAX_UNPACKED_BYTES, Hints, Table
 from segmentry.skills.reading.workbook import open_workbook
 from segmentry.skills.stores import downloaded
+from segmentry.skills.workers import batches
 
 DATA_SUFFIXES = {".csv", ".tsv", ".parquet", ".pq", ".jsonl", ".ndjson", ".gz", ".xlsx"}
 DATA_SUFFIXES |= {".bz2", ".xz", ".sav", ".zsav", ".dta"}
@@ -100,9 +101,18 @@ def open_files(
         same_order = part.header == first.header
         order = (n if same_order else part.header.index(h) for n, h in enumerate(first.header))
         selects.append(f"SELECT {', '.join(f'c{n}' for n in order)} FROM {part.relation}")
+    pieces = [
+        Piece(
+            f"({' UNION ALL '.join(selects[n] for n in batch)})",
+            [path for n in batch for piece in parts[n].pieces for path in piece.files],
+        )
+        for batch in batches(range(len(parts)))
+    ]
     return replace(
         first,
         relation=f"({' UNION ALL '.join(selects)})",
+        bare=all(part.bare for part in parts),
+        pieces=pieces if all(part.pieces for part in parts) else [],
         source=first.source + (f", in {len(files)} files" if len(files) > 1 else ""),
         set_aside=dict(sum((Counter(part.set_aside) for part in parts), Counter[str]())),
         warnings=list(dict.fromkeys(warning for part in parts for warning in part.warnings)),
@@ -204,15 +214,27 @@ def _packed_stream(path: Path, origin: str) -> Any:
 def _open_parquet(db: sql.Connection, files: list[Path]) -> Raw:
     import pyarrow.parquet as pq
 
-    paths = ", ".join(sql.file(path) for path in files)
-    partitioned = str(len(files) > 1 and all("=" in path.parent.name for path in files)).lower()
-    scan = f"read_parquet([{paths}], union_by_name = true, hive_partitioning = {partitioned})"
+    partitioned = len(files) > 1 and all("=" in path.parent.name for path in files)
+    options = f"union_by_name = true, hive_partitioning = {partitioned}"
+    scan = f"read_parquet({sql.files(files)}, {options})"
     header = _header(db, scan, files[0].name)
     # Parquet holds instants; the zone that gives their local hours is in Arrow's schema.
     zones = {field.name: getattr(field.type, "tz", None) for field in pq.read_schema(files[0])}
     cells = [_local(sql.name(heading), zones.get(heading)) for heading in header]
     source = "Parquet" + (f", in {len(files)} files" if len(files) > 1 else "")
-    return Raw(_numbered(cells, scan), header, source, typed_by_hand=False)
+    # Some of the files alone may lack a column, or suggest another type for it.
+    types = dict(zip(header, map(str, db.sql(f"FROM {scan}").types), strict=True))
+    keys = {part.partition("=")[0] for part in files[0].parent.parts if "=" in part} & {*header}
+    if partitioned and keys:
+        listed = ", ".join(f"{sql.name(key)}: {sql.text(types[key])}" for key in keys)
+        options += f", hive_types = {{{listed}}}"
+    blank = ", ".join(f"NULL::{kind} AS {sql.name(name)}" for name, kind in types.items())
+    each = f"(SELECT {blank} WHERE false UNION ALL BY NAME FROM read_parquet("
+    pieces = [
+        Piece(_numbered(cells, f"{each}{sql.files(batch)}, {options}))"), batch)
+        for batch in batches(files)
+    ]
+    return Raw(_numbered(cells, scan), header, source, typed_by_hand=False, pieces=pieces)
 
 
 def _local(instant: str, zone: str | None) -> str:

@@ -1,5 +1,6 @@
 """DuckDB connections, and the quoting that keeps users' text out of SQL."""
 
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +26,17 @@ def texts(values: Any) -> str:
 def file(path: Path | str) -> str:
     """Quote one file's path, so that DuckDB takes no character of it for a wildcard."""
     return text("".join(f"[{char}]" if char in "*?[" else char for char in str(path)))
+
+
+def files(paths: Iterable[Path]) -> str:
+    return f"[{', '.join(map(file, paths))}]"
+
+
+def relocated(query: str, copies: Mapping[Path, Path]) -> str:
+    """The query, over copies of the files that it reads."""
+    for path, copy in copies.items():
+        query = query.replace(file(path), file(copy))
+    return query
 
 
 def connect(spill: Path, memory_limit: str = "2GB") -> Connection:

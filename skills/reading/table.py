@@ -114,6 +114,19 @@ class Schema(Frozen):
         raise InputError(f"There is no column {wanted!r}{asked_by}. {nearest(wanted, self.names)}")
 
 
+Pieces = list[tuple[Path, int]]  # Parquet files, each with the number of its first row
+
+
+def scan_of(path: Path, pieces: Pieces) -> str:
+    """The rows of a file, or else of its pieces, with their numbers."""
+    if not pieces:
+        return f"read_parquet({sql.file(path)}, file_row_number = true)"
+    paths, starts = zip(*pieces, strict=True)
+    numbers = f"file_row_number + ({list(starts)})[file_index::BIGINT + 1]"
+    scan = f"read_parquet({sql.files(paths)}, file_row_number = true, hive_partitioning = false)"
+    return f"(SELECT * REPLACE ({numbers} AS file_row_number) FROM {scan})"
+
+
 class Table(Schema):
     """A source, read into Parquet: numbers are DOUBLE, times TIMESTAMP and the rest VARCHAR."""
 
@@ -125,6 +138,7 @@ class Table(Schema):
     zeros: tuple[str, ...] = ()  # columns whose blanks are 0
     dates: DateOrder | None = None
     decimal: DecimalMark | None = None
+    pieces: Pieces = []  # noqa: RUF012 (in place of `path`, if workers wrote it)
     # With related tables or a filter:
     view: str = ""  # SQL: the rows, in place of the file's
     web: Web | None = None
@@ -139,7 +153,7 @@ class Table(Schema):
     @property
     def relation(self) -> str:
         """The rows that are data, for a FROM clause."""
-        source = self.view or f"read_parquet({sql.file(self.path)}, file_row_number = true)"
+        source = self.view or scan_of(self.path, self.pieces)
         zeros = () if self.view else self.zeros
         filled = ", ".join(f"coalesce({sql.name(n)}, 0) AS {sql.name(n)}" for n in zeros)
         return f"(SELECT * {filled and f'REPLACE ({filled})'} FROM {source} WHERE {self.kept})"

@@ -9,6 +9,7 @@ import pandas as pd
 
 from segmentry.skills.errors import InputError
 from segmentry.skills.frozen import Frozen
+from segmentry.skills.reading import sql
 from segmentry.skills.reading.roles import Roles
 from segmentry.skills.segmentation.choices import ClassifierModel
 from segmentry.skills.segmentation.clustering.algorithms import NOISE
@@ -19,8 +20,9 @@ from segmentry.skills.segmentation.features.planner import Survey
 from segmentry.skills.segmentation.features.select import SAMPLE, Choice
 from segmentry.skills.segmentation.goal import FEEDBACK, Goal, Wish
 from segmentry.skills.segmentation.personas.persona import Author, Draft
-from segmentry.skills.segmentation.runs.changes import MATERIAL_TURNOVER, Changes, compare
+from segmentry.skills.segmentation.runs.changes import MATERIAL_TURNOVER, Changes, compare, crossed
 from segmentry.skills.segmentation.runs.stored import StoredRun, open_run
+from segmentry.skills.segmentation.scoring.census import Census
 from segmentry.skills.segmentation.settings import FitSettings, Parameters, Tunable
 from segmentry.skills.segmentation.wishes.read import Reader, exactly, read_settings
 from segmentry.skills.storage.folder import LATEST, RESULT, find_run
@@ -190,10 +192,6 @@ class Precedent:
         return then.choice if same and still_built else None
 
     @property
-    def segments(self) -> pd.Series | None:
-        return self._run.segments if self._run else None
-
-    @property
     def assigner(self) -> Assigner | None:
         return self._run.assigner if self._run else None
 
@@ -231,16 +229,14 @@ class Precedent:
         """Each group's segment: the old number where a segment persists, else a new one."""
         run, old, olds = self._run, self.assigned(features), []
         if run and old is not None:
-            space, sampled = run.assigner.space, run.features[:SAMPLE]
-            was, would_be = run.segments[sampled.index].to_numpy(), old.segment.to_numpy()
+            space, sampled = run.assigner.space, run.held[:SAMPLE]
+            was = run.segments_of(sampled.index)[sampled.index].to_numpy()
+            would_be = old.segment.to_numpy()
             known = familiar(space.points(sampled), was, space.points(features), would_be)
             olds.append(old.segment.where(known, NOISE))
-        if (
-            run
-            and run.plan.roles.entity
-            and groups.index.isin(run.segments.index).mean() > RETURNING
-        ):
-            olds.append(run.segments)
+        if run and run.plan.roles.entity:
+            returning = run.segments_of(groups.index)
+            olds += [returning] * (len(returning) > RETURNING * len(groups))
         return number_segments(groups, olds, self.next_number)
 
     @property
@@ -257,15 +253,12 @@ class Precedent:
         return self._decisions.classifier if self._decisions else None
 
     def changes(
-        self, features: pd.DataFrame, segments: pd.Series, names: Mapping[int, str], rows: int
+        self, db: sql.Connection, census: Census, names: Mapping[int, str], rows: int
     ) -> Changes | None:
-        run, old = self._run, self.assigned(features)
-        if run is None:
+        if (run := self._run) is None:
             return None
-        # With no id, row 7 then is not row 7 now.
-        before = run.segments if run.plan.roles.entity else run.segments.add_prefix("then ")
+        counts = crossed(db, census, run.folder, bool(run.plan.roles.entity))
         old_names = {segment: name for segment, (name, _) in self.names.items()}
-        by_old_model = None if old is None else old.segment
         then, now = run.result["settings"], self.settings.model_dump(mode="json")
         others = [
             f"The setting {name} went from {then.get(name)!r} to {now[name]!r}."
@@ -274,4 +267,4 @@ class Precedent:
         ]
         if rows <= (1 - MATERIAL_TURNOVER) * (used := run.result["input"]["rows_used"]):
             others.append(f"The rows fell from {used:,} to {rows:,}: is the export whole?")
-        return compare(segments, before, by_old_model, names, old_names, shown(run.folder), others)
+        return compare(counts, names, old_names, shown(run.folder), others)

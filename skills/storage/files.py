@@ -4,6 +4,8 @@ import json
 import os
 import re
 import shutil
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -40,15 +42,32 @@ def copy(source: Path, target: Path) -> None:
     (shutil.copytree if source.is_dir() else shutil.copyfile)(source, target)
 
 
-def write_csv(path: Path, table: "pd.DataFrame", encoding: str = "utf-8-sig") -> None:
+def write_csv(
+    path: Path, table: "pd.DataFrame", encoding: str = "utf-8-sig", append: bool = False
+) -> None:
     """For spreadsheets, which would run a cell that starts like a formula."""
     sheet = table.rename(columns=lambda name: "'" * bool(re.match(_FORMULA, name)) + name)
     for column in sheet.select_dtypes(["object", "string"]):
         cells = sheet[column].fillna("").astype(str)
         sheet[column] = cells.mask(cells.str.match(_FORMULA), "'" + cells)
-    sheet.to_csv(path, index=False, encoding=encoding)
+    sheet.to_csv(
+        path, index=False, encoding=encoding, mode="a" if append else "w", header=not append
+    )
 
 
-def write_assignments(folder: Path, assignments: "pd.DataFrame") -> None:
-    assignments.to_parquet(folder / "assignments.parquet", index=False)
-    write_csv(folder / "assignments.csv", assignments)
+@contextmanager
+def parquet_writer(path: Path) -> Iterator[Callable[["pd.DataFrame"], None]]:
+    """Yield a function that adds rows to the file. With none, there is no file."""
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    with ExitStack() as stack:
+        writer = None
+
+        def append(rows: "pd.DataFrame") -> None:
+            nonlocal writer
+            table = pa.Table.from_pandas(rows, preserve_index=False)
+            writer = writer or stack.enter_context(pq.ParquetWriter(path, table.schema))
+            writer.write_table(table)
+
+        yield append

@@ -41,7 +41,7 @@ class Validation(Result):
 def validate_segments(desk: Desk, features: Features, clustering: Clustering) -> Validation:
     settings, assigner = desk.settings, clustering.fit.assigner
     table = features.load(assigner.space.features)
-    choice = _choose_model(desk, clustering, len(table))
+    choice = _choose_model(desk, clustering, features.n_entities)
     segments = features.assigned(assigner).segment.to_numpy()
     rows, names = stratified_sample(segments), assigner.forming()
     points = assigner.space.points(table.iloc[rows], names)

@@ -13,7 +13,7 @@ from segmentry.skills.segmentation.fit.segments import (
 )
 from segmentry.skills.segmentation.goal import Goal
 from segmentry.skills.segmentation.outcomes.conduct import Conduct
-from segmentry.skills.segmentation.personas.profiles import Profile, profile_segments
+from segmentry.skills.segmentation.personas.profiles import Profile, profile_segments, recounted
 from segmentry.skills.segmentation.settings import Parameters
 from segmentry.tasks.agent import Desk, agent
 from segmentry.tasks.message import Message, Result
@@ -45,7 +45,15 @@ def _material(
     table, precedent = features.load(), precedent_of(desk.run)
     periods = features.period(PAST), features.period(LATER)
     return Material(
-        features.plan, table, features.reliability, choice, goal, parameters, precedent, *periods
+        features.plan,
+        table,
+        features.n_entities,
+        features.reliability,
+        choice,
+        goal,
+        parameters,
+        precedent,
+        *periods,
     )
 
 
@@ -78,12 +86,14 @@ def split_segment(
 def describe(features: Features, material: Material, fit: Fit, min_silhouette: float) -> Clustering:
     assigned, plan, table = features.assigned(fit.assigner), features.plan, material.told
     verdict = fit.verdict(assigned, plan.roles.noun)
+    census = features.census(fit.assigner, material.precedent.assigner)
     profiles = profile_segments(plan, table, assigned.segment.to_numpy())
+    profiles = recounted(profiles, census.sizes, census.values)
     points = fit.assigner.space.points(material.features[:JUDGED_ROWS], fit.measured_on)
     weighted = points * list(fit.measured_on.values())
     silhouette = Judge(weighted, [], 0).silhouette(assigned.segment.to_numpy())
 
-    conduct = material.conduct(fit, assigned.segment)
+    conduct = material.conduct(fit, assigned.segment, census)
 
     only_a_cut = verdict.structure != "natural" and not fit.outcome  # compactness is all it has
     # In a text's many dimensions every silhouette is low, so only a higher minimum counts.
@@ -98,7 +108,7 @@ def describe(features: Features, material: Material, fit: Fit, min_silhouette: f
         issues.append(
             f"The silhouette is low ({silhouette:.2f}): the segments shade into each other."
         )
-    outliers = int(assigned.outlier.sum())
+    outliers = census.outliers
     extremes = f"{outliers:,} extreme {plan.roles.noun} were flagged"
     extremes += "." if fit.outcome else ", and did not shape the segments."
     return Clustering(

@@ -1,15 +1,15 @@
-"""Build features on a Dask cluster: the same SQL, over partitions of entities on shared storage."""
+"""Dask's workers, for the skills' jobs. Their files travel through storage that all share."""
 
 import secrets
-import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import fsspec
-import pandas as pd
 from prefect import flow, task
 from prefect.cache_policies import NO_CACHE
 from pydantic import SecretStr
@@ -17,19 +17,16 @@ from pydantic import SecretStr
 from segmentry.skills.errors import InputError, require_extra
 from segmentry.skills.frozen import Frozen
 from segmentry.skills.reading import sql
-from segmentry.skills.segmentation.features.build import Progress, Runner, run_here
-from segmentry.skills.segmentation.features.plan import ENTITY
-from segmentry.skills.storage.files import read_json, write_json
 from segmentry.skills.urls import public, unlocked
+from segmentry.skills.workers import Found, Job, Progress, offering
 from segmentry.tasks.settings import Source
+from segmentry.tasks.workspace import digest
 
-EVENTS_PER_PARTITION = 5_000_000  # what one worker groups in about a gigabyte
-MIN_PARTITIONS = 8  # so that a lost worker loses little
 CONNECT_SECONDS = 15
 
 
 class Shared(Frozen):
-    """A folder that the workers share. Prefect stores a flow's parameters, but no SecretStr."""
+    """A folder that the workers share."""
 
     url: SecretStr
     root: str
@@ -37,38 +34,33 @@ class Shared(Frozen):
     def opened(self) -> tuple[Any, str]:
         return fsspec.core.url_to_fs(self.url.get_secret_value())[0], self.root
 
+    def copy_of(self, path: Path) -> str:
+        return f"{self.root}/{digest(path)}"
 
-def runner_for(source: Source, rows: int, folder: Path) -> Runner:
-    """What runs the feature queries: this process, or the cluster that the settings name."""
+
+@contextmanager
+def cluster(source: Source, folder: Path) -> Iterator[None]:
+    """Offer the workers that the settings name, if any. `folder` is shared unless another is."""
     if source.dask is None:
-        return run_here
-    task_runner = _task_runner(source.dask)
-
-    def run(
-        db: sql.Connection, events: str, queries: list[str], progress: Progress
-    ) -> pd.DataFrame:
-        count = max(MIN_PARTITIONS, -(-rows // EVENTS_PER_PARTITION))
-        with _shared_folder(source.dask_storage or str(folder)) as shared:
-            partitions = _spread(db, events, queries, count, folder / "partitions", shared)
-            building = build_partitions.with_options(task_runner=task_runner)
-            building(shared, partitions, source.memory_limit, progress)
-            storage, root = shared.opened()
-            parts = [
-                pd.read_parquet(f"{root}/features-{n}.parquet", filesystem=storage)
-                for n in partitions
-            ]
-        return pd.concat(parts) if parts else run_here(db, events, queries, progress)
-
-    return run
-
-
-def _task_runner(address: str) -> Any:
+        yield
+        return
     require_extra("dask", "--dask", "prefect_dask")
-    from distributed import Client
-    from prefect_dask import DaskTaskRunner
+    with (
+        _shared_folder(source.dask_storage or str(folder)) as shared,
+        _scheduler(source.dask) as address,
+        offering(Cluster(address, shared, source.memory_limit, set())),
+    ):
+        yield
+
+
+@contextmanager
+def _scheduler(address: str) -> Iterator[str]:
+    from distributed import Client, LocalCluster
 
     if address == "local":
-        return DaskTaskRunner(cluster_kwargs={"threads_per_worker": 1, "dashboard_address": None})
+        with LocalCluster(threads_per_worker=1, dashboard_address=None) as local:
+            yield local.scheduler_address
+        return
     try:
         with Client(address, timeout=CONNECT_SECONDS, set_as_default=False) as client:
             client.wait_for_workers(1, timeout=4 * CONNECT_SECONDS)
@@ -77,7 +69,7 @@ def _task_runner(address: str) -> Any:
             f"No Dask scheduler with a worker answers at {address}. Start one, or give --dask "
             "local."
         ) from error
-    return DaskTaskRunner(address=address)
+    yield address
 
 
 @contextmanager
@@ -98,48 +90,75 @@ def _shared_folder(url: str) -> Iterator[Shared]:
                 storage.rm(root, recursive=True)
 
 
-def _spread(
-    db: sql.Connection, events: str, queries: list[str], count: int, local: Path, shared: Shared
-) -> list[int]:
-    """Stream the events to partitions that each hold whole entities. Return their numbers."""
-    db.execute(
-        f"COPY (SELECT *, hash({ENTITY}) % {count} AS part FROM {events}) TO {sql.text(local)} "
-        "(FORMAT parquet, PARTITION_BY part)"
-    )
-    numbers = sorted(int(path.name.removeprefix("part=")) for path in local.glob("part=*"))
-    write_json(local / "queries.json", queries)
-    storage, root = shared.opened()
-    for path in sorted(p for p in local.rglob("*") if p.is_file()):
-        name = "-".join(path.relative_to(local).parts).replace("part=", "events-")
-        storage.put_file(str(path), f"{root}/{name}")
-        path.unlink()
-    shutil.rmtree(local)
-    return numbers
+@dataclass(frozen=True)
+class Cluster:
+    address: str
+    shared: Shared
+    memory_limit: str
+    there: set[Path]  # the files of which the shared folder has a copy
 
+    def run(
+        self,
+        doing: str,
+        jobs: Sequence[Job[Found]],
+        progress: Progress = lambda _: None,
+        fetch: bool = True,
+    ) -> list[tuple[Found, list[Path]]]:
+        """Each job is a Prefect task. Dask gives those of a worker that dies to another."""
+        from prefect_dask import DaskTaskRunner
 
-@flow(name="features-on-dask", persist_result=False, validate_parameters=False)
-def build_partitions(
-    shared: Shared, partitions: list[int], memory_limit: str, progress: Progress
-) -> None:
-    """Dask gives the partitions of a worker that dies to another."""
-    futures = [build_partition.submit(shared, number, memory_limit) for number in partitions]
-    for done, future in enumerate(futures, start=1):
-        future.result()
-        progress(done / len(futures))
+        storage, _ = self.shared.opened()
+        done: list[tuple[Found, list[Path]]] = []
 
-
-@task(name="Features of one partition", cache_policy=NO_CACHE, persist_result=False)
-def build_partition(shared: Shared, number: int, memory_limit: str) -> None:
-    storage, root = shared.opened()
-    if not storage.exists(f"{root}/queries.json"):
-        raise InputError(
-            f"A Dask worker cannot see {root}. Give --dask-storage a place that all share."
+        # The jobs stay in this closure: Prefect would store them as parameters.
+        @flow(
+            name="on-dask",
+            flow_run_name=doing,
+            persist_result=False,
+            task_runner=DaskTaskRunner(address=self.address),  # type: ignore[arg-type]
         )
+        def on_dask() -> None:
+            futures = []
+            for job in jobs:
+                for path in {*job.inputs} - self.there:
+                    storage.put_file(str(path), self.shared.copy_of(path))
+                    self.there.add(path)
+                work = partial(_perform, job, self.shared, self.memory_limit)
+                futures.append(on_worker.with_options(name=doing).submit(work))
+            for future in futures:
+                found, files = future.result()
+                self.there.update(files)
+                for path in files if fetch else ():
+                    path.parent.mkdir(parents=True, exist_ok=True)
+                    storage.get_file(self.shared.copy_of(path), str(path))
+                done.append((found, files))
+                progress(len(done) / len(jobs))
+
+        on_dask()
+        return done
+
+
+@task(cache_policy=NO_CACHE, persist_result=False)
+def on_worker(work: Callable[[], Any]) -> Any:
+    return work()
+
+
+def _perform(job: Job[Found], shared: Shared, memory_limit: str) -> tuple[Found, list[Path]]:
+    storage, root = shared.opened()
+    storage.invalidate_cache()
     with TemporaryDirectory() as scratch, sql.connect(Path(scratch), memory_limit) as db:
-        here = Path(scratch)
-        for name in storage.ls(root, detail=False, refresh=True):
-            if Path(name).name.startswith((f"events-{number}-", "queries")):
-                storage.get_file(name, str(here / Path(name).name))
-        events = f"read_parquet({sql.text(here / 'events-*')})"
-        run_here(db, events, read_json(here / "queries.json")).to_parquet(here / "features")
-        storage.put_file(str(here / "features"), f"{root}/features-{number}.parquet")
+        # A copy keeps the folders above it: those such as region=west are data too.
+        copies = {path: Path(scratch, "in", *path.parts[1:]) for path in job.inputs}
+        for path, copy in copies.items():
+            if not storage.exists(shared.copy_of(path)):
+                raise InputError(
+                    f"A Dask worker cannot see {root}. Give --dask-storage a place that all share."
+                )
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            storage.get_file(shared.copy_of(path), str(copy))
+        (out := Path(scratch, "out")).mkdir()
+        found = job.work(db, copies, out)
+        written = {job.out / p.relative_to(out): p for p in sorted(out.rglob("*")) if p.is_file()}
+        for path, own in written.items():
+            storage.put_file(str(own), shared.copy_of(path))
+    return found, list(written)

@@ -10,8 +10,9 @@ from segmentry.skills.frozen import Frozen
 from segmentry.skills.reading import sql
 from segmentry.skills.segmentation.clustering.assigner import Assigner
 from segmentry.skills.segmentation.features.own import own_recipe
-from segmentry.skills.segmentation.features.plan import ENTITY, Plan, Recipe
+from segmentry.skills.segmentation.features.plan import Plan, Recipe
 from segmentry.skills.segmentation.features.planner import Survey, make_plan, usual_recipes
+from segmentry.skills.segmentation.features.population import held_of
 from segmentry.skills.segmentation.fit.features import (
     build,
     has_more,
@@ -20,14 +21,14 @@ from segmentry.skills.segmentation.fit.features import (
     with_text,
 )
 from segmentry.skills.segmentation.outcomes.history import Period, follow
+from segmentry.skills.segmentation.scoring.census import Census, take_census
 from segmentry.skills.segmentation.texts.words import Corpus
-from segmentry.skills.storage.files import write_whole
+from segmentry.skills.storage.files import write_json, write_whole
 from segmentry.tasks.agent import Desk, agent
 from segmentry.tasks.decide import Question, decide
 from segmentry.tasks.embedding import embedding_for
 from segmentry.tasks.message import Message, Result
 from segmentry.tasks.progress import tracking
-from segmentry.tasks.segmentation.dask import runner_for
 from segmentry.tasks.segmentation.dataset_examiner import DatasetProfile, schema_for_model
 from segmentry.tasks.segmentation.precedent import precedent_of
 from segmentry.tasks.segmentation.user_input import Intent
@@ -73,6 +74,7 @@ class Features(Result):
     can_build_more: bool
     open_question: OpenQuestion | None
     reasoning: str
+    parts: list[Path] = []  # noqa: RUF012 (the rows of `path`, as workers have them)
     periods: list[str] = []  # noqa: RUF012 (files beside the features: PAST, LATER, TEXTS)
 
     def period(self, name: str) -> Period | None:
@@ -83,14 +85,22 @@ class Features(Result):
         return Corpus(pd.read_parquet(self.path.with_name(TEXTS)).text) if read else None
 
     def load(self, only: list[str] | None = None) -> pd.DataFrame:
-        return pd.read_parquet(self.path, columns=only and [ENTITY, *only]).set_index(ENTITY)
+        """Those of the entities that are held."""
+        return held_of(self.path, only)
 
     def assigned(self, assigner: Assigner) -> pd.DataFrame:
-        """Every entity's segment. Several agents need it, so it is kept beside the features."""
+        """Their segments. Several agents need these, so they are kept beside the features."""
         saved = self.path.with_name(f"assigned-{digest(assigner)}.parquet")
         if not saved.exists():
             write_whole(saved, assigner.assign(self.load(assigner.space.features)).to_parquet())
         return pd.read_parquet(saved)
+
+    def census(self, assigner: Assigner, earlier: Assigner | None) -> Census:
+        folder = self.path.with_name(f"census-{digest(assigner, earlier)}")
+        if not (saved := folder / "census.json").exists():
+            parts = self.parts or [self.path]
+            write_json(saved, take_census(parts, self.plan, assigner, earlier, folder))
+        return Census.model_validate_json(saved.read_bytes())
 
 
 @agent("FeatureEngineer", "Building features")
@@ -107,20 +117,19 @@ def engineer_features(desk: Desk, intent: Intent, profile: DatasetProfile, more:
         additions = decide(desk, question, _as_reply(*before) if before else None)
         added = [_checked(db, recipe, data) for recipe in additions.recipes]
         plan = plan_features(data, precedent, usual + added, additions.describe_only)
-        runner = runner_for(settings, table.rows, desk.folder)
-        built, reliability, corpus = build(db, table, plan, settings.k, runner, advance)
+        everyone, reliability, corpus = build(db, table, plan, settings.k, desk.folder, advance)
+        built = everyone.built
         periods = zip((PAST, LATER), follow(db, table, plan, built.features, settings), strict=True)
-    path = desk.folder / "features.parquet"
-    built.features.reset_index().to_parquet(path, index=False)
     saved = [period.save(desk.folder / name).name for name, period in periods if period]
     if corpus:
         corpus.texts.to_frame("text").to_parquet(desk.folder / TEXTS)
 
     builders = list(dict.fromkeys(feature.builder for feature in plan.features))
     return Features(
-        path=path,
+        path=everyone.path,
+        parts=everyone.parts,
         plan=plan,
-        n_entities=len(built.features),
+        n_entities=everyone.count,
         reliability=reliability,
         rows_used=built.rows_used,
         set_aside=table.set_aside | built.set_aside,
@@ -129,13 +138,13 @@ def engineer_features(desk: Desk, intent: Intent, profile: DatasetProfile, more:
         reasoning=additions.reasoning,
         periods=saved + [TEXTS] * bool(corpus),
         message=Message(
-            what_was_done=f"Built {len(plan.features)} features for {len(built.features):,} "
+            what_was_done=f"Built {len(plan.features)} features for {everyone.count:,} "
             f"{roles.noun}. {roles.in_words()}",
             what_was_not_done=_not_built(data),
-            issues=data.warnings + built.warnings,
+            issues=data.warnings + everyone.warnings,
             metrics={
                 "n_features": len(plan.features),
-                "n_entities": len(built.features),
+                "n_entities": everyone.count,
                 "n_groups": len(builders),
                 "groups_built": builders,
                 "roles": roles.reasons,

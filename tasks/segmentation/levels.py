@@ -1,10 +1,9 @@
 """A candidate's families, and the finer level that it offers."""
 
-from threadpoolctl import threadpool_limits
-
 from segmentry.skills.segmentation.fit.levels import finer_level, gather
 from segmentry.skills.segmentation.fit.segments import Material
 from segmentry.skills.segmentation.runs.result import Family, Piece
+from segmentry.skills.threads import one_thread
 from segmentry.tasks.agent import Run
 from segmentry.tasks.segmentation.attempt import Candidate
 from segmentry.tasks.segmentation.precedent import precedent_of
@@ -19,6 +18,7 @@ def levels_of(run: Run, candidate: Candidate) -> tuple[list[Family], list[Piece]
     material = Material(
         features.plan,
         features.load(),
+        features.n_entities,
         features.reliability,
         candidate.selection.choice,
         candidate.goal,
@@ -26,5 +26,5 @@ def levels_of(run: Run, candidate: Candidate) -> tuple[list[Family], list[Piece]
         precedent_of(run),
         corpus=features.corpus(),
     )
-    with threadpool_limits(1):  # as for an agent, so that a split gives what was offered
+    with one_thread():  # as for an agent, so that a split gives what was offered
         return gather(material, fit, personas), finer_level(material, fit, personas)

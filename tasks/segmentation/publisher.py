@@ -2,12 +2,13 @@
 
 import shutil
 from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path
 
-import pandas as pd
-
 from segmentry.skills.frozen import Frozen
+from segmentry.skills.reading import sql
 from segmentry.skills.segmentation.personas.rules import segments_sql
 from segmentry.skills.segmentation.personas.topics import quotes_of
 from segmentry.skills.segmentation.precedent import Decisions, with_goal
@@ -21,9 +22,8 @@ from segmentry.skills.segmentation.runs.result import (
     Status,
 )
 from segmentry.skills.segmentation.runs.stored import StoredRun
-from segmentry.skills.segmentation.scoring.members import MEMBERS, members_of
-from segmentry.skills.segmentation.scoring.score import assignments_of
-from segmentry.skills.storage.files import read_json, write_assignments, write_csv, write_json
+from segmentry.skills.segmentation.scoring.lists import Lists
+from segmentry.skills.storage.files import read_json, write_json
 from segmentry.skills.storage.folder import RESULT, staged
 from segmentry.skills.stores import shown
 from segmentry.tasks.agent import Run
@@ -125,18 +125,19 @@ def summarise(run: Run, folder: Path, status: Status, reviewer: Reviewer | None)
     )
 
 
+@contextmanager
+def lists_of(run: Run, candidate: Candidate) -> Iterator[Lists]:
+    features, assigner = candidate.features, candidate.clustering.fit.assigner
+    census = features.census(assigner, precedent_of(run).assigner)
+    with sql.connect(run.workspace.folder, run.settings.memory_limit) as db:
+        yield Lists(db, census, features.plan, candidate.naming.names, run.previous)
+
+
 def changes_of(run: Run, candidate: Candidate) -> Changes | None:
-    features, precedent = candidate.features, precedent_of(run)
-    if not precedent:
+    if not (precedent := precedent_of(run)):
         return None
-    now = candidate.segments
-    return precedent.changes(features.load(), now, candidate.naming.names, features.rows_used)
-
-
-def assignments_in(candidate: Candidate) -> pd.DataFrame:
-    features = candidate.features
-    assigned = features.assigned(candidate.clustering.fit.assigner)
-    return assignments_of(assigned, candidate.naming.names, features.plan.roles.entity is None)
+    with lists_of(run, candidate) as lists:
+        return precedent.changes(lists.db, lists.census, lists.names, candidate.features.rows_used)
 
 
 def write_run(run: Run, result: RunResult) -> dict[str, Chart]:
@@ -158,19 +159,14 @@ def write_run(run: Run, result: RunResult) -> dict[str, Chart]:
         drafts=candidate.naming.drafts,
         next_number=candidate.clustering.fit.next_number,
     )
-    assignments, expected = (
-        assignments_in(candidate),
-        result.outcome.expected if result.outcome else None,
-    )
-    members = members_of(assignments, plan, table, plan.as_of, precedent_of(run).segments, expected)
     words = {segment: persona.words for segment, persona in result.personas.items()}
     quotes = quotes_of(candidate.features.corpus(), plan, table, assigned.segment.to_numpy(), words)
     with staged(
         folder, gone=() if result.status == "pending" else (REVIEW, PAST, LATER, TEXTS)
     ) as place:
         shutil.copyfile(candidate.features.path, place / "features.parquet")
-        write_assignments(place, assignments)
-        write_csv(place / MEMBERS, members)
+        with lists_of(run, candidate) as lists:
+            lists.write(place, plan.as_of, result.outcome.expected if result.outcome else None)
         write_json(place / "personas.json", result.personas)
         write_json(place / "cluster_profiles.json", candidate.clustering.profiles)
         write_json(place / "pipeline_log.json", log)
@@ -215,7 +211,7 @@ def restore(run: Run, journal: Journal, folder: Path) -> None:
     """Put a pending run's journal into a fresh workspace. Of the data, only features are left."""
     path = shutil.copyfile(folder / "features.parquet", run.workspace.folder / "features.parquet")
     features = journal.attempts[-1].features.model_copy(
-        update={"path": path, "can_build_more": False}
+        update={"path": path, "parts": [], "can_build_more": False}
     )
     for name in features.periods:
         shutil.copyfile(folder / name, path.with_name(name))

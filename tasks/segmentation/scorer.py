@@ -1,21 +1,20 @@
 """Score data with a finished run. It needs no language model."""
 
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from segmentry.skills.errors import InputError
 from segmentry.skills.reading import sql
 from segmentry.skills.segmentation.runs.stored import StoredRun, open_run
-from segmentry.skills.segmentation.scoring.members import MEMBERS
+from segmentry.skills.segmentation.scoring.lists import Lists
 from segmentry.skills.segmentation.scoring.score import Scored, score_source
-from segmentry.skills.storage.files import write_assignments, write_csv, write_json
+from segmentry.skills.storage.files import write_json
 from segmentry.skills.storage.folder import LATEST, claimed, find_run, staged
 from segmentry.skills.stores import place, shown
 from segmentry.tasks.access import check_write_back, password_for, require_date, write_back
 from segmentry.tasks.embedding import embedding_for
-from segmentry.tasks.segmentation.dask import runner_for
+from segmentry.tasks.segmentation.dask import cluster
 from segmentry.tasks.settings import ScoreSettings
 from segmentry.tasks.workspace import plain_disk_errors, work_root
 
@@ -33,8 +32,13 @@ def run_to_score_with(settings: ScoreSettings) -> StoredRun:
     return open_run(folder)
 
 
-def score_data(settings: ScoreSettings, fitted: StoredRun, folder: Path | None) -> Scored:
-    """Write the assignments and drift.json to `folder`, unless it is None."""
+def score_data(
+    settings: ScoreSettings, fitted: StoredRun, folder: Path | None, hold: bool
+) -> Scored:
+    """Write the assignments and drift.json to `folder`, unless it is None.
+
+    Without `hold`, the assignments enter memory only when they are asked for.
+    """
     if settings.data is None:
         raise InputError("No data was given. Set 'data' to a file, a folder or a URL.")
     if settings.embedding and not any(space.embedding for space in fitted.plan.texts):
@@ -51,26 +55,29 @@ def score_data(settings: ScoreSettings, fitted: StoredRun, folder: Path | None) 
             claimed(folder or work / "out"),
             sql.connect(work, settings.memory_limit) as db,
             embedding,
+            cluster(settings, work),
         ):
-            runner = partial(runner_for, settings, folder=work)
-            scored = score_source(db, fitted, settings, work, password_for(settings), runner)
+            scored, lists = score_source(db, fitted, settings, work, password_for(settings))
             require_date(settings, scored.as_of)
             if folder:
-                _write(scored, fitted, folder)
+                _write(scored, lists, fitted, folder)
+            scored = replace(scored, folder=folder, held=lists.assignments() if hold else None)
     if settings.tables and scored.unsound:
         kept = f" The assignments are in {shown(folder)}." if folder else ""
         raise InputError(f"{settings.tables} was left as it was. {scored.unsound}{kept}")
-    left = write_back(settings, scored.assignments, scored.as_of, fitted.folder.name)
-    return replace(scored, folder=folder, warnings=[*scored.warnings, *filter(None, [left])])
+    if settings.tables and (
+        left := write_back(settings, scored.assignments, scored.as_of, fitted.folder.name)
+    ):
+        return replace(scored, warnings=[*scored.warnings, left])
+    return scored
 
 
-def _write(scored: Scored, fitted: StoredRun, folder: Path) -> None:
+def _write(scored: Scored, lists: Lists, fitted: StoredRun, folder: Path) -> None:
     account = {
         key: getattr(scored, key) for key in ("rows_read", "rows_used", "set_aside", "warnings")
     }
     with staged(folder, last=DRIFT) as staging:
-        write_assignments(staging, scored.assignments)
-        write_csv(staging / MEMBERS, scored.members)
+        lists.write(staging, scored.as_of, fitted.expected)
         write_json(
             staging / DRIFT, scored.drift.model_dump() | {"run": shown(fitted.folder)} | account
         )

@@ -8,13 +8,12 @@ import sys
 import time
 from pathlib import Path
 
-import httpx
 import pytest
 import yaml
 from playwright.sync_api import expect, sync_playwright
 
 from segmentry.deployments.server import free_port, is_up
-from tests.support import QUIET, ROOT, SEGMENTRY, load, program, running, saved, until
+from tests.support import QUIET, ROOT, SEGMENTRY, api_at, load, program, running, saved, until
 
 PREFECT = Path(sys.executable).with_name("prefect")
 
@@ -119,7 +118,7 @@ def test_from_the_link_that_serve_prints_to_an_approval_by_clicking(blobs, tmp_p
     with (
         running(words, False, env=variables, cwd=tmp_path, stdout=subprocess.PIPE, text=True) as up,
         sync_playwright() as playwright,
-        httpx.Client(base_url=f"{home}/api", timeout=120) as api,
+        api_at(f"{home}/api") as api,
     ):
         link = next(line for line in up.stdout if line.startswith("Segment: ")).split()[1]
         assert link.startswith(f"{home}/v2/")

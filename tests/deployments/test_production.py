@@ -11,7 +11,6 @@ from functools import partial
 from pathlib import Path
 
 import duckdb
-import httpx
 import pytest
 import yaml
 
@@ -22,6 +21,7 @@ from segmentry.flows.people import POLL_SECONDS
 from tests.support import (
     ROOT,
     SEGMENTRY,
+    api_at,
     command,
     load,
     program,
@@ -80,7 +80,7 @@ def test_refit_approval_scoring_drift_and_the_automations_refit(
     variables = os.environ | {"PREFECT_WORKER_QUERY_SECONDS": "1"}
     with (
         running(worker, cwd=tmp_path, env=variables, **QUIET),
-        httpx.Client(base_url=prefect_url, timeout=60) as api,
+        api_at(prefect_url) as api,
     ):
         refit, scoring = (
             api.get(f"/deployments/name/{name}-box").json()["id"]
@@ -149,7 +149,7 @@ def test_a_paused_run_outlasts_a_restart_of_the_server(blobs, tmp_path):
             form = run["state"]["state_details"]["run_input_keyset"]["description"]
             return api.get(f"/flow_runs/{run['id']}/input/{form}").is_success and run
 
-    with ExitStack() as stack, httpx.Client(base_url=url, timeout=60) as api:
+    with ExitStack() as stack, api_at(url) as api:
         with running(server, env=variables, **QUIET):
             until(lambda: is_up(url))
             said = stack.enter_context(log.open("w"))

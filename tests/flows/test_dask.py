@@ -24,6 +24,11 @@ def test_a_cluster_that_loses_a_worker_gives_one_machines_result(
     shop_run, shop_file, segment, client, tmp_path, monkeypatch
 ):
     monkeypatch.setattr(progress, "TICK_SECONDS", 0.3)
+    months = tmp_path / "months"
+    months.mkdir()
+    header, *lines = shop_file.read_text().splitlines(keepends=True)
+    for n in range(3):
+        (months / f"{n}.csv").write_text("".join([header, *lines[n::3]]))
     port, storage = free_port(), tmp_path / "shared"
     address = f"tcp://127.0.0.1:{port}"
     options = {"dask": address, "dask_storage": f"file://{storage}"}
@@ -55,7 +60,7 @@ def test_a_cluster_that_loses_a_worker_gives_one_machines_result(
         names = {
             where: worker["name"] for where, worker in cluster.scheduler_info()["workers"].items()
         }
-        outcome = stack.enter_context(ThreadPoolExecutor(1)).submit(segment, shop_file, **options)
+        outcome = stack.enter_context(ThreadPoolExecutor(1)).submit(segment, months, **options)
         busy = until(
             lambda: (
                 [where for where, tasks in cluster.processing().items() if tasks] or outcome.done()
@@ -71,6 +76,8 @@ def test_a_cluster_that_loses_a_worker_gives_one_machines_result(
     )
     assert segments_in(result.folder).equals(segments_in(shop_run.folder))
     assert scored.assignments.set_index("entity").segment.equals(segments_in(shop_run.folder))
+    steps = {run.name for run in client.read_flow_runs(sort="START_TIME_DESC", limit=12)}
+    assert steps >= {"Read", "Shuffle", "Build features", "Assign"}
     assert not list(storage.iterdir())
     bars = [
         a.data

@@ -32,7 +32,7 @@ def test_a_refit_keeps_the_outcome_and_says_why_members_moved(segment):
 
     listed = members(again.folder)
     assert listed.previous_segment.equals(segments_in(first.folder).astype("int64"))
-    by_old = segmentry.score(first.folder, table.assign(tenure=table.tenure + 3)).members
+    by_old = segmentry.score(first.folder, table.assign(tenure=table.tenure + 3)).assignments
     moved = listed.segment != listed.previous_segment
     stayed = by_old.set_index("entity").segment == listed.previous_segment
     assert moved.any() and again.changes.moved_by_borders == (moved & stayed).sum()
@@ -57,8 +57,9 @@ def test_a_pending_forecast_is_edited_later_and_lists_each_members_figures(segme
     assert listed.orders.to_dict() == people.size().to_dict()
     assert listed.last_seen.to_dict() == people.timestamp.max().dt.strftime("%F").to_dict()
     assert listed.expected.equals(listed.segment.map(done.outcome.expected))
-    scored = segmentry.score(done.folder, log).members.set_index("entity")
-    assert scored.segment.equals(segments_in(done.folder))
+    scored = members(segmentry.score(done.folder, log, out=done.folder.with_name("scored")).folder)
+    assert scored.previous_segment.equals(listed.segment)
+    assert scored.drop(columns="previous_segment").equals(listed.drop(columns="previous_segment"))
 
 
 def test_a_models_action_is_marked_as_a_suggestion_and_may_state_no_figure(segment, blobs, model):

@@ -13,6 +13,8 @@ from segmentry import InputError
 from segmentry.flows.events import DRIFT
 from segmentry.flows.score import score
 from segmentry.skills.segmentation.choices import Algorithm
+from segmentry.skills.segmentation.features import population
+from segmentry.skills.segmentation.scoring import lists
 from segmentry.skills.segmentation.simulate import Kind, simulate_log
 from segmentry.tasks.settings import ScoreSettings
 from tests.conftest import THREE_KINDS
@@ -160,3 +162,15 @@ def test_a_mixture_scores_and_refits_as_the_same_segments(segment, make):
     with warnings.catch_warnings(action="ignore"):
         again = segmentry.Segmenter(previous=first.folder).fit(data[data[key].isin(stayed)])
     assert (again.labels_ == segments_in(first.folder)[again.labels_.index]).mean() > 0.93
+
+
+def test_the_lists_and_changes_cover_those_whom_a_fit_does_not_hold(segment, blobs, monkeypatch):
+    monkeypatch.setattr(population, "HELD", 90)
+    monkeypatch.setattr(lists, "CHUNK", 64)
+    first = segment(blobs)
+    again = segment(blobs[10:], previous="latest")
+    assert [persona.n_entities for persona in again.personas.values()] == [60, 50, 30]
+    assert (again.changes.left, again.changes.joined, again.changes.moves[1][1]) == (10, 0, 50)
+    listed = pd.read_csv(again.folder / "members.csv")
+    assert listed.entity.tolist() == blobs.member_id[10:].tolist()
+    assert listed.previous_segment.tolist() == first.assignments.segment[10:].tolist()

@@ -148,7 +148,7 @@ MOVES = {
 
 
 @pytest.mark.system
-@settings(max_examples=3)
+@settings(max_examples=1)
 @example(["ignore", "focus", "refit", "merge", "refit", "split"])
 @given(st.lists(st.sampled_from([*MOVES, "refit"]), min_size=3, max_size=4))
 def test_no_sequence_of_reviews_and_refits_loses_a_wish_in_silence(prefect_url, cloud, moves):

@@ -42,7 +42,7 @@ def deepen(problem: Problem, lineage: Lineage, chosen: Candidate) -> list[str]:
     """With no limits given, divide the segments that are too large to use. Say why any stays."""
     waiting, notes = list(lineage.members), []
     # Two halves of a large table are too few to act on, unless they are shown to hide nothing.
-    coarse = len(waiting) == 2 and len(problem.everyone) >= LARGE and not problem.is_log
+    coarse = len(waiting) == 2 and problem.entities >= LARGE and not problem.is_log
     coarse &= not (chosen.conclusive or problem.by_silhouette)
     coarse &= problem.earlier is None or len(problem.earlier.segments) > 2
     while waiting:
@@ -90,13 +90,13 @@ def _nearest(counts: list[int], count: int) -> int:
 
 
 def _shares(problem: Problem, lineage: Lineage) -> dict[int, float]:
-    """A limit on size is held against all the entities, and not against the sample."""
+    """A limit on size is checked on all the entities at hand, and not on the searched sample."""
     if not any(problem.sizes):
         return {part: lineage.share(part) for part in lineage.members}
     assigner = Assigner(
         space=problem.space, steps=lineage.steps, segments={n: n for n in lineage.members}
     )
-    shares = assigner.assign(problem.everyone).part.value_counts(normalize=True)
+    shares = assigner.assign(problem.held).part.value_counts(normalize=True)
     return {part: shares.get(part, 0) for part in lineage.members}
 
 

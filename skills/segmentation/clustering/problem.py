@@ -78,7 +78,8 @@ class Problem:
     by_silhouette: bool
     seed: int
     space: Space
-    everyone: pd.DataFrame  # the features of all the entities, of which the cloud is a sample
+    held: pd.DataFrame  # the features of many entities, of which the cloud is a sample
+    entities: int  # in all
     before: pd.DataFrame | None  # the sample's parts and segments by the previous run's assigner
     earlier: Assigner | None  # that assigner, if the same is asked of this run as of that one
     blocks: list[Block]  # the categories or questions that may form segments
@@ -136,7 +137,7 @@ class Problem:
     @property
     def sizes(self) -> tuple[float | None, float | None]:
         """The least and the most of the entities that the user lets a segment hold."""
-        entities = len(self.everyone)
+        entities = self.entities
         return self.goal.size("min_size", entities), self.goal.size("max_size", entities)
 
     @cached_property

@@ -103,7 +103,7 @@ def export(
 
 def _agreement(run: StoredRun, plan: Plan) -> tuple[int, int]:
     """Run the assigner's SQL on a sample of the stored features."""
-    chain, sample = Chain("duckdb"), run.features[:CHECKED_ENTITIES][list(plan.by_name)]
+    chain, sample = Chain("duckdb"), run.held[:CHECKED_ENTITIES][list(plan.by_name)]
     cells = ", ".join(f"{RAW}.f{n} AS {sql.name(name)}" for n, name in enumerate(sample.columns))
     chain.add(FEATURES, f"SELECT {ENTITY}, {cells} FROM sampled AS {RAW}")
     last = f"SELECT * FROM {add_assigner(chain, run.assigner, plan)}"
@@ -111,7 +111,8 @@ def _agreement(run: StoredRun, plan: Plan) -> tuple[int, int]:
         numbered = sample.set_axis([f"f{n}" for n in range(sample.shape[1])], axis=1)
         db.register("sampled", numbered.reset_index())
         found: pd.DataFrame = db.sql(chain.rendered(last, {"sampled": exp.table_("sampled")})).df()
-    same = found.set_index(ENTITY).segment.reindex(sample.index) == run.segments[sample.index]
+    stored = run.segments_of(sample.index)
+    same = found.set_index(ENTITY).segment.reindex(stored.index) == stored
     return int(same.sum()), len(sample)
 
 

@@ -1,6 +1,6 @@
 """Run a feature plan in DuckDB. Only the table with a row per entity enters pandas."""
 
-from collections.abc import Callable
+from collections import Counter
 from dataclasses import dataclass, field
 from datetime import datetime
 
@@ -19,15 +19,13 @@ from segmentry.skills.segmentation.features.compile import (
 )
 from segmentry.skills.segmentation.features.plan import ENTITY, MAIN, Plan
 from segmentry.skills.segmentation.features.written import text_features
+from segmentry.skills.workers import Progress
 
 DIGITS = 11  # sums differ beyond these with the order of rows and the number of threads
 HALVED_ENTITIES = 4_000
 
-Progress = Callable[[float], None]  # is told the share of the work that is done
-Runner = Callable[[sql.Connection, str, list[str], Progress], pd.DataFrame]
 
-
-def run_here(
+def _run(
     db: sql.Connection, events: str, queries: list[str], progress: Progress = lambda _: None
 ) -> pd.DataFrame:
     """Run the plan's queries over the relation `events`, and join their answers."""
@@ -45,13 +43,12 @@ class Built:
     rows_used: int
     set_aside: dict[str, int]
     as_of: datetime | None
-    notes: list[str] = field(default_factory=list)  # on the related tables
+    tallies: Counter[str] = field(default_factory=Counter)  # each key ends a sentence
 
     @property
     def warnings(self) -> list[str]:
-        return [
-            f"{n:,} row(s) were set aside: {why}." for why, n in self.set_aside.items()
-        ] + self.notes
+        aside = {f"row(s) were set aside: {why}.": n for why, n in self.set_aside.items()}
+        return [f"{n:,} {what}" for what, n in (aside | self.tallies).items() if n]
 
 
 def mostly_set_aside(rows_read: int, set_aside: dict[str, int]) -> str | None:
@@ -70,44 +67,42 @@ def build_features(
     plan: Plan,
     table: Table,
     as_of: datetime | None,
-    run: Runner = run_here,
     progress: Progress = lambda _: None,
 ) -> Built:
     """Rows come in an order that is random, and the same for the same data however it is sorted.
 
     The first n entities are therefore a fair sample.
     """
-    features, used, counts = _aggregated(db, plan.part(MAIN), table, as_of, run, progress)
+    features, used, counts = _aggregated(db, plan.part(MAIN), table, as_of, progress)
     if plan.roles.kind == "table" and used > len(features):
         counts["repeats an entity's row"], used = used - len(features), len(features)
-    parts, notes = [features], []
+    parts, tallies = [features], Counter[str]()
     for name in (name for name in plan.sources if name != MAIN):
-        part, _, aside = _aggregated(
-            db, plan.part(name), table.sides[name], as_of, run, lambda _: None
-        )
+        part, _, aside = _aggregated(db, plan.part(name), table.sides[name], as_of, lambda _: None)
         parts.append(part)
         aside.pop("no entity", None)  # its join tells of those
-        notes += [f"{n:,} row(s) of {name} were set aside: {why}." for why, n in aside.items()]
+        tallies.update({f"row(s) of {name} were set aside: {why}.": n for why, n in aside.items()})
         if name == table.roster and len(
             idle := part.index.difference([*features.index, *plan.roles.nobody])
         ):
             features = features.reindex(features.index.append(idle))
-            notes.append(
-                f"{len(idle):,} {plan.roles.noun} in {name} have no event, and count with none."
-            )
+            tallies[f"{plan.roles.noun} in {name} have no event, and count with none."] = len(idle)
     for space, part in zip(
         plan.texts, text_features(db, plan, table, as_of, features.index), strict=True
     ):
         parts.append(part)
-        if space is plan.texts[0] and (silent := part.iloc[:, 0].isna().sum()):
-            notes.append(
-                f"{silent:,} {plan.roles.noun} have no usable word in {space.column!r}. Where "
-                "segments follow the text, theirs is -1."
-            )
+        if space is plan.texts[0]:
+            silent = f"{plan.roles.noun} have no usable word in {space.column!r}. Where segments "
+            tallies[f"{silent}follow the text, theirs is -1."] = int(part.iloc[:, 0].isna().sum())
     features = _finished(pd.concat([part.reindex(features.index) for part in parts], axis=1), plan)
+    order = np.argsort(places_of(features, plan), kind="stable")
+    return Built(features.iloc[order], used, counts, as_of, tallies)
+
+
+def places_of(features: pd.DataFrame, plan: Plan) -> np.ndarray:
+    """The numbers by which entities are put in their random order."""
     keys = features.index if plan.roles.entity else features.reset_index(drop=True)
-    order = pd.util.hash_pandas_object(keys, index=False).to_numpy()
-    return Built(features.iloc[np.argsort(order, kind="stable")], used, counts, as_of, notes)
+    return np.asarray(pd.util.hash_pandas_object(keys, index=False))
 
 
 def _aggregated(
@@ -115,7 +110,6 @@ def _aggregated(
     plan: Plan,
     table: Table,
     as_of: datetime | None,
-    run: Runner,
     progress: Progress,
 ) -> tuple[pd.DataFrame, int, dict[str, int]]:
     """One source's features, the rows used, and those set aside by reason."""
@@ -126,7 +120,7 @@ def _aggregated(
     used = counts.pop(None, 0)
     usable = f"(FROM {events} WHERE aside IS NULL)" if counts else events
     queries = feature_queries(plan, as_of)
-    features = run(db, usable, queries, progress) if queries else pd.DataFrame()
+    features = _run(db, usable, queries, progress) if queries else pd.DataFrame()
     # These still get a segment, as do those for whom no feature has a value.
     if counts.keys() & {"no time", "older than the history used"} or all(
         f.row.per_level or f.is_text for f in plan.features
@@ -167,7 +161,7 @@ def _halved(db: sql.Connection, plan: Plan, table: Table) -> pd.DataFrame:
     halved = f"SELECT * REPLACE (((hash({ENTITY}, {occasion}) >> 20) % 2) || {ENTITY} AS {ENTITY})"
     lines = f"SELECT *, hash(rows) AS line FROM (SELECT * {chosen}) AS rows"
     db.execute(f"CREATE OR REPLACE TEMP TABLE halved AS {halved} FROM ({lines})")
-    return run_here(db, "halved", feature_queries(plan, plan.as_of))
+    return _run(db, "halved", feature_queries(plan, plan.as_of))
 
 
 def _finished(features: pd.DataFrame, plan: Plan) -> pd.DataFrame:

@@ -36,8 +36,7 @@ def remove_high_vif(residuals: np.ndarray, worth: np.ndarray, threshold: float) 
     """Return the columns to remove, least worthy first, so that no VIF reaches the threshold."""
     matrix, kept, removed = correlations(residuals), list(range(residuals.shape[1])), []
     while len(kept) > 1:
-        # The inverse's diagonal is the VIF, with no regression for each feature.
-        vifs = np.diag(np.linalg.inv(matrix[np.ix_(kept, kept)] + _RIDGE * np.eye(len(kept))))
+        vifs = _vifs(matrix[np.ix_(kept, kept)])
         inflated = [column for column, vif in zip(kept, vifs, strict=True) if vif >= threshold]
         if not inflated:
             break
@@ -60,14 +59,10 @@ def remove_correlated(residuals: np.ndarray, worth: np.ndarray) -> dict[int, int
     return removed
 
 
-def vif_table(residuals: np.ndarray) -> list[float]:
-    from statsmodels.stats.outliers_influence import variance_inflation_factor
+def vif_table(residuals: np.ndarray) -> np.ndarray:
+    return _vifs(correlations(residuals))
 
-    varying = np.flatnonzero(residuals.std(axis=0) > 1e-9)
-    # The triangular factor has the same cross-products as the data, in far fewer rows.
-    factor = np.asarray(np.linalg.qr(residuals[:, varying], mode="r"))
-    design = np.column_stack([np.ones(2 * len(factor)), np.vstack([factor, -factor])])
-    table = np.ones(residuals.shape[1])
-    for position, column in enumerate(varying, start=1):
-        table[column] = variance_inflation_factor(design, position) if len(varying) > 1 else 1
-    return table.tolist()
+
+def _vifs(matrix: np.ndarray) -> np.ndarray:
+    """The diagonal of the correlations' inverse, with no regression for each feature."""
+    return np.diag(np.linalg.inv(matrix + _RIDGE * np.eye(len(matrix))))

@@ -100,7 +100,8 @@ COLUMN, LEVEL = "column:{column}", "level:{column}:{level}"
 _HERE = "FILTER (WHERE level = lower($level))"
 _GAPS = "list_transform(string_split(trim($days::VARCHAR, '0'), '1')[2:-2], lambda z: len(z) + 1)"
 _LONGEST_RUN = (
-    "list_max(list_transform(string_split($periods::BIT::VARCHAR, '0'), lambda z: len(z)))"
+    f"list_max(list_transform(string_split(CAST(max($periods) {_HERE} AS BIT)::VARCHAR, '0'), "
+    "lambda z: len(z)))"
 )
 _OWN_COUNT = f"coalesce(sum($count) {_HERE}, 0)"
 
@@ -138,7 +139,7 @@ STATISTICS: dict[str, Statistic] = {
     "level_std": Statistic("group_aggregate", "std_{column}_{level}", "spread of {value} with {subject} {level}", "amount", DESCRIBES, LEVEL, f"round(max($std_value) {_HERE}, 9)", True, told=Told.NEVER),
     "level_max": Statistic("group_aggregate", "max_{column}_{level}", "largest {value} with {subject} {level}", "amount", DESCRIBES, LEVEL, f"max($max_value) {_HERE}", True),
     "trend": Statistic("group_trend", "trend_count_{column}_{level}", "growth of {subject} {level}", "ratio", MIX_TREND, "trend:{column}", f"coalesce(sum(2 * $recent - $count) {_HERE}, 0) / nullif(sum($count), 0)", True, "0"),
-    "streak": Statistic("group_streak", "streak_{column}_{level}", "longest run of {period}s with {subject} {level}", "count", DESCRIBES, LEVEL, f"max({_LONGEST_RUN}) {_HERE}", True, "0", Told.LAST),
+    "streak": Statistic("group_streak", "streak_{column}_{level}", "longest run of {period}s with {subject} {level}", "count", DESCRIBES, LEVEL, _LONGEST_RUN, True, "0", Told.LAST),
     "n_unique": Statistic("entity_diversity", "n_unique_{column}", "number of different {subjects}", "count", DESCRIBES, "variety:{column}", "count(level) FILTER (WHERE $count > 0)", True, "0"),
     # The chance that two of an entity's events differ: unlike a count, it does not grow with volume.
     "variety": Statistic("entity_diversity", "variety_{column}", "variety of {subject}", "ratio", VARIETY, "variety:{column}", "1 - sum($count * ($count - 1)) / nullif(sum($count) * (sum($count) - 1), 0)", True),

@@ -69,6 +69,7 @@ def making_room(goal: Goal, places: int) -> Goal:
 class Carver:
     plan: Plan
     features: pd.DataFrame
+    entities: int  # in all
     goal: Goal
     usable: Collection[str]  # the features that may form segments
     precedent: Precedent
@@ -134,15 +135,15 @@ class Carver:
             if n not in carves and not is_natural(n, found.parts) and not met[part == n].all()
         ]
         free = np.isin(part, sources)
-        least = max(ENOUGH, round((self.goal.size("min_size", len(met)) or 0) * len(met), DECIMALS))
+        share = self.goal.size("min_size", self.entities) or 0
+        least = max(ENOUGH, round(share * len(met), DECIMALS))
+        holds = f"every word holds for {counted(int(met.sum()), noun)}"
+        holds += f" of a random {len(met):,}" * (len(met) < self.entities)
         if met.sum() < least:
-            return (
-                f"every word holds for {counted(int(met.sum()), noun)}, and a segment needs "
-                f"{np.ceil(least):,.0f}"
-            )
+            return f"{holds}, and a segment needs {np.ceil(least):,.0f}"
         if (met & free).sum() < least:
             return (
-                f"every word holds for {counted(int(met.sum()), noun)}, but "
+                f"{holds}, but "
                 f"{(met & ~free).sum():,} of them are in segments that stay whole, as natural "
                 "groups and other must-haves do"
             )

@@ -10,14 +10,8 @@ from segmentry.skills.reading.related.catalogue import Catalogue
 from segmentry.skills.reading.related.source import read_related
 from segmentry.skills.reading.roles import NONE, Choices, Roles, find_roles, prose_in
 from segmentry.skills.reading.table import Table
-from segmentry.skills.segmentation.features.build import (
-    Built,
-    Progress,
-    Runner,
-    build_features,
-    build_halves,
-    run_here,
-)
+from segmentry.skills.segmentation.features.build import build_halves
+from segmentry.skills.segmentation.features.everyone import Everyone, build_everyone
 from segmentry.skills.segmentation.features.own import own_recipe
 from segmentry.skills.segmentation.features.plan import Plan, Recipe
 from segmentry.skills.segmentation.features.planner import (
@@ -33,6 +27,7 @@ from segmentry.skills.segmentation.precedent import Precedent
 from segmentry.skills.segmentation.settings import FitSettings
 from segmentry.skills.segmentation.texts.space import TextSpace, fit_text_space
 from segmentry.skills.segmentation.texts.words import Corpus
+from segmentry.skills.workers import Progress
 
 MIN_ENTITIES = 10
 
@@ -163,20 +158,20 @@ def build(
     table: Table,
     plan: Plan,
     k: int | None,
-    run: Runner = run_here,
+    folder: Path,
     progress: Progress = lambda _: None,
-) -> tuple[Built, dict[str, float], Corpus | None]:
+) -> tuple[Everyone, dict[str, float], Corpus | None]:
     """Return the features, the reliability of each, and any texts."""
-    built = build_features(db, plan, table, plan.as_of, run, progress)
-    _require_entities(built, plan, k)
+    everyone = build_everyone(db, plan, table, plan.as_of, folder, progress)
+    _require_entities(everyone, plan, k)
+    built = everyone.built
     flat = [f.name for f in plan.forming if f.sql and built.features[f.name].nunique() < 2]
     notes = [f"--feature {name} is the same for everyone, so it forms no segment." for name in flat]
-    built = replace(built, notes=built.notes + notes)
     halves = build_halves(db, plan, table, built.features.index)
     reliability = measure_reliability(plan, built.features, halves)
     if (corpus := corpus_of(db, plan, table, built.features.index)) and plan.text:
         reliability |= dict.fromkeys(plan.text.names, coherence(plan.text, corpus))
-    return built, reliability, corpus
+    return replace(everyone, warnings=everyone.warnings + notes), reliability, corpus
 
 
 def _require_features(plan: Plan) -> None:
@@ -187,8 +182,8 @@ def _require_features(plan: Plan) -> None:
         )
 
 
-def _require_entities(built: Built, plan: Plan, k: int | None) -> None:
-    count = len(built.features)
+def _require_entities(everyone: Everyone, plan: Plan, k: int | None) -> None:
+    built, count = everyone.built, everyone.count
     if count < MIN_ENTITIES:
         aside = f" Rows set aside: {listing(built.set_aside)}." if built.set_aside else ""
         raise InputError(

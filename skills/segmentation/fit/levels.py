@@ -44,7 +44,7 @@ def gather(material: Material, fit: Fit, personas: Mapping[int, Persona]) -> lis
         Family(
             name=names.get(n, personas[members[0]].name),
             segments=members,
-            share=round(sum(sizes[segment] for segment in members) / len(features), 4),
+            share=round(sum(sizes[segment] for segment in members) / material.entities, 4),
         )
         for n, members in enumerate(families)
     ]
@@ -77,7 +77,7 @@ def finer_level(material: Material, fit: Fit, personas: Mapping[int, Persona]) -
         return []
     plain = replace(material, goal=Goal(), parameters=Parameters())
     features, noun = material.features[:RANKED_ENTITIES], material.plan.roles.noun
-    least = max(USEFUL_SHARE, material.goal.size("min_size", len(material.features)) or 0)
+    least = max(USEFUL_SHARE, material.goal.size("min_size", material.entities) or 0)
     parents: dict[int, int] = {}
     stability: dict[int, float] = {}
     for segment in (n for n, persona in personas.items() if persona.n_entities >= DIVISIBLE):

@@ -32,6 +32,7 @@ from segmentry.skills.segmentation.outcomes.history import Period
 from segmentry.skills.segmentation.outcomes.lesson import Lesson, lesson_of
 from segmentry.skills.segmentation.outcomes.model import Model
 from segmentry.skills.segmentation.precedent import Precedent
+from segmentry.skills.segmentation.scoring.census import Census
 from segmentry.skills.segmentation.settings import Parameters
 from segmentry.skills.segmentation.texts.words import Corpus
 from segmentry.skills.words import percent
@@ -75,7 +76,8 @@ class Material:
     """What a fit is made from."""
 
     plan: Plan
-    features: pd.DataFrame
+    features: pd.DataFrame  # of the entities that are held
+    entities: int  # in all
     reliability: dict[str, float]
     choice: Choice
     goal: Goal
@@ -107,9 +109,13 @@ class Material:
         text = [feature.name for feature in self.plan.features if feature.is_text]
         return self.features.drop(columns=[*self.choice.withheld, *text])
 
-    def conduct(self, fit: Fit, segments: pd.Series) -> Conduct:
+    def conduct(self, fit: Fit, segments: pd.Series, census: Census) -> Conduct:
         observer = Observer(
-            self.plan, self.features, segments, lambda t: fit.assigner.assign(t).segment
+            self.plan,
+            self.features,
+            segments,
+            lambda t: fit.assigner.assign(t).segment,
+            census.values or census.sizes,
         )
         return observer.conduct(self.model, bool(fit.outcome), self.past, self.later)
 
@@ -144,7 +150,7 @@ class Material:
         elif (ordinary := ~space.extreme(sample)).mean() >= ORDINARY:
             sample, before = sample[ordinary], None if before is None else before[ordinary]
         cloud = make_cloud(plan, sample, space, choice.searched, self.reliability, settings.seed)
-        scores = recommend(cloud.points[:, cloud.searched], len(self.features))
+        scores = recommend(cloud.points[:, cloud.searched], self.entities)
         algorithm = self.goal.algorithm or self.parameters.algorithm
         problem = Problem(
             cloud=cloud,
@@ -157,7 +163,8 @@ class Material:
             by_silhouette=settings.k_selection == "silhouette",
             seed=settings.seed,
             space=space,
-            everyone=self.features,
+            held=self.features,
+            entities=self.entities,
             before=before,
             earlier=earlier,
             blocks=blocks_of(plan, sample, usable),
@@ -213,7 +220,7 @@ def fit_segments(material: Material) -> Fit:
     cloud, goal, features, precedent = (
         problem.cloud,
         problem.goal,
-        problem.everyone,
+        problem.held,
         material.precedent,
     )
     found = find_segments(problem)
@@ -223,7 +230,7 @@ def fit_segments(material: Material) -> Fit:
             f"{f' into {goal.k} segments' if goal.k else ''}. Drop --algorithm or --k."
         )
     aim = problem.aim if found.chosen.basis is Basis.OUTCOME else None
-    carver = Carver(material.plan, features, goal, material.usable(), precedent)
+    carver = Carver(material.plan, features, material.entities, goal, material.usable(), precedent)
     found, carved = _with_must_haves(material, problem, found, carver)
     columns = found.chosen.division.columns
     if aim or found.chosen.mixture == TOPICS:  # it had no say in their number
@@ -234,9 +241,12 @@ def fit_segments(material: Material) -> Fit:
         curve = Judge(cloud.points[:, columns], problem.algorithms, problem.seed).curve(problem.ks)
     assigner, numbers = carved.assigner, carver.numbers(carved.assigner)
     segments = {part: numbers[n] for part, n in assigner.segments.items() if n in numbers}
+    profiled = "All of them were then assigned and profiled."
+    if material.entities > len(features):
+        profiled = f"All of them were then assigned and counted, and {len(features):,} profiled."
     sampled = [
-        f"The segments were found in a random {SAMPLE:,} of the {len(features):,} "
-        f"{material.plan.roles.noun}. All of them were then assigned and profiled."
+        f"The segments were found in a random {SAMPLE:,} of the {material.entities:,} "
+        f"{material.plan.roles.noun}. {profiled}"
     ]
     return Fit(
         assigner=assigner.but(segments=segments),

@@ -15,20 +15,22 @@ from segmentry.skills.segmentation.fit.selection import Selector
 from segmentry.skills.segmentation.outcomes.conduct import Conduct
 from segmentry.skills.segmentation.outcomes.history import follow
 from segmentry.skills.segmentation.personas.persona import Persona, Writer
-from segmentry.skills.segmentation.personas.profiles import profile_segments
+from segmentry.skills.segmentation.personas.profiles import profile_segments, recounted
 from segmentry.skills.segmentation.precedent import Precedent
+from segmentry.skills.segmentation.scoring.census import Census, take_census
 
 
 @dataclass(frozen=True)
 class Fitted:
     plan: Plan
-    features: pd.DataFrame
+    features: pd.DataFrame  # of the entities that are held, as `assigned` is
     fit: Fit
     assigned: pd.DataFrame
     verdict: Verdict
     personas: dict[int, Persona]
     warnings: list[str]
     conduct: Conduct
+    census: Census  # its files are among the working ones
 
 
 def fit_source(precedent: Precedent, folder: Path, password: str | None = None) -> Fitted:
@@ -42,8 +44,8 @@ def fit_source(precedent: Precedent, folder: Path, password: str | None = None) 
             usual = usual_recipes(data, parameters.more_features)
             added, described = precedent.additions(usual) or ([], [])
             plan = stages.plan_features(data, precedent, usual + added, described)
-            built, reliability, corpus = stages.build(db, table, plan, settings.k)
-            goal, features = precedent.goal(plan), built.features
+            everyone, reliability, corpus = stages.build(db, table, plan, settings.k, folder)
+            goal, features = precedent.goal(plan), everyone.built.features
             gate, focus = parameters.vif_threshold, parameters.feature_focus
             past, later = follow(db, table, plan, features, settings)
             selector = Selector(plan, features, reliability, goal, gate, focus, precedent, past)
@@ -52,13 +54,25 @@ def fit_source(precedent: Precedent, folder: Path, password: str | None = None) 
             parameters = parameters.with_more_features()
     choice = selector.choice()
     material = Material(
-        plan, features, reliability, choice, goal, parameters, precedent, past, later, corpus
+        plan,
+        features,
+        everyone.count,
+        reliability,
+        choice,
+        goal,
+        parameters,
+        precedent,
+        past,
+        later,
+        corpus,
     )
     fit = fit_segments(material)
     assigned = fit.assigner.assign(features)
     verdict, segments = fit.verdict(assigned, plan.roles.noun), assigned.segment.to_numpy()
     profiles, forming = profile_segments(plan, material.told, segments), fit.assigner.forming()
-    conduct = material.conduct(fit, assigned.segment)
+    census = take_census(everyone.parts, plan, fit.assigner, None, folder / "assigned")
+    profiles = recounted(profiles, census.sizes, census.values)
+    conduct = material.conduct(fit, assigned.segment, census)
     writer = Writer(
         plan,
         features,
@@ -75,7 +89,7 @@ def fit_source(precedent: Precedent, folder: Path, password: str | None = None) 
     warnings = [
         *table.warnings,
         *data.warnings,
-        *built.warnings,
+        *everyone.warnings,
         *conduct.doubts(bool(fit.outcome)),
         *cautions(material, fit, verdict),
         *writer.warnings,
@@ -83,4 +97,4 @@ def fit_source(precedent: Precedent, folder: Path, password: str | None = None) 
     for found in goal.audit(plan, [profile.n_entities for profile in profiles.values()]):
         warnings = found + warnings
     personas = writer.write([], kept)
-    return Fitted(plan, features, fit, assigned, verdict, personas, warnings, conduct)
+    return Fitted(plan, features, fit, assigned, verdict, personas, warnings, conduct, census)

@@ -1,6 +1,6 @@
 """What the segments did: rates and means with their intervals, from what no fit has seen."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import date
 from typing import Literal
@@ -123,6 +123,7 @@ class Observer:
     features: pd.DataFrame
     segments: pd.Series
     assign: Callable[[pd.DataFrame], pd.Series]
+    totals: Mapping[int, float]  # each segment's value among everyone, or else its size
 
     def conduct(
         self, model: Model | None, aimed: bool, past: Period | None, later: Period | None
@@ -213,11 +214,8 @@ class Observer:
     def _stakes(self, outcome: Outcome | None, backtest: Backtest | None) -> Stakes | None:
         """Each segment's value times its rate, or its size if nothing says what one is worth."""
         plan, noun = self.plan, self.plan.roles.noun
-        worth = self.features[plan.total.name] if plan.total else pd.Series(1, self.features.index)
-        totals, what = (
-            worth.groupby(self.segments).sum(),
-            value_noun(plan.roles) if plan.total else noun,
-        )
+        totals = pd.Series(self.totals, dtype=float)
+        what = value_noun(plan.roles) if plan.total else noun
         if outcome:
             rates = {n: each.rate for n, each in outcome.by_segment.items()}
             label = f"{what} times the rate of {outcome.label}"

@@ -1,6 +1,7 @@
 """Each segment's figures beside everyone's, in the data's own units."""
 
 import math
+from collections.abc import Mapping
 from typing import Literal
 
 import numpy as np
@@ -151,6 +152,24 @@ def profile_segments(
             contrasts=contrasts,
         )
     return profiles
+
+
+def recounted(
+    profiles: Mapping[int, Profile], sizes: Mapping[int, int], values: Mapping[int, float]
+) -> dict[int, Profile]:
+    """The profiles of a sample, with everyone's `sizes` and `values`."""
+    count, worth = sum(sizes.values()), sum(values.values())
+    adds_up = worth > 0 and min(values.values()) >= 0
+    return {
+        segment: profile.but(
+            n_entities=sizes[segment],
+            pct_total=round(sizes[segment] / count, 4),
+            value_share=round(values[segment] / worth, 4)
+            if adds_up and profile.value_share is not None
+            else None,
+        )
+        for segment, profile in profiles.items()
+    }
 
 
 def _measures(sample: pd.DataFrame, ranks: pd.DataFrame, inside: np.ndarray) -> np.ndarray:

@@ -13,13 +13,12 @@ SHOWN_SHIFTS = 10
 
 def account_of(scored: Scored, fitted: StoredRun, database_table: str | None) -> list[str]:
     """Which run was used, what was found, and where it was written."""
-    assignments = scored.assignments
-    sizes = assignments.persona.fillna("In no segment").value_counts()
-    found = "; ".join(f"{name}, {size:,}" for name, size in sizes.items())
+    largest = sorted(scored.sizes, key=lambda segment: -segment[-1])
+    found = "; ".join(f"{name}, {size:,}" for _, name, size in largest)
     also = f"to the table {database_table} and " if database_table else ""
     return [
         scored.drift.summary,
-        f"Scored {len(assignments):,} {fitted.result['entities']} with the run "
+        f"Scored {scored.drift.n_scored:,} {fitted.result['entities']} with the run "
         f"{shown(fitted.folder)}.",
         f"Found: {found}.",
         f"Wrote the assignments {also}to {scored.folder and shown(scored.folder.absolute())}",

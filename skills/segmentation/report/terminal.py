@@ -63,12 +63,9 @@ def show_result(result: RunResult, problem: str = "") -> None:
 
 def show_scored(scored: Scored) -> None:
     table = grid("#", "Persona", "Size")
-    sizes = scored.assignments.groupby(["segment", "persona"], dropna=False).size()
-    for (segment, name), size in sizes.items():
-        name = name if segment >= 0 else "In no segment"
-        table.add_row(
-            str(segment), plain(name, "bold"), f"{size:,} ({percent(size / sizes.sum())})"
-        )
+    for segment, name, size in scored.sizes:
+        share = percent(size / scored.drift.n_scored)
+        table.add_row(str(segment), plain(name, "bold"), f"{size:,} ({share})")
     Console().print(table)
     for warning in scored.warnings:
         say(f"Warning: {warning}", "yellow", error=True)

@@ -1,10 +1,15 @@
 """What changed from one run to the next."""
 
 from collections.abc import Mapping
+from pathlib import Path
 
 import pandas as pd
 
 from segmentry.skills.frozen import Frozen
+from segmentry.skills.reading import sql
+from segmentry.skills.segmentation.features.plan import ENTITY
+from segmentry.skills.segmentation.scoring.census import BY_OLD_MODEL, Census
+from segmentry.skills.segmentation.scoring.lists import ASSIGNMENTS
 from segmentry.skills.words import percent
 
 MATERIAL_SHARE_CHANGE = 0.05
@@ -35,23 +40,40 @@ class Changes(Frozen):
         return sum(n for was, row in self.moves.items() for now, n in row.items() if now != was)
 
 
+def crossed(db: sql.Connection, census: Census, previous: Path, has_ids: bool) -> pd.DataFrame:
+    """How many entities have each segment `now`, `before`, and by the old model. Blank where an
+    entity was not there, or the old model has no say."""
+    by_old = f"now.{BY_OLD_MODEL}"
+    if BY_OLD_MODEL not in db.sql(f"FROM {census.relation}").columns:
+        by_old = "NULL::BIGINT"
+    same = f"now.{ENTITY} = was.{ENTITY}"
+    if not has_ids:  # row 7 then is not row 7 now
+        same = f"now.{ENTITY} = 'then ' || was.{ENTITY}"
+    query = f"""SELECT now.segment AS now, was.segment AS before, {by_old} AS by_old, count(*) AS n
+        FROM {census.relation} AS now
+        FULL JOIN read_parquet({sql.file(previous / ASSIGNMENTS)}) AS was ON {same} GROUP BY ALL"""
+    return db.execute(query).df().astype("Int64")
+
+
 def compare(
-    now: pd.Series,
-    before: pd.Series,
-    by_old_model: pd.Series | None,
+    counts: pd.DataFrame,
     names: Mapping[int, str],
     old_names: Mapping[int, str],
     previous: str,
     others: list[str],
 ) -> Changes:
-    share_now, share_before = (labels.value_counts(normalize=True) for labels in (now, before))
-    new, old = now.align(before, join="inner")
-    moves = pd.crosstab(old.to_numpy(), new.to_numpy())
+    """`counts` are `crossed`."""
+    now, before = (counts.groupby(when).n.sum().astype(int) for when in ("now", "before"))
+    n_now, n_before = int(now.sum()), int(before.sum())
+    share_now, share_before = now / n_now, before / n_before
+    both = counts.dropna(subset=["now", "before"])
+    known, moved = int(both.n.sum()), both[both.now != both.before]
+    moves = both.groupby(["before", "now"]).n.sum().unstack(fill_value=0)
     appeared, vanished = sorted({*names} - {*old_names}), sorted({*old_names} - {*names})
     reassigned, by_borders = 0.0, None
-    if by_old_model is not None:
-        reassigned = float((now != by_old_model).mean())
-        by_borders = int(((new != old) & (by_old_model[old.index] == old)).sum())
+    if counts.by_old.notna().any():
+        reassigned = int(counts.n[counts.now != counts.by_old].sum()) / n_now
+        by_borders = int(moved.n[moved.by_old == moved.before].sum())
     material = [f"{names[n]!r} appeared, as segment {n}." for n in appeared]
     material += [f"{old_names[n]!r} (segment {n}) vanished." for n in vanished]
     material += [
@@ -61,12 +83,12 @@ def compare(
     ]
     if reassigned >= MATERIAL_MOVED:
         material.append(f"The borders moved: {percent(reassigned)} are now on another side.")
-    joined, left = len(now) - len(new), len(before) - len(old)
-    turnover = max(joined, left) if len(new) else abs(len(now) - len(before))
-    if turnover >= MATERIAL_TURNOVER * len(before):
+    joined, left = n_now - known, n_before - known
+    turnover = max(joined, left) if known else abs(n_now - n_before)
+    if turnover >= MATERIAL_TURNOVER * n_before:
         material.append(
-            f"The population went from {len(before):,} to {len(now):,}, of whom "
-            f"{len(new):,} are known from last time."
+            f"The population went from {n_before:,} to {n_now:,}, of whom "
+            f"{known:,} are known from last time."
         )
     return Changes(
         previous=previous,
@@ -78,7 +100,7 @@ def compare(
         moves=moves.to_dict("index"),
         joined=joined,
         left=left,
-        moved_share=round(float((new != old).mean()), 4) if len(new) else 0,
+        moved_share=round(int(moved.n.sum()) / known, 4) if known else 0,
         reassigned_share=round(reassigned, 4),
         moved_by_borders=by_borders,
         material=material + others,

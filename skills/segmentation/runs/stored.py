@@ -9,11 +9,14 @@ import pandas as pd
 from pydantic import ValidationError
 
 from segmentry.skills.errors import InputError
+from segmentry.skills.segmentation.clustering.algorithms import NOISE
 from segmentry.skills.segmentation.clustering.assigner import Assigner
 from segmentry.skills.segmentation.features.plan import ENTITY, Plan
+from segmentry.skills.segmentation.features.population import chunks_of, held_of
 from segmentry.skills.segmentation.outcomes.conduct import Outcome
 from segmentry.skills.segmentation.personas.persona import Persona
 from segmentry.skills.segmentation.runs.result import FORMAT_VERSION
+from segmentry.skills.segmentation.scoring.lists import ASSIGNMENTS
 from segmentry.skills.storage.files import read_json
 from segmentry.skills.storage.folder import RESULT
 from segmentry.skills.stores import shown
@@ -39,7 +42,21 @@ class StoredRun:
 
     @cached_property
     def segments(self) -> pd.Series:
-        return pd.read_parquet(self.folder / "assignments.parquet").set_index(ENTITY).segment
+        return pd.read_parquet(self.folder / ASSIGNMENTS).set_index(ENTITY).segment
+
+    @cached_property
+    def held(self) -> pd.DataFrame:
+        return held_of(self.folder / "features.parquet")
+
+    def segments_of(self, entities: pd.Index) -> pd.Series:
+        """Of those that the run knew."""
+        chunks = chunks_of(self.folder / ASSIGNMENTS, ["segment"])
+        return pd.concat(chunk.segment[entities.get_indexer(chunk.index) >= 0] for chunk in chunks)
+
+    @property
+    def sizes(self) -> dict[int, int]:
+        sizes = {segment: persona.n_entities for segment, persona in self.personas.items()}
+        return sizes | {NOISE: self.result["n_entities"] - sum(sizes.values())}
 
 
 def open_run(folder: Path, statuses: tuple[str, ...] = ("approved", "best_effort")) -> StoredRun:

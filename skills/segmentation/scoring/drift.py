@@ -38,18 +38,23 @@ class Drift(Frozen):
     segments: list[Shift]
 
 
+def holm(p_values: np.ndarray) -> np.ndarray:
+    """As statsmodels', which spends seconds collecting garbage."""
+    order = np.argsort(p_values)
+    stepped = np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1))
+    return np.asarray(stepped.clip(max=1)[np.argsort(order)])
+
+
 def measure_drift(
     fitted: pd.DataFrame,
     scored: pd.DataFrame,
     labels: Mapping[str, str],
-    fitted_segments: pd.Series,
-    scored_segments: pd.Series,
+    fitted_sizes: Mapping[int, int],
+    scored_sizes: Mapping[int, int],
     names: Mapping[int, str],
 ) -> Drift:
-    """`labels` are the features to compare, and `names` the segments."""
-    from statsmodels.stats.multitest import multipletests
-
-    n, m = len(fitted), len(scored)
+    """`labels` are the features to compare in the two samples, and `names` the segments."""
+    n, m = sum(fitted_sizes.values()), sum(scored_sizes.values())
     if m < MIN_ENTITIES:
         summary = f"Drift was not measured: that takes {MIN_ENTITIES} entities, and there are {m}."
         return Drift(
@@ -64,10 +69,10 @@ def measure_drift(
             (name, label, old.median(), new.median(), test.statistic, test.pvalue, MIN_DISTANCE)
         )
     for segment, label in names.items():
-        a, b = int((fitted_segments == segment).sum()), int((scored_segments == segment).sum())
+        a, b = fitted_sizes.get(segment, 0), scored_sizes.get(segment, 0)
         p = stats.fisher_exact([[a, n - a], [b, m - b]]).pvalue
         tests.append((str(segment), label, a / n, b / m, abs(a / n - b / m), p, MIN_SHARE_CHANGE))
-    corrected = multipletests([test[5] for test in tests], method="holm")[1]
+    corrected = holm(np.array([test[5] for test in tests]))
     shifts = [
         Shift(
             name=name,

@@ -7,7 +7,7 @@ import pandas as pd
 
 from segmentry.skills.segmentation.features.plan import ENTITY, Feature, Plan
 
-MEMBERS = "members.csv"
+MEMBERS, PREVIOUS = "members.csv", "previous_segment"
 
 
 def key_features(plan: Plan) -> dict[str, Feature]:
@@ -22,19 +22,13 @@ def key_features(plan: Plan) -> dict[str, Feature]:
 
 
 def members_of(
-    assignments: pd.DataFrame,
-    plan: Plan,
-    features: pd.DataFrame,
-    as_of: datetime | None,
-    previous: pd.Series | None,
-    expected: Mapping[int, float] | None,
+    rows: pd.DataFrame, plan: Plan, as_of: datetime | None, expected: Mapping[int, float] | None
 ) -> pd.DataFrame:
-    """`previous` segments are by entity, and what is `expected` is by segment."""
-    members = assignments[[ENTITY, "segment", "persona"]].set_index(ENTITY)
-    known = previous if plan.roles.entity else None  # with no id, row 7 then is not row 7 now
-    members["previous_segment"] = pd.Series(known, members.index, dtype="Int64")
-    for column, feature in key_features(plan).items():
-        members[column] = features[feature.name].round(6)
+    """From assignments with the key figures beside them. What is `expected` is by segment."""
+    members = rows[[ENTITY, "segment", "persona"]].copy()
+    members[PREVIOUS] = rows[PREVIOUS].astype("Int64")
+    for column in key_features(plan):
+        members[column] = rows[column].round(6)
     if "orders" in members:
         members["orders"] = members.orders.astype(int)
     if as_of and "last_seen" in members:
@@ -42,4 +36,4 @@ def members_of(
         members["last_seen"] = pd.Timestamp(as_of.date()) - pd.to_timedelta(days, "D")
     if expected is not None:
         members["expected"] = members.segment.map(expected)
-    return members.reset_index()
+    return members

@@ -1,8 +1,8 @@
 """Label new data with a finished run, by replaying its feature plan."""
 
-from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cached_property
 from pathlib import Path
 
 import pandas as pd
@@ -13,47 +13,38 @@ from segmentry.skills.reading.read import read_table
 from segmentry.skills.reading.related.catalogue import Catalogue
 from segmentry.skills.reading.related.source import read_as_fitted, require_columns
 from segmentry.skills.reading.table import Table
-from segmentry.skills.segmentation.features.build import (
-    Built,
-    Runner,
-    build_features,
-    mostly_set_aside,
-    run_here,
-)
+from segmentry.skills.segmentation.features.build import Built, mostly_set_aside
+from segmentry.skills.segmentation.features.everyone import Everyone, build_everyone
 from segmentry.skills.segmentation.features.own import try_out
-from segmentry.skills.segmentation.features.plan import ENTITY, MAIN, Plan
+from segmentry.skills.segmentation.features.plan import MAIN, Plan
 from segmentry.skills.segmentation.features.planner import data_span, last_of, levels_of
 from segmentry.skills.segmentation.runs.stored import StoredRun
+from segmentry.skills.segmentation.scoring.census import Census, take_census
 from segmentry.skills.segmentation.scoring.drift import MIN_ENTITIES, Drift, measure_drift
-from segmentry.skills.segmentation.scoring.members import key_features, members_of
+from segmentry.skills.segmentation.scoring.lists import ASSIGNMENTS, Lists
+from segmentry.skills.segmentation.scoring.members import key_features
 from segmentry.skills.segmentation.settings import Dated
 
 
 @dataclass(frozen=True)
 class Scored:
-    """`assignments` has a row for each entity: entity, segment, persona, confidence, outlier."""
-
-    assignments: pd.DataFrame
     drift: Drift
     warnings: list[str]
     rows_read: int
     rows_used: int
     set_aside: dict[str, int]
+    sizes: list[tuple[int, str, int]]  # each segment's number, name and size
     unsound: str | None = None  # why these segments should replace no others
     folder: Path | None = None  # where it was written, if anywhere
-    members: pd.DataFrame | None = None  # as members.csv
     as_of: datetime | None = None
+    held: pd.DataFrame | None = None  # the assignments, unless they are only in the folder
 
-
-def assignments_of(
-    assigned: pd.DataFrame, names: Mapping[int, str], numbered: bool
-) -> pd.DataFrame:
-    """The table that users get, in the order of the ids, or of the rows if those are `numbered`."""
-    table = assigned.assign(persona=assigned.segment.map(names).astype("string"))
-    table = table.sort_index(key=(lambda ids: ids.astype(int)) if numbered else None)
-    return table.rename_axis(ENTITY).reset_index()[
-        [ENTITY, "segment", "persona", "confidence", "outlier"]
-    ]
+    @cached_property
+    def assignments(self) -> pd.DataFrame:
+        """A row for each entity: entity, segment, persona, confidence, outlier."""
+        if self.held is None and self.folder:
+            return pd.read_parquet(self.folder / ASSIGNMENTS)
+        return self.held
 
 
 def replay(
@@ -62,8 +53,7 @@ def replay(
     settings: Dated,
     folder: Path,
     password: str | None,
-    runner_for: Callable[[int], Runner] = lambda rows: run_here,
-) -> tuple[Table, Built, int | None]:
+) -> tuple[Table, Everyone, int | None]:
     """Build a plan's features from the data that `settings` name. Also count its days."""
     source = plan.main
     hints = settings.hints().but(
@@ -93,14 +83,13 @@ def replay(
         plan.as_of if plan.roles.kind == "table" else None,
     ]
     as_of = settings.as_of_time or max(filter(None, known), default=plan.as_of)
-    built = build_features(db, plan, table, as_of, runner_for(table.rows))
-    if built.features.empty:
-        raise InputError(
-            f"No row can be scored ({listing(built.set_aside)}). Check the data and --as-of."
-        )
+    everyone = build_everyone(db, plan, table, as_of, folder)
+    if not everyone.count:
+        why = listing(everyone.built.set_aside)
+        raise InputError(f"No row can be scored ({why}). Check the data and --as-of.")
     return (
         table,
-        built,
+        everyone,
         (as_of - span.first).days + 1 if plan.roles.time and span and as_of else None,
     )
 
@@ -111,47 +100,42 @@ def score_source(
     settings: Dated,
     folder: Path,
     password: str | None,
-    runner_for: Callable[[int], Runner],
-) -> Scored:
+) -> tuple[Scored, Lists]:
+    """The lists can be made while `db` and the working `folder` last."""
     fitted = run.assigner.space.features
     # A table's value is one more column, which the data need not have.
     listed = [] if run.plan.roles.worth else [f.name for f in key_features(run.plan).values()]
     plan = run.plan.only([*fitted, *listed])
     missing = settings.missing or run.result["settings"].get("missing", [])
     settings = settings.model_copy(update={"missing": missing}).relating(run.result["settings"])
-    table, built, days = replay(db, plan, settings, folder, password, runner_for)
-    assigned = run.assigner.assign(built.features)
+    table, everyone, days = replay(db, plan, settings, folder, password)
+    built = everyone.built
+    census = take_census(everyone.parts, plan, run.assigner, None, folder / "assigned")
     names = {segment: persona.name for segment, persona in run.personas.items()}
     labels = {feature.name: feature.label for feature in plan.only(fitted).features}
-    drift = measure_drift(
-        run.features, built.features, labels, run.segments, assigned.segment, names
-    )
+    drift = measure_drift(run.held, built.features, labels, run.sizes, census.sizes, names)
     warnings = [*table.warnings, *_new_levels(db, table, plan)]
-    warnings += built.warnings
+    warnings += everyone.warnings
     if {*settings.related} - {"none"} and not (run.plan.web and run.plan.web.members[1:]):
         warnings.append("--related was not used: the segments were fitted on one table.")
     by_hour = any(f.statistic in ("day_part", "mean_hour") for f in plan.part(MAIN).features)
     if (
         by_hour
-        and len(assigned) >= MIN_ENTITIES
+        and census.count >= MIN_ENTITIES
         and not table.column(str(plan.roles.time)).has_clock
     ):
         warnings.append(
             "The segments use the time of day, and these dates have none. Export it too."
         )
-    if days and days < 0.8 * plan.horizon and len(assigned) >= MIN_ENTITIES:
+    if days and days < 0.8 * plan.horizon and census.count >= MIN_ENTITIES:
         warnings.append(
             f"The data covers {days} day(s), and the segments were fitted on {plan.horizon + 1}. "
             "Totals and counts will look low: score with as much history."
         )
-    unsound = _unsound(run, built, assigned, table)
+    unsound = _unsound(run, built, census, table)
     warnings += filter(None, [unsound])
-    assignments = assignments_of(assigned, names, plan.roles.entity is None)
-    return Scored(
-        assignments=assignments,
-        members=members_of(
-            assignments, plan, built.features, built.as_of, run.segments, run.expected
-        ),
+    scored = Scored(
+        sizes=[(n, names.get(n, "In no segment"), size) for n, size in census.sizes.items()],
         as_of=built.as_of,
         drift=drift,
         warnings=warnings,
@@ -160,14 +144,15 @@ def score_source(
         rows_used=built.rows_used,
         set_aside=table.set_aside | built.set_aside,
     )
+    return scored, Lists(db, census, plan, names, run.folder)
 
 
-def _unsound(run: StoredRun, built: Built, assigned: pd.DataFrame, table: Table) -> str | None:
-    if assigned.outlier.mean() > 0.5:
+def _unsound(run: StoredRun, built: Built, census: Census, table: Table) -> str | None:
+    if 2 * census.outliers > census.count:
         beyond = {t.feature: t.extreme(built.features).mean() for t in run.assigner.space.tamings}
         worst = run.plan.by_name[max(beyond, key=beyond.__getitem__)]
         return (
-            f"{assigned.outlier.sum():,} of the {len(assigned):,} scored lie far outside what was "
+            f"{census.outliers:,} of the {census.count:,} scored lie far outside what was "
             f"fitted, most of all in {worst.label}. "
             "Check the units, and the period that the data covers."
         )

@@ -356,3 +356,10 @@ def test_labels_survive_their_encoding(words, encoding):
     labels = words.split() * 10
     text = "id,label\n" + "".join(f"{n},{label}\n" for n, label in enumerate(labels))
     assert read(text.encode(encoding))[1].label.tolist() == labels
+
+
+@pytest.mark.parametrize("late", ["a ,b", "a, b", " a,b", "a,b ", "a,b \r", '" a",b', "a\u00a0,b"])
+def test_one_padded_cell_far_down_a_plain_file_is_trimmed(late):
+    end = "\r\n" if late.endswith("\r") else "\n"
+    _, values = read(end.join(["one,other", *["a,b", "c d,e"] * 3000, late.rstrip("\r")]) + end)
+    assert {*values.one} == {"a", "c d"} and {*values.other} == {"b", "e"}

@@ -17,7 +17,6 @@ from segmentry.skills.segmentation.export.chain import Chain
 from segmentry.skills.segmentation.export.features import add_features
 from segmentry.skills.segmentation.export.query import plan_of, sources_of, table_named
 from segmentry.skills.segmentation.export.rows import add_moment, add_rows
-from segmentry.skills.segmentation.features.build import run_here
 from segmentry.skills.segmentation.features.statistics import STATISTICS
 from segmentry.skills.segmentation.scoring.score import score_source
 from segmentry.skills.segmentation.settings import Dated
@@ -121,9 +120,9 @@ def test_other_rows_and_another_date_get_what_scoring_gives(shop, warehouses):
     later.loc[1, "timestamp"] += pd.Timedelta(days=900)  # a typo, which must not date the rest
     for as_of in (None, f"{log.timestamp.quantile(0.7):%Y-%m-%d}"):
         settings, folder = Dated.parse({"data": saved(later), "as_of": as_of}), scratch()
-        run.result["input"] = {"rows_used": len(log)}
-        scored = score_source(sql.connect(folder), run, settings, folder, None, lambda _: run_here)
-        expected = scored.assignments.set_index("entity").segment
+        run.result.update(input={"rows_used": len(log)}, n_entities=len(run.segments))
+        _, lists = score_source(sql.connect(folder), run, settings, folder, None)
+        expected = lists.assignments().set_index("entity").segment
         assert_repeats(run, {"data": later}, warehouses, expected, settings.as_of_time)
 
 

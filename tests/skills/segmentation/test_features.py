@@ -2,17 +2,20 @@
 
 from datetime import datetime
 from typing import get_args
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from statsmodels.stats.outliers_influence import variance_inflation_factor
 
 from segmentry.skills.segmentation.features import gates, scores
 from segmentry.skills.segmentation.features.plan import Feature
 from segmentry.skills.segmentation.features.statistics import Builder
 from segmentry.skills.segmentation.features.taming import fit_space, fit_tamings
+from segmentry.skills.segmentation.scoring.drift import holm
 from tests.support import features_of
 
 AS_OF = datetime(2025, 11, 30, 12)
@@ -164,8 +167,11 @@ def test_gates_remove_a_copy_but_not_what_the_segments_correlate():
     residuals, worth = gates.within_clusters(points, 0), np.array([1, 1, 0.5, 0.9])
     assert gates.remove_correlated(residuals, worth) == {2: 3}
     assert gates.remove_high_vif(residuals, worth, 10) == [2]
+    design = np.column_stack([np.ones(len(residuals)), residuals])
     np.testing.assert_allclose(
-        gates.vif_table(residuals), np.diag(np.linalg.inv(np.corrcoef(residuals.T))), rtol=1e-6
+        gates.vif_table(residuals),
+        [variance_inflation_factor(design, n + 1) for n in range(residuals.shape[1])],
+        rtol=1e-2,
     )
 
 
@@ -188,3 +194,11 @@ def test_a_category_with_thousands_of_levels_equals_pandas(shop):
     found = built.features.sort_index()
     assert np.allclose(found.pct_count_brand_Acme, by_customer.agg(lambda b: (b == "Acme").mean()))
     assert np.array_equal(found.n_unique_brand, by_customer.nunique())
+
+
+@given(st.lists(st.floats(0, 1), min_size=1, max_size=9))
+def test_holms_correction_is_statsmodels(p_values):
+    from statsmodels.stats.multitest import multipletests
+
+    with patch("gc.collect"):
+        assert holm(np.array(p_values)) == pytest.approx(multipletests(p_values, method="holm")[1])
