@@ -1,13 +1,18 @@
 """The answer to a query, whether DuckDB or the user's database ran it."""
 
-from segmentry.skills.display.markdown import code
+from segmentry.skills.display.markdown import code, escape, paragraphs
 from segmentry.skills.team.analysis.display import SHOWN_ROWS, preview, size_of
 from segmentry.skills.team.analysis.querying import is_statistics, summarises
+from segmentry.skills.team.analysis.question import Query
 from segmentry.skills.team.analysis.sandbox import Sandbox
 from segmentry.skills.team.analysis.sheet import Sheet
-from segmentry.skills.team.requests.queries import Query
+from segmentry.skills.team.analysis.telling import sentence
 from segmentry.tasks.supervision.work import Slots, Work, finished
 from segmentry.tasks.team.rows import no_rows
+
+
+def opening(query: Query, sheet: Sheet) -> str:
+    return sentence(query.question, sheet) if query.question else "The result of the SQL below."
 
 
 def query_answer(
@@ -18,13 +23,16 @@ def query_answer(
     source: Sheet | None,
     answer: Sheet,
     notes: list[str],
+    lead: str,
 ) -> Work:
     saved = box.folder / "query.sql"
     saved.write_text(query.sql + "\n", "utf-8")
     files, listed = {"table": answer.path, "query": saved}, code(query.sql, "sql")
     if not answer.rows:
-        return no_rows(slots, query, query.sql, source or answer, notes, listed).but(files=files)
-    of_groups, shown = summarises(query.sql, dialect), preview(box, answer)
+        nothing = no_rows(slots, query, query.sql, source or answer, notes, listed)
+        return nothing.but(files=files, finding=paragraphs(escape(lead), nothing.finding))
+    asked, shown = query.question, preview(box, answer)
+    of_groups = bool(asked.measures or asked.distinct) if asked else summarises(query.sql, dialect)
     if query.replaces_table:
         before = f", from {size_of(source)}" if source and dialect == "duckdb" else ""
         slots = slots.working_on(answer)
@@ -37,5 +45,6 @@ def query_answer(
     shareable = is_plain and answer.rows <= SHOWN_ROWS and is_statistics(query.sql, dialect, labels)
     shared = shown if shareable else ""
     work = finished(slots, query, done, shown, listed, notes=notes, files=files, statistics=shared)
-    finding = work.finding.split("\n\n", 1)[1]  # an answer's size is plain from its table
-    return work if query.replaces_table else work.but(finding=finding)
+    # An answer's size is plain from its table.
+    finding = work.finding if query.replaces_table else work.finding.split("\n\n", 1)[1]
+    return work.but(finding=paragraphs(escape(lead), finding))

@@ -38,6 +38,6 @@ def chart(desk: Desk, step: Step, slots: Slots) -> Work:
 
 def _read(phrase: Phrase, sheet: Sheet) -> ChartOrder:
     bins = phrase.take(r"([2-9]|[1-9]\d\d?) bins")
-    where = take_filter(phrase)
+    where = take_filter(phrase, sheet)
     described = chart_for(phrase, sheet).but(bins=int(bins[1]) if bins else None)
     return ChartOrder(chart=described, where=where)

@@ -68,7 +68,7 @@ def _read(phrase: Phrase, sheet: Sheet) -> Exploration:
     phrase.rewrite(rf"for(?= @f\d+(?! {NOUN}))", lambda _: "|")
     if phrase.take(rf"(?:with )?{COLUMN} as target"):
         phrase.readings.append("The report treats every column alike, the target too.")
-    where = take_filter(phrase)
+    where = take_filter(phrase, sheet)
     if phrase.has(rf"(?:by|per|each|across) {COLUMN}"):
         raise NotUnderstood(
             "The explorer does not group. Filter first, or ask for a count by group."

@@ -65,7 +65,7 @@ def read_learning(phrase: Phrase, sheet: Sheet) -> Learning:
     only = columns(r"(?:from|using|based on|by|on|encode|scale|for|dummies for)(?: only| just)?")
     task: Task | None = "classification" if phrase.has(r"classif\w+") else None
     target = phrase.column(found[1]).name if found else None
-    where = take_filter(phrase)
+    where = take_filter(phrase, sheet)
     phrase.discard(_OURS)
     unused(phrase)
     outcomes = [column.name for column in sheet.columns if names.is_outcome(column.name)]

@@ -23,7 +23,15 @@ from segmentry.skills.words import counted
 from segmentry.tasks.agent import agent
 from segmentry.tasks.supervision.work import Desk, Slots, Step, Work, files_named, finished
 from segmentry.tasks.team.learning import Learning, check_learning, prepare, read_learning
-from segmentry.tasks.team.rows import no_rows, sandbox_of, scope_of, sheet_for, take_filter, unused
+from segmentry.tasks.team.rows import (
+    no_rows,
+    passed_over,
+    sandbox_of,
+    scope_of,
+    sheet_for,
+    take_filter,
+    unused,
+)
 
 MIN_GAIN = 0.05  # over the baseline's main metric; less is no model worth using
 SHOWN_DRIVERS = 5
@@ -164,13 +172,13 @@ def _train(desk: Desk, step: Step, slots: Slots) -> Work:
     )
 
 
-def _filter(task: str, sheet: Sheet, target: str) -> str | None:
+def _filter(task: str, sheet: Sheet, target: str) -> tuple[str | None, list[str]]:
     words = re.sub(rf"\b{re.escape(target)}\b|\S*/\S*", "", task, flags=re.I)
     phrase = Phrase(words, sheet.columns, sheet.name)
-    where = take_filter(phrase)
+    where = take_filter(phrase, sheet)
     phrase.discard(rf"{PATH}|predict\w*|apply|trained|saved")
     unused(phrase)
-    return where
+    return where, phrase.readings + passed_over(phrase.passed)
 
 
 def _predict(desk: Desk, task: str, slots: Slots, order: Prediction) -> Work:
@@ -188,7 +196,8 @@ def _predict(desk: Desk, task: str, slots: Slots, order: Prediction) -> Work:
         with sql.connect(desk.folder, desk.settings.memory_limit) as db:
             sheet, table = load_sheet(db, order.rows, hints, name, desk.folder, None)
         notes += table.warnings
-    where = _filter(task, sheet, card.target)
+    where, readings = _filter(task, sheet, card.target)
+    notes += readings
     if where:
         notes.append(f"Only rows where {where}.")
         sheet = box.derive(f"FROM {DATA} WHERE {where}", sheet)

@@ -9,7 +9,13 @@ from segmentry.skills.team.analysis.sheet import Sheet, table_name
 from segmentry.skills.team.requests import routes
 from segmentry.skills.team.requests.clauses import sql_in
 from segmentry.skills.team.requests.reshapes import JOINING
-from segmentry.skills.team.requests.routes import APPLYING, SEGMENTS, asks_for_schema, worker_for
+from segmentry.skills.team.requests.routes import (
+    APPLYING,
+    MOVING,
+    SEGMENTS,
+    asks_for_schema,
+    worker_for,
+)
 from segmentry.tasks.supervision.settings import AskSettings
 from segmentry.tasks.supervision.work import Slots, Step, files_named
 from segmentry.tasks.team.rows import NO_DATA, builds_on_result
@@ -33,6 +39,8 @@ def route(task: str, slots: Slots, settings: AskSettings) -> str | None:
 
 def _is_about_segments(task: str, slots: Slots, worker: str | None) -> bool:
     """Once a table has the segments as a column, its sums and filters are the wrangler's."""
+    if re.search(MOVING, task, re.I) and re.search(rf"\b(who|{SEGMENTS})\b", task, re.I):
+        return True
     if worker not in (None, "wrangler", "explorer"):
         return False
     if re.search(rf"\bwhy\b|\bdiffer|\bcompare (the )?({SEGMENTS})\b", task, re.I):

@@ -7,10 +7,11 @@ from typing import Generic, TypeVar
 
 from pydantic import Field
 
-from segmentry.skills.errors import InputError, listing
+from segmentry.skills.errors import InputError, NotUnderstood, listing
 from segmentry.skills.frozen import Frozen
 from segmentry.skills.team.analysis.display import ranges_in
 from segmentry.skills.team.analysis.sandbox import DATA, Sandbox
+from segmentry.skills.team.analysis.selecting import condition
 from segmentry.skills.team.analysis.sheet import Sheet
 from segmentry.skills.team.prediction.encoding import MIN_ROWS
 from segmentry.skills.team.requests.conditions import Filters
@@ -68,15 +69,23 @@ def sheet_for(task: str, slots: Slots, takes_groups: bool = False) -> tuple[Shee
     return slots.table, []
 
 
-def take_filter(phrase: Phrase) -> str | None:
+def take_filter(phrase: Phrase, sheet: Sheet) -> str | None:
     name_the_comparison(phrase)
-    return Filters(phrase).take()
+    where = condition(Filters(phrase).take(), sheet)
+    return None if where is None else where.sql("duckdb")
 
 
 def unused(phrase: Phrase) -> None:
-    """End a lenient reading, and note the words that it passed over."""
-    if passed := phrase.finish_leniently():
-        phrase.readings.append(f"The rules made nothing of {listing(passed)}.")
+    """End a lenient reading, and keep the words that it passed over."""
+    phrase.passed += phrase.finish_leniently()
+
+
+def passed_over(unread: list[str], has_model: bool = False) -> list[str]:
+    """A note of the words. Where there is a model, it reads what the rules read only in part."""
+    notes = [f"The rules made nothing of {listing(unread)}."] * bool(unread)
+    if notes and has_model:
+        raise NotUnderstood(notes[0])
+    return notes
 
 
 @dataclass(frozen=True)
@@ -102,7 +111,7 @@ def scope_of(
     def by_rule() -> Order:
         phrase = Phrase(step.task, sheet.columns, sheet.name)
         order = read(phrase, sheet)
-        notes.extend(phrase.readings)
+        notes.extend(phrase.readings + passed_over(phrase.passed, bool(desk.settings.model)))
         return order
 
     def narrowed(order: Order) -> Sheet:

@@ -8,17 +8,19 @@ from segmentry.skills.display.markdown import table
 from segmentry.skills.errors import InputError, NotUnderstood, listing, nearest
 from segmentry.skills.reading import sql
 from segmentry.skills.reading.table import Column
+from segmentry.skills.team.analysis.compiling import compiled
 from segmentry.skills.team.analysis.querying import SAMPLED_ROWS, Database
+from segmentry.skills.team.analysis.question import Query
 from segmentry.skills.team.analysis.sheet import Sheet
 from segmentry.skills.team.requests.clauses import sql_in
 from segmentry.skills.team.requests.phrase import Phrase
-from segmentry.skills.team.requests.queries import Query, query_for
+from segmentry.skills.team.requests.queries import query_for
 from segmentry.skills.team.requests.routes import asks_for_schema, worker_for
 from segmentry.skills.words import counted, singular, words
 from segmentry.tasks.access import password_for
 from segmentry.tasks.agent import agent
 from segmentry.tasks.supervision.work import Desk, Slots, Step, Work, finished, operation_for
-from segmentry.tasks.team.answers import query_answer
+from segmentry.tasks.team.answers import opening, query_answer
 from segmentry.tasks.team.rows import sandbox_of
 
 Schema = dict[str, dict[str, str]]
@@ -39,42 +41,58 @@ def query(desk: Desk, step: Step, slots: Slots) -> Work:
     if step.operation is None and asks_for_schema(step.task):
         return _schema(desk, step, slots, schema)
 
+    def table_sample() -> Sheet:
+        if not sampled:
+            sampled.append(
+                database.sample(table_meant(step.task, schema, desk.settings.table), box)
+            )
+        return sampled[0]
+
+    def in_dialect(query: Query) -> Query:
+        if query.question is None and query.sql:
+            return query
+        query = compiled(query, table_sample(), desk.settings.seed)
+        return query.but(sql=database.translate(query.sql, table_sample().name))
+
     def by_rule() -> Query:
         if statement := sql_in(step.task):
             return Query(sql=statement)
-        name = table_meant(step.task, schema, desk.settings.table)
-        sampled.append(sheet := database.sample(name, box))
-        phrase = Phrase(step.task, sheet.columns, name)
+        sheet = table_sample()
+        phrase = Phrase(step.task, sheet.columns, sheet.name)
         try:
             written = query_for(phrase, sheet, {}, desk.settings.seed)
-            written = written.but(sql=database.translate(written.sql, name))
-            answer_to(written)
+            written = written.but(sql=database.translate(written.sql, sheet.name))
+            rows_of(written.sql)
         except InputError as error:
             raise NotUnderstood(str(error)) from None
         notes.extend(phrase.readings)
         return written
 
     @cache
-    def answer_to(written: Query) -> tuple[Sheet, bool]:
-        return database.ask(written.sql, box)
+    def rows_of(statement: str) -> tuple[Sheet, bool]:
+        return database.ask(statement, box)
 
     tables = dict(list(schema.items())[:TABLES_IN_PROMPT])
-    ask = "Write one SELECT for the task."
+    ask = "Put the task as a question, if it is about one table. Else write one SELECT."
     evidence = {"dialect": database.dialect, "tables": tables}
     try:
-        written = operation_for(desk, step, Query, by_rule, ask, evidence, answer_to)
+        written = operation_for(
+            desk, step, Query, by_rule, ask, evidence, lambda q: rows_of(in_dialect(q).sql)
+        )
     except NotUnderstood:
         if not (sampled and _wrangler_may_do_better(desk, step, slots, sampled[0])):
             raise
         why = "The database could not answer this itself, so its table is read here."
         slots = slots.having(table=None, result=None)
         return finished(slots, None, why, empty=True, reroute="wrangler")
-    answer, cut = answer_to(written)
+    written = in_dialect(written)
+    answer, cut = rows_of(written.sql)
     if cut:
         desk.issues.append(f"Only the first {answer.rows:,} rows were fetched. Raise --max-rows.")
     # A sample stands for its table only if it is whole.
     source = sampled[0] if sampled and sampled[0].rows < SAMPLED_ROWS else None
-    return query_answer(box, slots, written, database.dialect, source, answer, notes)
+    lead = opening(written, sampled[0] if sampled else answer)
+    return query_answer(box, slots, written, database.dialect, source, answer, notes, lead)
 
 
 def _wrangler_may_do_better(desk: Desk, step: Step, slots: Slots, sample: Sheet) -> bool:

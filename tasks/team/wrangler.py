@@ -2,17 +2,19 @@
 
 from functools import cache
 
+from segmentry.skills.team.analysis.compiling import compiled
+from segmentry.skills.team.analysis.question import Query
 from segmentry.skills.team.analysis.sandbox import DATA
 from segmentry.skills.team.analysis.sheet import Sheet
 from segmentry.skills.team.requests.clauses import sql_in
 from segmentry.skills.team.requests.phrase import Phrase
-from segmentry.skills.team.requests.queries import Query, query_for
+from segmentry.skills.team.requests.queries import query_for
 from segmentry.tasks.agent import agent
 from segmentry.tasks.supervision.work import Desk, Slots, Step, Work, operation_for
-from segmentry.tasks.team.answers import query_answer
+from segmentry.tasks.team.answers import opening, query_answer
 from segmentry.tasks.team.rows import sandbox_of, sheet_for
 
-ASK = f"Write one DuckDB SELECT for the task. The table is called {DATA}."
+ASK = f"Put the task as a question. If none can say it, write one DuckDB SELECT on {DATA}."
 
 
 @agent("wrangler", "Querying the table")
@@ -28,16 +30,21 @@ def wrangle(desk: Desk, step: Step, slots: Slots) -> Work:
         return query
 
     @cache
-    def answer_to(query: Query) -> Sheet:
-        return box.derive(query.sql, sheet, slots.others)
+    def rows_of(statement: str) -> Sheet:
+        return box.derive(statement, sheet, slots.others)
+
+    def written(query: Query) -> Query:
+        return compiled(query, sheet, desk.settings.seed)
 
     others = {name: other.outline() for name, other in slots.others.items() if name != sheet.name}
     evidence = {"tables": {**others, DATA: sheet.outline()}}
-    query = operation_for(desk, step, Query, by_rule, ASK, evidence, answer_to)
-    answer = answer_to(query)
+    query = written(
+        operation_for(desk, step, Query, by_rule, ASK, evidence, lambda q: rows_of(written(q).sql))
+    )
+    answer = rows_of(query.sql)
     if query.replaces_table and " JOIN " in query.sql.upper():
         notes += _of_join(sheet, answer)
-    return query_answer(box, slots, query, "duckdb", sheet, answer, notes)
+    return query_answer(box, slots, query, "duckdb", sheet, answer, notes, opening(query, sheet))
 
 
 def _of_join(before: Sheet, after: Sheet) -> list[str]:

@@ -10,6 +10,7 @@ from segmentry.skills.errors import InputError
 
 KEY_VARIABLE = "CORE_API_KEY"
 WORKS, SECONDS = 10, 60
+_WITHHELD = "Not available for public API users"  # stands in place of the text, with no key
 
 
 class _Work(BaseModel):
@@ -18,6 +19,11 @@ class _Work(BaseModel):
     doi: str | None = None
     abstract: str | None = None
     fullText: str | None = None
+
+    @property
+    def text(self) -> str:
+        parts = (self.abstract, self.fullText)
+        return "\n".join(part for part in parts if part and not part.startswith(_WITHHELD))
 
     @property
     def citation(self) -> str:
@@ -48,4 +54,4 @@ def search_core(address: str, terms: Sequence[str]) -> dict[str, str]:
         raise InputError(
             f"CORE gave no usable answer ({type(error).__name__}). Try again later."
         ) from None
-    return {w.citation: "\n".join(filter(None, [w.abstract, w.fullText])) for w in works}
+    return {work.citation: work.text for work in works if work.text}

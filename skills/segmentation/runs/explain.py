@@ -8,10 +8,13 @@ import pandas as pd
 
 from segmentry.skills.errors import InputError, listing
 from segmentry.skills.reading import names
-from segmentry.skills.segmentation.features.plan import Feature
+from segmentry.skills.segmentation.features.plan import ENTITY, Feature
 from segmentry.skills.segmentation.personas.traits import family_of, shown
 from segmentry.skills.segmentation.runs.stored import StoredRun
-from segmentry.skills.words import percent, sentence_case, singular, words
+from segmentry.skills.segmentation.scoring.lists import ASSIGNMENTS
+from segmentry.skills.segmentation.scoring.members import MEMBERS, PREVIOUS
+from segmentry.skills.storage.folder import find_run
+from segmentry.skills.words import counted, percent, sentence_case, singular, words
 
 TOLD_FEATURES = 6
 COMPARED_ENTITIES = 20_000
@@ -55,6 +58,40 @@ def describe(run: StoredRun, segment: int) -> Explanation:
         f"{percent(rule.recall)}).",
     ]
     return Explanation(sentences, pd.DataFrame({"trait": persona.traits}))
+
+
+def members(run: StoredRun, segments: list[int]) -> Explanation:
+    called = " or ".join(_called(run, _existing(run, segment)) for segment in segments)
+    rows = pd.read_parquet(run.folder / ASSIGNMENTS, filters=[("segment", "in", segments)])
+    return Explanation([f"The {counted(len(rows), run.result['entities'])} in {called}."], rows)
+
+
+def movers(run: StoredRun, left: int | None, joined: int | None) -> Explanation:
+    """Those whose segment is not the one they had in the run that this one continues."""
+    changes = run.result.get("changes")
+    if not (changes and run.plan.roles.entity):
+        raise InputError(
+            "Who moved is known only after a refit of entities with ids. Run again with --previous."
+        )
+    if (earlier := find_run(changes["previous"])) is None:
+        raise InputError(
+            f"The run before this one is no longer at {changes['previous']}. Restore it, or read "
+            f"{PREVIOUS} in {MEMBERS}."
+        )
+    if left is not None and str(left) not in changes["previous_names"]:
+        raise InputError(f"The run before had no segment {left}.")
+    before = pd.read_parquet(earlier / ASSIGNMENTS, columns=[ENTITY, "segment"])
+    rows = before.rename(columns={"segment": PREVIOUS}).merge(
+        pd.read_parquet(run.folder / ASSIGNMENTS), on=ENTITY
+    )
+    rows, way = rows[rows.segment != rows[PREVIOUS]], ""
+    if left is not None:
+        rows, way = rows[rows[PREVIOUS] == left], f" from segment {left}"
+    if joined is not None:
+        rows = rows[rows.segment == _existing(run, joined)]
+        way += f" to {_called(run, joined)}"
+    who = counted(len(rows), run.result["entities"])
+    return Explanation([f"The {who} who moved{way} since the run before."], rows)
 
 
 def compare(run: StoredRun, first: int, second: int) -> Explanation:

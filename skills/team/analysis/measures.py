@@ -28,19 +28,32 @@ class Measure(Frozen):
     aggregate: Aggregate
     column: str | None = None  # None counts rows
     times: str | None = None  # a second column, to multiply the first by
+    over: str | None = None  # a second column: the same aggregate of it divides the first's
 
     @property
     def label(self) -> str:
         if self.column is None:
             return "count"
         subject = f"{self.column} x {self.times}" if self.times else self.column
+        if self.over:
+            return f"{subject} / {self.over}"
         if self.aggregate in ("rate", "as is"):
             return subject + " rate" * (self.aggregate == "rate")
         return f"{'number of' if self.aggregate == 'distinct' else self.aggregate} {subject}"
 
+    def summed(self, sheet: Sheet) -> "Measure":
+        """What one customer or order has of it: a total of numbers, or a count of ids or rows."""
+        if self.column is None:
+            return Measure(aggregate="count")
+        is_counted = usual_measure(sheet.column(self.column)).aggregate == "distinct"
+        return self.but(aggregate="distinct" if is_counted else "total")
+
     def sql(self, sheet: Sheet) -> str:
         if self.column is None:
             return "count(*)"
+        if self.over:
+            above, below = self.but(over=None), Measure(aggregate=self.aggregate, column=self.over)
+            return f"{above.sql(sheet)} / nullif({below.sql(sheet)}, 0)"
         column = sheet.column(self.column)
         cell = sql.name(column.name)
         if self.aggregate in ("count", "distinct"):

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from segmentry.skills.reading import names, sql
-from segmentry.skills.reading.columns import summarise
+from segmentry.skills.reading.columns import EXACT_ROWS, summarise
 from segmentry.skills.reading.read import read_table
 from segmentry.skills.reading.table import Column, ColumnType, Hints, Schema, Table
 
@@ -73,6 +73,11 @@ def describe(db: sql.Connection, path: Path, name: str, known: Mapping[str, Colu
             "all_levels": 0 < len(levels) <= MAX_LEVELS,
             "filled": before.filled if before else 0,
         }
+        if (
+            column.unique and rows > EXACT_ROWS
+        ):  # an estimate will not do: it decides what is counted
+            (distinct,) = sql.row(db, f"SELECT count(DISTINCT {sql.name(column.name)}) FROM {scan}")
+            told |= {"distinct": distinct, "unique": distinct == rows - column.missing}
         no_range = dict.fromkeys(("min", "max", "mean")) if kind == "id" else {}
         columns.append(column.model_copy(update=told | no_range))
     return Sheet(name=name, path=path, rows=rows, columns=columns)

@@ -3,7 +3,7 @@
 import logging
 import os
 import urllib.request
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,8 +17,16 @@ from segmentry.skills.team.prediction.predictor import Predictor
 from segmentry.skills.urls import scrubbed, unlocked
 
 EXPERIMENT, MODEL = "segmentry", "model"
-LISTED = 200
 LOWER_IS_BETTER = ("rmse", "mae", "mse", "loss", "log_loss", "error")
+
+
+def _every(search: Callable[..., Any], *given: object, **named: object) -> list[Any]:
+    """MLflow answers a search a page at a time."""
+    page = search(*given, **named)
+    found = list(page)
+    while page.token:
+        found += (page := search(*given, **named, page_token=page.token))
+    return found
 
 
 @dataclass(frozen=True)
@@ -56,8 +64,8 @@ class Store:
 
     def experiments(self) -> pd.DataFrame:
         rows = []
-        for one in self.client.search_experiments():
-            runs = self.client.search_runs([one.experiment_id], max_results=50_000)
+        for one in _every(self.client.search_experiments):
+            runs = _every(self.client.search_runs, [one.experiment_id])
             rows.append((one.name, one.experiment_id, len(runs)))
         return pd.DataFrame(rows, columns=["experiment", "id", "runs"])
 
@@ -65,7 +73,7 @@ class Store:
         self, experiment: str | None = None, search: str = "", best_by: str | None = None
     ) -> pd.DataFrame:
         """Newest first, or best first. `search` is in MLflow's own filter language."""
-        known = {e.name: e.experiment_id for e in self.client.search_experiments()}
+        known = {e.name: e.experiment_id for e in _every(self.client.search_experiments)}
         if experiment and experiment not in known:
             raise InputError(
                 f"MLflow has no experiment {experiment!r}. {nearest(experiment, list(known))}"
@@ -73,7 +81,7 @@ class Store:
         ids = [known[experiment]] if experiment else list(known.values())
         direction = "ASC" if best_by in LOWER_IS_BETTER else "DESC"
         order = [f"metrics.`{best_by}` {direction}"] if best_by else None
-        found = self.client.search_runs(ids, search, max_results=LISTED, order_by=order)
+        found = _every(self.client.search_runs, ids, search, order_by=order)
         return pd.DataFrame(
             {
                 "run": run.info.run_id,
@@ -104,12 +112,12 @@ class Store:
         return str(self.client.create_model_version(name, source, run).version)
 
     def names(self) -> list[str]:
-        return [model.name for model in self.client.search_registered_models()]
+        return [model.name for model in _every(self.client.search_registered_models)]
 
     def versions(self) -> pd.DataFrame:
         aliases = {name: self.client.get_registered_model(name).aliases for name in self.names()}
         rows = []
-        for v in self.client.search_model_versions():
+        for v in _every(self.client.search_model_versions):
             own = (alias for alias, n in aliases[v.name].items() if str(n) == str(v.version))
             rows.append((v.name, int(v.version), ", ".join(own), v.run_id))
         return pd.DataFrame(sorted(rows), columns=["model", "version", "aliases", "run"])

@@ -7,8 +7,7 @@ from segmentry.skills.reading.table import Column
 from segmentry.skills.team.analysis.charting import MAX_COLOURS, Chart
 from segmentry.skills.team.analysis.measures import Key, Measure, usual_period
 from segmentry.skills.team.analysis.sheet import Sheet
-from segmentry.skills.team.requests.conditions import only_time
-from segmentry.skills.team.requests.grouping import take_implied_measures, take_keys, take_measures
+from segmentry.skills.team.requests.grouping import only_time, take_grain, take_keys, take_measures
 from segmentry.skills.team.requests.phrase import COLUMN, Phrase
 from segmentry.skills.words import vocabulary
 
@@ -24,7 +23,7 @@ KINDS = {
 DRAWING = r"plot(?:s|ted)?|charts?|graphs?|draw|visuali[sz](?:e|ation)|picture|diagram|sketch"
 _SPARE = vocabulary(
     "create generate produce build showing shows comparing compare interactive simple plotly nice "
-    "stacked grouped breakdown split changed changes varies vary"
+    "stacked grouped breakdown split changed changes varies vary make value values side"
 )
 
 
@@ -50,6 +49,8 @@ def chart_for(phrase: Phrase, sheet: Sheet) -> Chart:
         r"|(?:relationship )?between (@n\d+) and (@n\d+)"
     ) or (phrase.take(r"(@n\d+) (?:and|by|,) (@n\d+)") if kind == "scatter" else None)
     phrase.rewrite(r"against|vs|versus", lambda _: "by")
+    if take_grain(phrase):
+        raise NotUnderstood("Ask for these figures first, as in: ..., then chart that.")
     keys, measures = take_keys(phrase), take_measures(phrase)
     if pair:
         y, x = (phrase.column(symbol) for symbol in pair.groups() if symbol)
@@ -69,7 +70,7 @@ def chart_for(phrase: Phrase, sheet: Sheet) -> Chart:
             if found is None:
                 return Chart(kind=kind) if kind == "heatmap" else _of_whole_table(sheet, kind)
             return _of_one_column(phrase.column(found[0]), kind, keys, colour)
-    measures = measures or take_implied_measures(phrase)
+    measures = measures or take_measures(phrase, implied=True)
     if found := phrase.take(r"@[cf]\d+"):  # "plan by region" counts the rows of each pair
         keys.append(Key(column=phrase.column(found[0]).name))
     phrase.finish(_SPARE)

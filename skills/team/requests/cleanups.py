@@ -37,7 +37,8 @@ _SUBJECTS: dict[str, frozenset[Action]] = {
 }
 _SPARE = (
     "but cells exact exactly messy mess dirty labels label categories text keep keeping based "
-    "issues problems entries sure them away instead spaces case"
+    "issues problems entries sure them away instead spaces case value values up out all each "
+    "every only just make same down first"
 ).split()
 
 

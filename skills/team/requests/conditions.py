@@ -1,264 +1,333 @@
-"""Read a request's filters as SQL. Each is read whole, or is left for `finish` to refuse."""
+"""Read a request's filters. Each is read whole, or is left for `finish` to refuse."""
 
 import re
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 from segmentry.skills.errors import NotUnderstood, listing, nearest
-from segmentry.skills.reading import names, sql
+from segmentry.skills.reading import names
 from segmentry.skills.reading.table import Column
-from segmentry.skills.team.requests.comparisons import DATE, MIDDLE, NUMBER, OP, bound, sign_of
-from segmentry.skills.team.requests.lexicon import KEYWORDS
-from segmentry.skills.team.requests.phrase import ANY, COLUMN, LEVEL, NOUN, Phrase
+from segmentry.skills.team.analysis.question import Comparison, Filter, Selection, passing
+from segmentry.skills.team.requests import subjects
+from segmentry.skills.team.requests.comparisons import DATE, NUMBER, OP, VALUE, sign_of, value_for
+from segmentry.skills.team.requests.grouping import AGGREGATE, only_time
+from segmentry.skills.team.requests.lexicon import CALENDAR, KEYWORDS
+from segmentry.skills.team.requests.phrase import ANY, COLUMN, CONDITION, LEVEL, NOUN, Found, Phrase
 from segmentry.skills.team.requests.tagging import Token
 
-_VALUE = rf"(?:{DATE}|{NUMBER}|{MIDDLE})"
 _IS = r"(?: (?:is|are|was|were|of|(?:does|do|did)(?= not)))?(?P<not> not)?"
 _NOT = r"(?P<not>(?:not|non|no|except(?: for)?|excluding|outside(?: of)?|other than|without) )?"
 _BLANK = r"(?:missing|null|blank|empty)"
-_OR_MORE = r"or (?P<more>more|higher|above|over|older)|or (?:less|fewer|lower|below|under|younger)"
+_ANSWERS = {"yes": True, "true": True, "no": False, "false": False}
+_UNIT = r"(?P<unit>day|week|month|year)s?"
 _WORD = r"[^\s,|@?]+"
-_CONDITION = r"\?\d+"
-_LINK = r"(?: (?:who|that|whose|where|with|have|has|are|is|in|from|on))*"
-Found = re.Match[str]
+_HAS = r"(?:who|that|with|have|has|had|are|is|did|do|does|were|uses?)"
+_OWNS = r"with|have|has|had|bought"
+_LINK = r"(?: (?:who|that|whose|where|with|have|has|are|is|in|from|on|also))*"
+_COLUMN = rf"(?P<column>{COLUMN})"
+_FIGURE = rf"(?P<figure>(?:(?:{AGGREGATE}) )?@n\d+(?: / @n\d+)?|@f\d+ rate|number of {NOUN}|@t\d+)"
+_BOUNDS = (
+    rf"(?P<op>{OP}) (?P<value>{VALUE})(?: (?:and|but) (?P<op2>{OP}) (?P<value2>{VALUE})(?! [@#]))?"
+)
+_SPAN = rf"(?:between|from) (?P<low>{VALUE}) (?:and|to) (?P<high>{VALUE})"
+_EQUALS = (
+    rf"{_COLUMN}(?P<verb> (?:is|are|was|==?|equals?(?: to)?|!=|<>|in|of))?(?P<not> not)?"
+    r"(?: in| either| one of)?"
+)
+_TIME = rf"(?:{DATE}|{'|'.join(CALENDAR)})"
+_TIMES = rf"(?:in|on|during|for|of) (?P<times>{_TIME}(?: (?:or|and|,) {_TIME})*)"
+_THING = rf"((?:(?:{AGGREGATE}) )?@n\d+(?: / @n\d+)?|(?:different |distinct )?{NOUN})"
+# Other orders of words, put into the one that the rules read.
+_REWORDED = {
+    rf"({NUMBER}) or (?:more|higher|above|over|older)": r"at least \1",
+    rf"({NUMBER}) or (?:less|fewer|lower|below|under|younger)": r"at most \1",
+    rf"({_OWNS}) (?:only )?({NUMBER}|one|zero) {_THING}": r"\1 \3 = \2",
+    r"(?:with no|without(?: any)?|(?:have|has|had) no) (@n\d+)": r"with \1 = 0",
+    rf"({OP}) ({VALUE}|one)(?: in)? {_THING}": r"\3 \1 \2",
+    rf"negative {_THING}|{_THING} (?:is|was|are) negative": r"\1\2 < 0",
+    rf"positive {_THING}|{_THING} (?:is|was|are) positive": r"\1\2 > 0",
+    rf"({_OWNS}|and) (?:different |distinct )?({NOUN} (?:{OP}))": r"\1 number of \2",
+    rf"({OP}) one": r"\1 1",
+    r"bought (number of|@n\d+)": r"have \1",
+    r"last (@t\d+)(?! is)": r"max \1",
+    r"first (@t\d+)(?! is)": r"min \1",
+    r"(?:no|without|neither|not have(?: either)?) (@f\d+) n?or (@f\d+)": r"no \1 and no \2",
+    r"(?:both|either) (@f\d+ (?:and|or) @f\d+)": r"\1",
+    r"(@f\d+) (?:percentage|share)": r"\1 rate",
+}
 
 
 class Filters:
-    """Replaces each condition in the phrase with `?n`, and keeps its SQL."""
+    """Replaces each condition in the phrase with `?n`, and keeps what it selects."""
 
     def __init__(self, phrase: Phrase) -> None:
-        self.phrase, self.conditions = phrase, list[str]()
-        column = rf"(?P<column>{COLUMN})"
-        bounds = (
-            rf"(?P<op>{OP}) (?P<value>{_VALUE})(?: (?:and|but) (?P<op2>{OP}) (?P<value2>{_VALUE})"
-            r"(?! @))?"
+        self.phrase, self.conditions = phrase, list[Selection]()
+        self._name_the_age()
+        compared = rf"{_FIGURE}{_IS} (?:{_BOUNDS}(?: (?:dollars|euros|pounds|{_UNIT}))?|{_SPAN})"
+        self._read(
+            (rf"{_COLUMN}{_IS} {_BLANK}", self._blank),
+            (rf"(?:(?<=with )|(?P<not>not |non )){_BLANK} {_COLUMN}", self._blank),
+            (compared, self._compared),
         )
-        span = rf"(?:between|from) (?P<low>{_VALUE}) (?:and|to) (?P<high>{_VALUE})"
-        equals = rf"{column}(?P<verb> (?:is|are|was|==?|equals?(?: to)?|!=|<>|in|of))?"
-        equals += "(?P<not> not)?(?: in| either| one of)?"
-        if phrase.has(
-            rf"(?:older|younger) than \d+|aged|years? old|(?:{NOUN}|{LEVEL}|are) (?:over|under) \d+"
-        ):
-            self._name_the_age()
-        rules: list[tuple[str, Callable[[Found], str | None]]] = [
-            (rf"{column}{_IS} {_BLANK}", self._blank),
+        for said, plain in _REWORDED.items():
+            phrase.rewrite(said, plain)
+        self._read(
+            (compared, self._compared),
+            (rf"{_COLUMN}{_IS} (?P<how>contains?|starts? with|ends? with) ({ANY})", self._like),
+            (rf"(?P<column>@t\d+){_IS} {_TIMES}", self._during),
+            (rf"{_EQUALS} (?P<values>{_WORD}(?: (?:, or|or|,) {_WORD})+)", self._among),
+            (rf"{_EQUALS} (?P<values>{_WORD})", self._among),
+            (_SPAN, self._dated),
+            (rf"(?P<op>since|until|before|after) (?P<value>{DATE})", self._dated),
+            (rf"{_NOT}{_TIMES}", self._during),
+            (rf"(?P<not>excluding|except) (?P<times>{_TIME})", self._during),
+            (rf"(?<!top )(?<!first )(?P<times>{DATE})(?= [@#$])", self._during),
+            *((said, partial(read, self)) for said, read in subjects.RULES.items()),
             (
-                rf"(?<=with ){_BLANK} {column}|(?P<not>not |non ){_BLANK} (?P<other>{COLUMN})",
-                self._blank,
-            ),
-            (rf"{column}{_IS} {span}", self._between),
-            (rf"{column}{_IS} {bounds}(?: (?:dollars|euros|pounds))?", self._compared),
-            (rf"(?P<op>{OP}) (?P<value>{_VALUE}) (?P<column>@n\d+)", self._compared),
-            (rf"(?P<column>@n\d+){_IS} (?P<value>{NUMBER}) (?:{_OR_MORE})", self._or_more),
-            (rf"(?P<value>{NUMBER}) (?:{_OR_MORE}) (?P<column>@n\d+)", self._or_more),
-            (
-                rf"{column}{_IS} (?P<how>contains?|starts? with|ends? with) (?P<value>{ANY})",
-                self._like,
-            ),
-            (rf"(?P<column>@t\d+){_IS} (?:in|on|during) (?P<value>{DATE})", self._compared),
-            (rf"{equals} (?P<values>{_WORD}(?: (?:, or|or|,) {_WORD})+)", self._among),
-            (rf"{equals} (?P<values>{_WORD})", self._among),
-            (
-                rf"{_NOT}(?:(?:in|from|on|with) )?(?P<values>{LEVEL}(?: (?:, or|, and|or|and|,) "
-                rf"(?:(?:in|from) )?{LEVEL})*)(?: (?P<column>@[cf]\d+))?",
+                rf"{_NOT}(?:(?:in|from|on|with|have|us(?:e|ing)) )?(?P<values>{LEVEL}(?: (?:, or"
+                rf"|, and|or|and|,) (?:(?:in|from) )?{LEVEL})*)(?: (?P<column>@[cf]\d+))?",
                 self._levels,
             ),
-            (
-                rf"(?:(?<=with )|(?<=have )|(?<=has ))(?P<value>{NUMBER}|no) (?P<column>@n\d+)",
-                self._compared,
-            ),
-            (r"(?P<not>without|with no|(?:have|has) no) (?P<column>@[cti]\d+)", self._absent),
-            (
-                rf"(?P<lead>(?:(?:who|that|with|have|has|are|is|did|do|does|were) )*){_NOT}"
-                r"(?:have )?(?P<column>@f\d+)",
-                self._flag,
-            ),
-            (rf"{span}", self._dated(self._between)),
-            (
-                rf"(?:(?P<op>since|until|before|after)|in|during|for|on|of) (?P<value>{DATE})",
-                self._dated(self._compared),
-            ),
-        ]
-        for pattern, read in rules:
-            phrase.rewrite(pattern, partial(self._keep, read=read))
+            (rf"(?P<not>)(?P<values>{LEVEL})(?= @f)(?P<column>)", self._levels),
+            (rf"(?P<lead>{_OWNS}) (?P<column>@n\d+)", self._some),
+            (r"(?P<lead>with|have|has|without)(?P<not> no)? (?P<column>@[cti]\d+)", self._present),
+            (rf"(?P<lead>(?:{_HAS} )*){_NOT}(?:have |use )?(?P<column>@f\d+)", self._flag),
+        )
+        # After "have" or "with", "only" would also say what a thing has not.
+        phrase.rewrite(r"only|just", lambda found: None if subjects.owns(phrase, found) else " ")
 
-    def take(self) -> str | None:
-        """All the conditions as one. A mix of 'and' and 'or' has two readings, and is refused."""
-        parts = []
-        run = rf"{_CONDITION}(?:(?: {NOUN})? (?:, )?(?:and|or|but|,){_LINK} {_CONDITION})*"
+    def take(self, first_only: bool = False) -> Selection:
+        """The conditions as one. A mix of 'and' and 'or' has two readings, and is refused."""
+        whole = Selection()
+        run = rf"{CONDITION}(?:(?: {NOUN})? (?:, )?(?:and|or|but|,){_LINK} {CONDITION})*"
         for found in self.phrase.take_all(run):
-            members = [self.conditions[int(n)] for n in re.findall(r"\?(\d+)", found[0])]
+            members = sum((self[symbol] for symbol in re.findall(CONDITION, found[0])), Selection())
             joints = set(re.findall(r"\b(?:and|or|but)\b", found[0].lower()))
-            if "or" in joints and len(joints) > 1:
+            is_plain = len(members.filters) == found[0].count("?") and not members.group_filters
+            if "or" in joints and (len(joints) > 1 or not is_plain):
                 raise NotUnderstood(
                     "The filter mixes 'and' with 'or'. Ask in two steps, or in SQL."
                 )
-            parts += [f"({' OR '.join(members)})"] if "or" in joints else members
-        return " AND ".join(parts) or None
-
-    def _keep(self, found: Found, read: Callable[[Found], str | None]) -> str | None:
-        condition = read(found)
-        if condition is None:
-            return None
-        self.conditions.append(condition)
-        before = found.string[: found.start()]
-        grouped = re.search(r"(?<!filter )(?<!filtered )\b(by|per|each) $", before, re.I)
-        key = found[0].split()[0] + " " if grouped and found[0].startswith("@") else ""
-        return f"{key}?{len(self.conditions) - 1}"  # "by date in 2024" still groups by the date
-
-    def _name_the_age(self) -> None:
-        ages = [
-            c for c in self.phrase.columns if c.type == "number" and "age" in names.nouns(c.name)
-        ]
-        if len(ages) == 1:
-            age = self.phrase.symbol("@", Token("age", ages[0]))
-            self.phrase.rewrite(r"aged", lambda _: age)
-            self.phrase.rewrite(
-                rf"(?P<who>(?:{NOUN}|{LEVEL})(?: who)?(?: are)? )(?P<rest>(?:over|under) \d+"
-                r"(?! @))",
-                lambda m: f"{m['who']}{age} {m['rest']}",
-            )
-            self.phrase.rewrite(
-                rf"(?:{age} )?((?:older|younger) than \d+|(?:{OP}) \d+(?= years? old))",
-                lambda m: (
-                    None if re.search(r"@t\d+( \w+)? $", m.string[: m.start()]) else f"{age} {m[1]}"
-                ),
-            )
-            self.phrase.rewrite(rf"({age} (?:{OP}) \d+) years?(?: old)?", lambda m: m[1])
-
-    def _column(self, found: Found) -> Column:
-        groups = found.groupdict()
-        if symbol := groups.get("column") or groups.get("other"):
-            return self.phrase.column(symbol)
-        return only_time(self.phrase)
-
-    def _dated(self, read: Callable[[Found], str | None]) -> Callable[[Found], str | None]:
-        has_time = any(column.type == "time" for column in self.phrase.columns)
-        return lambda found: read(found) if has_time and re.search(rf" {DATE}$", found[0]) else None
-
-    def _blank(self, found: Found) -> str:
-        return f"{sql.name(self._column(found).name)} IS {'NOT ' * bool(found['not'])}NULL"
-
-    def _absent(self, found: Found) -> str:
-        return f"{sql.name(self._column(found).name)} IS NULL"
-
-    def _between(self, found: Found) -> str | None:
-        column = self._column(found)
-        return _all([bound(column, ">=", found["low"]), bound(column, "<=", found["high"])], found)
-
-    def _compared(self, found: Found) -> str | None:
-        parts, column = found.groupdict(), self._column(found)
-        pairs = [(parts.get("op") or "=", parts["value"]), (parts.get("op2"), parts.get("value2"))]
-        of_time = column.type == "time"
-        return _all([bound(column, sign_of(op, of_time), str(v)) for op, v in pairs if op], found)
-
-    def _or_more(self, found: Found) -> str | None:
-        sign = ">=" if found["more"] else "<="
-        return _all([bound(self._column(found), sign, found["value"])], found)
-
-    def _like(self, found: Found) -> str | None:
-        cell = f"lower(CAST({sql.name(self._column(found).name)} AS VARCHAR))"
-        value = self.phrase[found["value"]].raw.lower()
-        if re.search(r"[%_\\]", value):
-            return None
-        pattern = {"c": "%{}%", "s": "{}%", "e": "%{}"}[found["how"][0].lower()].format(value)
-        return _all([f"{cell} LIKE {sql.text(pattern)}"], found)
-
-    def _among(self, found: Found) -> str | None:
-        column, verb = self._column(found), (found["verb"] or "").strip().lower()
-        stated = verb not in ("", "in", "of")
-        symbols = [word for word in found["values"].split() if word.lower() not in (",", "or")]
-        tests = []
-        for symbol in symbols:
-            if (test := self._equal(column, symbol, verb)) is None:
+            either = [one for choice in members.filters for one in choice.any_of]
+            whole += Selection(filters=[Filter(any_of=either)]) if "or" in joints else members
+            if first_only:
                 break
-            tests.append(test)
-        if not tests and stated and column.all_levels and self._is_value(symbols[0]):
-            value = self.phrase[symbols[0]].raw
-            raise NotUnderstood(
-                f"{column.name} has no value {value!r}. {nearest(value, column.levels)}"
-            )
-        if len(tests) < len(symbols):
-            return None
-        either = _any(tests)
-        return f"NOT ({either})" if bool(found["not"]) != (verb in ("!=", "<>")) else either
+        return whole
 
-    def _is_value(self, symbol: str) -> bool:
-        return symbol[0] in "$'" or (symbol.isalnum() and symbol.lower() not in KEYWORDS)
+    def __getitem__(self, symbol: str) -> Selection:
+        return self.conditions[int(symbol[1:])]
 
-    def _equal(self, column: Column, symbol: str, verb: str) -> str | None:
-        token, stated = self.phrase[symbol], verb not in ("", "in", "of")
-        own = [level for owner, level in token.levels if owner.name == column.name]
-        word = token.raw.lower()
-        if column.yes and word in ("yes", "true", "no", "false") and (stated or symbol[0] != "@"):
-            return column.equals(column.yes) if word in ("yes", "true") else _no(column)
-        if column.min is not None:
-            is_equation = stated or (verb == "of" and column.type == "number")
-            return bound(column, "=", token.raw) if is_equation else None
-        if stated or symbol[0].isdigit():
-            own += [level for level in column.levels if level.lower() == word]
-        if own:
-            return column.equals(own[0])
-        is_code = not verb and re.search(r"^\w*\d", symbol)  # but "by region in 2024" is a time
-        is_meant = self._is_value(symbol) and (stated or is_code or symbol[0] == "'")
-        if column.all_levels or not is_meant:
-            return None
-        return f"lower(CAST({sql.name(column.name)} AS VARCHAR)) = {sql.text(word)}"
+    def dates(self, symbol: str) -> list[Comparison]:
+        """A condition's comparisons, if it is about time alone."""
+        tests = [one for choice in self[symbol].filters for one in choice.any_of]
+        times = {column.name for column in self.phrase.columns if column.type == "time"}
+        return tests if len(tests) == 1 and tests[0].column in times else []
 
-    def _levels(self, found: Found) -> str | None:
-        tokens = [self.phrase[symbol] for symbol in re.findall(LEVEL, found["values"])]
+    def levels(self, text: str, named: str | None = None) -> Comparison | None:
+        tokens = [self.phrase[symbol] for symbol in re.findall(LEVEL, text)]
         owners = set.intersection(*({column.name for column, _ in t.levels} for t in tokens))
-        if found["column"]:
-            owners &= {self._column(found).name}
+        owners &= {self.phrase.column(named).name} if named else owners
         if len(owners) > 1:
             raise NotUnderstood(
                 f"{tokens[0].raw!r} is a value of {listing(sorted(owners))}. Say which, as in: "
                 f"where {min(owners)} is {tokens[0].raw}."
             )
-        tests = [c.equals(level) for t in tokens for c, level in t.levels if c.name in owners]
-        return _all([_any(tests)], found) if tests else None
+        values = [level for t in tokens for column, level in t.levels if column.name in owners]
+        return Comparison(column=owners.pop(), values=values) if values else None
 
-    def _flag(self, found: Found) -> str | None:
+    def _read(self, *rules: tuple[str, Callable[[Found], Selection | None]]) -> None:
+        for pattern, read in rules:
+            self.phrase.rewrite(pattern, partial(self._keep, read=read))
+
+    def _keep(self, found: Found, read: Callable[[Found], Selection | None]) -> str | None:
+        if (condition := read(found)) is None:
+            return None
+        self.conditions.append(condition)
+        before, parts = found.string[: found.start()], found.groupdict()
+        grouped = re.search(r"(?<!filter )(?<!filtered )\b(by|per|each) $", before, re.I)
+        key = found[0].split()[0] if grouped and found[0].startswith("@") else ""
+        verb = "who" if re.search(r"@f\d+$", found[0]) and self._is_verb(parts["column"]) else ""
+        lead = parts.get("lead") or verb
+        lead = lead if re.fullmatch(rf"((?!use){_HAS} ?)*", lead, re.I) else "have"
+        # "By date in 2024" still groups by the date.
+        return f"{key} {lead} ?{len(self.conditions) - 1} {parts.get('kept') or ''}"
+
+    def _name_the_age(self) -> None:
+        phrase = self.phrase
+        ages = [c for c in phrase.columns if c.type == "number" and "age" in names.nouns(c.name)]
+        who = rf"(?:{NOUN}|{LEVEL})(?: who)?(?: are)?"
+        if len(ages) == 1 and phrase.has(rf"\w+er than \d+|aged|years? old|{who} (?:ov|und)er \d+"):
+            age = phrase.symbol("@", Token("age", ages[0]))
+            phrase.rewrite(r"aged", age)
+            phrase.rewrite(rf"({who}) ((?:over|under) \d+(?! [@#]))", rf"\1 {age} \2")
+            phrase.rewrite(
+                rf"(?:{age} )?((?:older|younger) than \d+|(?:{OP}) \d+(?= years? old))",
+                lambda m: (
+                    None if re.search(r"@t\d+( \w+)? $", m.string[: m.start()]) else f"{age} {m[1]}"
+                ),
+            )
+            phrase.rewrite(rf"({age} (?:{OP}) \d+) years?(?: old)?", r"\1")
+
+    def _one(self, found: Found, **fields: Any) -> Selection:
+        """A comparison of the column that was found, negated if a 'not' was."""
+        fields = {"negated": bool(found.groupdict().get("not"))} | fields
+        return passing(Comparison(column=self.phrase.column(found["column"]).name, **fields))
+
+    def _blank(self, found: Found) -> Selection:
+        return self._one(found, sign="blank")
+
+    def _some(self, found: Found) -> Selection | None:
+        """'Orders with a discount'."""
+        has_subject = re.search(rf"{NOUN}(?: who| that)? $", found.string[: found.start()])
+        is_amount = self.phrase.column(found["column"]).min == 0
+        return self._one(found, sign=">", values=["0"]) if has_subject and is_amount else None
+
+    def _present(self, found: Found) -> Selection | None:
+        """'With no internet service' is its level No, if it has one, and else a gap."""
+        lacks = bool(found["not"]) or found["lead"].lower() == "without"
+        levels = self.phrase.column(found["column"]).levels
+        if none := [level for level in levels if level.lower() in ("no", "none")]:
+            return self._one(found, values=none, negated=not lacks)
+        return self._one(found, sign="blank", negated=False) if lacks else None
+
+    def bounds(self, found: Found, column: Column | None, is_share: bool = False) -> list[Any]:
+        """The fields of each test. There are none if a value does not fit the column."""
+        parts, of_time = found.groupdict(), bool(column and column.type == "time")
+        pairs = [(parts.get(f"op{n}"), [parts.get(f"value{n}")]) for n in ("", "2")]
+        said = [(sign_of(op, of_time), words) for op, words in pairs if op]
+        tests = [
+            {
+                "sign": "is" if sign in ("=", "!=") else sign,
+                "values": [value_for(column, str(word), is_share) for word in words],
+                "negated": bool(parts.get("not")) != (sign == "!="),
+            }
+            for sign, words in said or [("between", [parts["low"], parts["high"]])]
+        ]
+        fit = all(None not in test["values"] for test in tests)
+        return tests if fit and not (parts.get("not") and tests[1:]) else []
+
+    def _compared(self, found: Found) -> Selection | None:
+        figure, phrase = found["figure"], self.phrase
+        column = phrase[figure].column  # if it stands alone
+        if not (column and column.type == "time") and self._is_calendar(found, column):
+            return None  # "sales after 2016"
+        if not (column and column.type == "time") and (groups := subjects.measured(self, found)):
+            per, measure = groups
+            own = phrase.column(re.findall(COLUMN, figure)[0]) if "@n" in figure else None
+            is_share = bool(measure.over) or measure.aggregate == "rate"
+            tests = self.bounds(found, own, is_share)
+            return subjects.having(per, measure, *tests) if tests and not found["unit"] else None
+        if column is None or not (tests := self.bounds(found, column)):
+            return None
+        if found["unit"] and found["unit"].lower() not in names.nouns(column.name):
+            raise NotUnderstood(
+                f"Nothing says that {column.name} counts {found[0].split()[-1]!r}. Give the number "
+                "alone, in the column's own unit."
+            )
+        return passing(*(Comparison(column=column.name, **test) for test in tests))
+
+    def _is_calendar(self, found: Found, column: Column | None = None) -> bool:
+        """Whether the numbers found are years, of the table's dates and not of this column."""
+        years = [int(year) for year in re.findall(r"(?<!\S)([12]\d{3})(?![\d.,k])", found[0])]
+        if not years or (column and isinstance(column.min, float) and 1800 < column.min < 2200):
+            return False
+        ends = [
+            int(str(end)[:4])
+            for c in self.phrase.columns
+            for end in (c.min, c.max)
+            if c.type == "time" and end
+        ]
+        op = (found.groupdict().get("op") or "").lower()
+        if op in ("since", "until", "before", "after"):
+            return True
+        return bool(ends) and not op and min(ends) - 2 <= min(years) and max(years) <= max(ends) + 2
+
+    def _dated(self, found: Found) -> Selection | None:
+        if not any(column.type == "time" for column in self.phrase.columns):
+            return None
+        if not re.fullmatch(DATE, found[0].split()[-1]):
+            return None
+        time = only_time(self.phrase)
+        tests = self.bounds(found, time)
+        return passing(Comparison(column=time.name, **tests[0])) if tests else None
+
+    def _during(self, found: Found) -> Selection | None:
+        parts, words = found.groupdict(), re.findall(rf"\b{_TIME}\b", found["times"], re.I)
+        is_bare = found[0] == found["times"]
+        if not any(c.type == "time" for c in self.phrase.columns) or (
+            is_bare and not self._is_calendar(found)
+        ):
+            return None
+        time = self.phrase.column(parts["column"]) if "column" in parts else only_time(self.phrase)
+        units = [CALENDAR.get(word.lower(), (None, [word])) for word in words]
+        if len({part for part, _ in units}) > 1:
+            return None
+        values = [value for _, own in units for value in own]
+        fields: Any = {"part": units[0][0], "values": values, "negated": bool(parts.get("not"))}
+        return passing(Comparison(column=time.name, **fields))
+
+    def _like(self, found: Found) -> Selection | None:
+        value = self.phrase[found[0].split()[-1]].raw
+        sign = {"c": "contains", "s": "starts with", "e": "ends with"}[found["how"][0].lower()]
+        return None if re.search(r"[%_\\]", value) else self._one(found, sign=sign, values=[value])
+
+    def _among(self, found: Found) -> Selection | None:
+        column, verb = self.phrase.column(found["column"]), (found["verb"] or "").strip().lower()
+        symbols = [word for word in found["values"].split() if word.lower() not in (",", "or")]
+        negated = bool(found["not"]) != (verb in ("!=", "<>"))
+        if column.yes and (word := self.phrase[found["values"]].raw.lower()) in _ANSWERS:
+            return self._one(found, values=[column.yes], negated=negated == _ANSWERS[word])
+        values = [self._equal(column, symbol, verb) for symbol in symbols]
+        stated = verb not in ("", "in", "of")
+        if not values or (values[0] is None and " in $" in found[0]):  # "states are in the West"
+            return None
+        if values[0] is None and stated and column.all_levels and _is_value(symbols[0]):
+            value = self.phrase[symbols[0]].raw
+            raise NotUnderstood(
+                f"{column.name} has no value {value!r}. {nearest(value, column.levels)}"
+            )
+        return None if None in values else self._one(found, values=values, negated=negated)
+
+    def _equal(self, column: Column, symbol: str, verb: str) -> str | None:
+        token, stated = self.phrase[symbol], verb not in ("", "in", "of")
+        if column.min is not None:
+            is_number = verb == "of" and column.type == "number" and not re.match(DATE, symbol)
+            return value_for(column, token.raw) if stated or is_number else None
+        own = [level for owner, level in token.levels if owner.name == column.name]
+        if stated or symbol[0].isdigit():
+            own += [level for level in column.levels if level.lower() == token.raw.lower()]
+        is_code = not verb and re.search(r"^\w*\d", symbol)  # but "by region in 2024" is a time
+        is_meant = _is_value(symbol) and (stated or is_code or symbol[0] == "'")
+        return own[0] if own else token.raw if is_meant and not column.all_levels else None
+
+    def _levels(self, found: Found) -> Selection | None:
+        test = self.levels(found["values"], found["column"])
+        return passing(test.but(negated=bool(found["not"]))) if test else None
+
+    def _is_verb(self, flag: str) -> bool:
+        raw = self.phrase[flag].raw.lower()
+        return bool(re.search("(ed|ers)$", raw)) and raw != self.phrase.column(flag).name.lower()
+
+    def _flag(self, found: Found) -> Selection | None:
         """'Customers with a partner' filters. 'A report with churn' and 'by churn' do not."""
-        column, raw = self._column(found), self.phrase[found["column"]].raw.lower()
         before, after = found.string[: found.start()], found.string[found.end() :]
         if re.search(r"\b(by|per|each) $", before, re.I) or re.match(" rates?\\b", after, re.I):
             return None
+        if found["not"] and re.match(r" (and|,) @f\d+(?! rate)", after):
+            raise NotUnderstood("Repeat the 'no' for each, as in: no partner and no dependents.")
         subject = (
-            rf"{NOUN}|{LEVEL}|{_CONDITION}(?: and| or| but)?|those|them|many|number of|for|among"
-            r"|only"
+            rf"{NOUN}|{LEVEL}|{CONDITION}(?: and| or| but| ,| , and)?|those|them|many|number of"
+            r"|for|among|only|(?:@n\d+|rate) of"
         )
         has_subject = re.search(rf"(?<!\S)(?:{subject}) $", before, re.I)
         has_subject = has_subject or re.match(rf" {NOUN}", after)
-        inflected = re.search("(ed|ers)$", raw) and raw != column.name.lower()
-        if not (has_subject or inflected or "who" in found["lead"].lower()):
+        is_subject = before.lower().endswith(" of ") and re.match(rf" ({_HAS}\b|[@?])", after)
+        is_verb = self._is_verb(found["column"]) or "who" in found["lead"].lower()
+        if not (has_subject or is_subject or is_verb):
             return None
-        return _no(column) if found["not"] else column.equals(str(column.yes))
+        return self._one(found, values=[self.phrase.column(found["column"]).yes])
 
 
-def only_time(phrase: Phrase) -> Column:
-    times = [column for column in phrase.columns if column.type == "time"]
-    times = [time for time in times if any(t.column == time for t in phrase.tokens)] or times
-    if len(times) != 1:
-        choice = f"Name one of {listing(c.name for c in times)}." if times else "Name a column."
-        raise NotUnderstood(
-            f"The request is about time, and {len(times)} columns hold dates. {choice}"
-        )
-    return times[0]
-
-
-def _no(column: Column) -> str:
-    return f"NOT ({column.equals(str(column.yes))})"
-
-
-def _any(tests: list[str]) -> str:
-    return tests[0] if len(tests) == 1 else f"({' OR '.join(tests)})"
-
-
-def _all(tests: list[str | None], found: Found) -> str | None:
-    if None in tests:
-        return None
-    joined = " AND ".join(map(str, tests))
-    if found.groupdict().get("not"):
-        return f"NOT ({joined})"
-    return f"({joined})" if len(tests) > 1 else joined
+def _is_value(symbol: str) -> bool:
+    return symbol[0] in "$'" or (symbol.isalnum() and symbol.lower() not in KEYWORDS)

@@ -4,23 +4,29 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
+from segmentry.skills.errors import NotUnderstood, listing
 from segmentry.skills.reading import names
+from segmentry.skills.reading.table import Column
+from segmentry.skills.team.analysis.meanings import main_times
 from segmentry.skills.team.analysis.measures import Key, Measure, usual_measure, usual_period
-from segmentry.skills.team.requests.conditions import only_time
 from segmentry.skills.team.requests.lexicon import AGGREGATE_OF, PERIOD_OF
-from segmentry.skills.team.requests.phrase import AND, COLUMN, LEVEL, NOUN, Phrase
+from segmentry.skills.team.requests.phrase import AND, COLUMN, LEVEL, NOUN, Found, Phrase
 from segmentry.skills.team.requests.tagging import Token
+from segmentry.skills.words import singular
 
 AGGREGATE, PERIOD = "|".join(AGGREGATE_OF), rf"(?:{'|'.join(PERIOD_OF)})s?"
 KEY = rf"(?:{PERIOD}(?: of @t\d+)?|@t\d+ {PERIOD}|date|{COLUMN}(?: type)?|{NOUN})"
 BY = (
     r"(?:(?:group(?:ed)?|split|breakdown)(?: it| them| #\d+)? )?by(?: each)?|per|across"
-    r"|(?:for|in|on|of|does|do|has|have) (?:each|every)|each"
+    r"|(?:for|in|within|on|of|does|do|has|have) (?:each|every)|each"
 )
-PRODUCT = rf"(?:@[nf]\d+(?: (?:\*|x|times) @n\d+)?|{COLUMN})"
+PRODUCT = rf"(?:@[nf]\d+(?: (?:\*|x|times|/) @n\d+)?|{COLUMN})"
 HIGH = "top|highest|largest|biggest|best|most|greatest|longest|latest|newest"
 LOW = "bottom|lowest|smallest|worst|least|fewest|shortest|earliest"
 USUAL_TOP = 10
+# A column that stands alone is a measure, unless a word such as "with" makes it half a condition.
+_BARE = "".join(f"(?<!{word} )" for word in "with have has had for in on".split())
+_BARE += r"(?P<what>@[nf]\d+(?: (?:\*|x|times) @n\d+)?)"
 
 
 @dataclass(frozen=True)
@@ -30,17 +36,30 @@ class Ranking:
     of_rows: bool = False  # rows are ranked by a column, and not groups by a measure
 
 
+def only_time(phrase: Phrase) -> Column:
+    named = {t.column.name: t.column for t in phrase.tokens if t.column and t.column.type == "time"}
+    times = list(named.values()) or main_times(phrase.columns)
+    if len(times) != 1:
+        choice = f"Name one of {listing(c.name for c in times)}." if times else "Name a column."
+        raise NotUnderstood(
+            f"The request is about time, and {len(times)} columns hold dates. {choice}"
+        )
+    return times[0]
+
+
 def take_ranking(phrase: Phrase) -> Ranking | None:
-    """Read 'top 5 products by sales', and leave 'sales by products' for the other rules."""
+    """Read 'top 5 products by sales', and leave 'by products | sales' for the other rules."""
     end, count, key = rf"(?P<end>{HIGH}|{LOW})", r"(?P<n>\d+)", rf"(?P<key>{KEY})"
-    gap = r"(?P<gap>(?: (?:who|that|are|is|in|from|with|where))*(?: \?\d+)+)?"
+    link = r"(?: (?:who|that|are|is|in|from|with|where|have))*"
+    gap = rf"(?P<gap>(?:{link} \?\d+| \w+ each {KEY})*)"
     forms = [
         rf"(?:{count} )?{end} (?:common|frequent|popular) {key}",
         rf"{end}(?: {count})?(?: (?P<early>\?\d+))? {key}{gap} (?:ranked )?(?:by|in terms of)",
         rf"{count} {end} {key}{gap} by",
-        rf"(?:(?P<which>which|what) |top )?(?:{count} )?{key}{gap} (?:has|have|had|with"
-        rf"|gets?) {end}",
+        rf"(?:(?P<which>which|what) |top )?(?:{count} )?{key}{gap} (?:has|have|had|with|gets?|is"
+        rf"|are|was|were|bought|ma[dk]es?|generate[sd]?) {end}(?= (?!{KEY}$)|(?: [@#]\w+)$)",
         rf"(?P<which>which|what) {key}{gap} (?P<verb>@[nf]\d+) {end}",
+        rf"(?:top )?(?:{count} )?(?P<end>most|least) (?P<verb>@n\d+) {key}",
         rf"{end} {count} (?P<key>@[ci]\d+|{NOUN})",
         rf"{count} {end} (?P<key>{NOUN})",
         rf"{end} {count}(?: by|(?= @[nt]))",
@@ -49,7 +68,9 @@ def take_ranking(phrase: Phrase) -> Ranking | None:
     found = next(filter(None, map(phrase.has, forms)), None)
     if found is None:
         return None
-    parts = found.groupdict()
+    parts, before = found.groupdict(), phrase.text[: found.start()]
+    if re.search(r"[@#]\w+ (of|from|are from) $", before):
+        raise NotUnderstood("Ask for the ranking, then for the total or the share of that.")
     subject = parts.get("key") or ""
     column = phrase[subject].column
     of_rows = (
@@ -57,11 +78,13 @@ def take_ranking(phrase: Phrase) -> Ranking | None:
         or (subject[0] == "#" and column is None)
         or bool(column and column.unique and column.type != "category")
     )
-    kept = [parts.get("early"), parts.get("gap"), "" if of_rows else f"| by {subject}", "|"]
+    kept = ["" if of_rows else f"| by {subject} |", parts.get("early"), parts.get("gap"), "|"]
     following = re.sub(rf"^ ({NOUN})", r" number of \1", phrase.text[found.end() :])
-    rest = filter(None, [phrase.text[: found.start()], *kept, parts.get("verb"), following])
-    phrase.text = " ".join(" ".join(rest).split())
-    one = parts.get("which") and not phrase[subject].raw.endswith("s") and of_rows
+    phrase.text = " ".join(
+        " ".join(filter(None, [*kept, parts.get("verb"), following, "|", before])).split()
+    )
+    is_one = subject and not phrase[subject].raw.endswith("s")
+    one = is_one and ((parts.get("which") and of_rows) or phrase.has("each|per"))
     usual = 1 if one else USUAL_TOP if of_rows or not parts.get("which") else None
     descending = re.fullmatch(HIGH, parts["end"], re.I) is not None
     return Ranking(descending, int(parts["n"]) if parts.get("n") else usual, of_rows)
@@ -70,7 +93,7 @@ def take_ranking(phrase: Phrase) -> Ranking | None:
 def name_the_comparison(phrase: Phrase) -> None:
     """'Men vs women' groups by their column, and keeps those two."""
 
-    def grouped(found: re.Match[str]) -> str | None:
+    def levels(found: Found) -> str | None:
         one, other = (phrase[symbol] for symbol in re.findall(LEVEL, found[0]))
         shared = [c for c, _ in one.levels if any(c.name == d.name for d, _ in other.levels)]
         if len(shared) != 1:
@@ -78,13 +101,58 @@ def name_the_comparison(phrase: Phrase) -> None:
         key = phrase.symbol("@", Token(shared[0].name, shared[0]))
         return f"by {key} | " + " or ".join(re.findall(LEVEL, found[0]))
 
-    phrase.rewrite(rf"between {LEVEL} and {LEVEL}|{LEVEL} (?:vs|versus) {LEVEL}", grouped)
+    def answers(found: Found) -> str | None:
+        flags = phrase.names_in(found[0])
+        return f"by {re.findall(COLUMN, found[0])[0]} |" if len(flags) == 1 else None
+
+    versus = r"(?:vs|versus|and|compared (?:to|with))"
+    phrase.rewrite(rf"between {LEVEL} and {LEVEL}|{LEVEL} (?:vs|versus) {LEVEL}", levels)
+    phrase.rewrite(r"(?:in |for )?([12]\d{3}) (?:vs|versus) ([12]\d{3})", r"by year | in \1 or \2")
+    phrase.rewrite(
+        rf"@f\d+(?: {NOUN})? {versus} no[nt] @f\d+|no[nt] @f\d+ {versus} @f\d+"
+        rf"|with {versus} without @f\d+",
+        answers,
+    )
+
+
+def take_grain(phrase: Phrase) -> Key | None:
+    """'Average sales per customer' is one figure, of each customer's total."""
+    usual, gap = r"(?:average|avg|mean|median|typical|std)", r"(?P<gap>(?: \?\d+)*)"
+    what = rf"(?P<what>(?:total |number of )?(?:@n\d+|{NOUN}))"
+    forms = (
+        rf"(?P<how>{usual}){gap} {what}(?P<late>(?: \?\d+)*) per (?P<key>{KEY})",
+        rf"(?P<how>{usual}|max|maximum|highest|largest|biggest|min|minimum|lowest|smallest) "
+        rf"{what} (?:of|for){gap} (?P<key>{NOUN})",
+        rf"(?P<how>{usual}){gap} (?P<key>{NOUN}|\w+ly) {what}",
+        rf"{what}{gap} per (?P<key>{NOUN})",
+    )
+    for found in filter(None, map(phrase.has, forms)):
+        parts, rest = found.groupdict(), phrase.piece(phrase.text.replace(found[0], "|", 1))
+        symbol, is_unit = found["what"].split()[-1], re.fullmatch(rf"{NOUN}|{PERIOD}", found["key"])
+        column, keys = phrase[symbol].column, take_keys(phrase.piece(f"by {found['key']}"))
+        adds_up = (
+            symbol[0] == "#"
+            or "total" in found["what"]
+            or (column and usual_measure(column).aggregate == "total")
+        )
+        is_one_figure = "how" in parts or (rest.has(rf"(?:{BY}) {KEY}") and not rest.has(AGGREGATE))
+        if not (keys and adds_up and is_one_figure and (is_unit or symbol[0] == "#")):
+            continue
+        if " for " in found[0]:
+            raise NotUnderstood(
+                f"Say 'per {singular(phrase[found['key']].raw)}' or 'per row': they differ."
+            )
+        figure = f"{parts.get('how') or 'average'} {symbol}".replace("#", "%")
+        phrase.take(re.escape(found[0]), f"{figure} | {found['gap']} {parts.get('late') or ''}")
+        return keys[0]
+    return None
 
 
 def take_keys(phrase: Phrase) -> list[Key]:
     keys = []
     if not phrase.has(rf"(?:{AGGREGATE}|by) @t\d+"):  # "signups by month" counts a date's rows
         dated = r"(?:(?:number of|count of|count|how many) )?(@t\d+)"
+        phrase.take(rf"({NOUN}) (@t\d+) (?:{BY}) ({PERIOD})", r"\1 by \3 of \2")
         phrase.take(rf"{dated} (?:{BY}) ({PERIOD})", r"count by \2 of \1")
         phrase.take(rf"{dated} over time", r"count by \1")
     if found := phrase.take(
@@ -116,38 +184,46 @@ def _key(phrase: Phrase, text: str) -> Key:
     return Key(column=column.name, period=period)
 
 
-def take_measures(phrase: Phrase) -> list[Measure]:
-    """The measures that the request spells out."""
-    measures: list[Measure] = []
-    phrase.take(r"(?:average|mean) (@f\d+ rates?)", r"\1")
+def take_measures(phrase: Phrase, implied: bool = False) -> list[Measure]:
+    """The measures in their order. In 'sales by region', how to sum the sales up is `implied`."""
+    phrase.take(r"(?:average|mean) (@f\d+ rates?|@n\d+ / @n\d+)", r"\1")
+    phrase.take(r"ratio of (@n\d+) to (@n\d+)|(@n\d+) to (@n\d+) ratio", r"\1\3 / \2\4")
+    phrase.rewrite(rf"(how many|number of) ({NOUN}) and ({NOUN})", r"\1 \2 and \1 \3")
     aggregates = rf"(?:{AGGREGATE})(?: {AND} (?:{AGGREGATE}))*"
-    subjects = rf"{PRODUCT}(?: {AND} @[nf]\d+(?! rate))*"
-    gap = r"(?P<gap>(?: \?\d+)*)"
-    for pattern in (
-        rf"(?P<how>{aggregates})(?: (?:of|number of|amount of|value of|{NOUN}))*{gap} "
-        rf"(?P<what>{subjects})",
-        rf"(?P<what>@n\d+){gap} (?P<how>{AGGREGATE})",
-    ):
-        while found := phrase.take(pattern, r"|\g<gap>"):
-            for how in re.findall(rf"\b(?:{AGGREGATE})\b", found["how"], re.I):
-                aggregate: Any = AGGREGATE_OF[how.lower()]
-                for what in re.findall(PRODUCT, found["what"], re.I):
-                    first, *rest = (phrase.column(s).name for s in re.findall(COLUMN, what))
-                    times = rest[0] if rest else None
-                    measures.append(Measure(aggregate=aggregate, column=first, times=times))
-    for found in phrase.take_all(
-        r"(@f\d+) (?:rates?|percentage|share)|(?:rate|percentage|share|proportion) of (@f\d+)"
-    ):
-        measures.append(Measure(aggregate="rate", column=phrase.column(found[1] or found[2]).name))
-    counting = (
-        r"(?:how many|(?:total )?number of|count(?: of)?|total(?= #))"
-        r"(?: (?:distinct|unique|different))?"
-    )
-    while found := phrase.take(rf"{counting}{gap} (?P<what>{COLUMN}|{NOUN})", r"|\g<gap>"):
-        measures.append(_count_of(phrase, found["what"], found[0]))
-    tally = rf"(?:(?P<what>{NOUN}) |value )?counts?|how many|number of|size|headcount"
-    measures += [_count_of(phrase, found["what"] or "", "") for found in phrase.take_all(tally)]
+    counting = r"(?:how many|(?:total )?number of|count(?: of)?|total(?= #))"
+    counting += r"(?: (?:distinct|unique|different))?"
+    forms = [
+        rf"(?P<how>{aggregates}|how much)(?: (?:of|number of|amount of|value of|{NOUN}))* "
+        rf"(?P<what>(?:{PRODUCT}|%\d+)(?: {AND} @[nf]\d+(?! rate| /))*)",
+        rf"(?P<what>@n\d+) (?P<how>{AGGREGATE})(?! [@#])",
+        r"(?P<what>@f\d+) rates?",
+        r"(?:rate|percentage|share|proportion) of (?P<what>@f\d+)",
+        r"(?P<what>@n\d+ / @n\d+)",
+        rf"{counting} (?P<counted>{COLUMN}|{NOUN})",
+        rf"(?:(?P<counted>{NOUN}) |value )?counts?|how many|number of|size|headcount",
+    ] + [_BARE] * implied
+    measures: list[Measure] = []
+    while finds := [found for form in forms if (found := phrase.has(form))]:
+        found = min(finds, key=lambda found: found.start())
+        phrase.text = f"{phrase.text[: found.start()]}|{phrase.text[found.end() :]}"
+        parts = found.groupdict()
+        if "what" not in parts:
+            measures.append(_count_of(phrase, parts["counted"] or "", found[0]))
+        for how in re.findall(rf"\b(?:{AGGREGATE}|much)\b", parts.get("how", ""), re.I) or [""]:
+            subjects = re.findall(rf"{PRODUCT}|%\d+", parts.get("what", ""), re.I)
+            measures += [_measure(phrase, what.replace("%", "#"), how.lower()) for what in subjects]
+    if implied and not measures and (nouns := phrase.take(rf"{NOUN}(?: and {NOUN})*")):
+        measures = [_count_of(phrase, noun, "") for noun in re.findall(NOUN, nouns[0])]
     return list(dict.fromkeys(measures))
+
+
+def _measure(phrase: Phrase, what: str, how: str) -> Measure:
+    first, *rest = (phrase[symbol].column for symbol in re.findall(rf"{COLUMN}|{NOUN}", what))
+    if first and not (how or rest):
+        return usual_measure(first)
+    second = {"over" if "/" in what else "times": rest[0].name} if rest and rest[0] else {}
+    fields: Any = {"aggregate": AGGREGATE_OF.get(how, "total"), "column": first and first.name}
+    return Measure(**fields, **second)
 
 
 def _count_of(phrase: Phrase, symbol: str, wording: str) -> Measure:
@@ -159,15 +235,3 @@ def _count_of(phrase: Phrase, symbol: str, wording: str) -> Measure:
         are_rows = is_money or wording.startswith("count")
         return Measure(aggregate="count" if are_rows else "total", column=column.name)
     return Measure(aggregate="distinct", column=column.name)
-
-
-def take_implied_measures(phrase: Phrase) -> list[Measure]:
-    """For 'sales by region', where no word says how to sum the sales up."""
-    measures = []
-    for found in phrase.take_all(r"(@[nf]\d+)(?: (?:\*|x|times) (@n\d+))?"):
-        first = phrase.column(found[1])
-        product = {"aggregate": "total", "times": phrase.column(found[2]).name} if found[2] else {}
-        measures.append(usual_measure(first).but(**product))
-    if not measures and (noun := phrase.take(NOUN)):
-        return [_count_of(phrase, noun[0], "")]
-    return measures

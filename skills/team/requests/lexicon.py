@@ -1,13 +1,37 @@
 """The words that the rules know, apart from the data's own."""
 
-from segmentry.skills.words import FILLER, vocabulary
+import re
+
+from segmentry.skills import words
+from segmentry.skills.words import vocabulary
 
 # Words that change nothing in what is asked.
+FILLER = vocabulary(
+    "| , please you i we me us my our your want need like let lets to of in on for from at as is "
+    "are was were be been do does did has have had having there here it its this that these those "
+    "them their they what which who whose where how show give get tell see find list display print "
+    "compute calculate look about into any some overall whole entire quick quickly now also too "
+    "and with so data dataset table file frame dataframe csv spreadsheet result results column "
+    "columns field fields variable variables know curious help thanks thank ok okay hi hey using "
+    "use got pull fetch grab pls database db query among really actually"
+)
+# Words that change nothing in these places, and would elsewhere.
+IDIOMS = (
+    r"(?:can|could|would|will) (?:you|i|we)|(?:i|we) (?:would|should|can)|go ahead|work out"
+    r"|(?:look|pull) up|find out|out of|take look|(?:current|same) (?:data(?:set)?|table|file)"
+    r"|(?<!with )(?<!have )(?<!has )(?:all|every(?= #))"
+    r"|we ma[dk]e|again$"
+)
+OPENING = re.compile(
+    r"(?:(?:,|please|now|and|to|me|we|i|want|need|can|could|would|you|show|give|keep|next"
+    r"|first(?! #)|finally|afterwards|return|check|run|make|take|just|only)(?: |$))*",
+    re.I,
+)
 # Left unread, any of these would change which rows are meant.
 RISKY = vocabulary(
     "not no non never without except excluding exclude outside or nor neither than above below "
     "over under between before after since until least older younger last past recent recently "
-    "yesterday today ago top bottom unless"
+    "yesterday today ago top bottom unless first current returns again"
 )
 # After one of these, an unknown word is probably a filter.
 NARROWING = vocabulary(
@@ -41,7 +65,7 @@ AGGREGATE_OF = {word: name for name, known in AGGREGATES.items() for word in kno
 PERIOD_OF = {word: name for name, known in PERIODS.items() for word in known.split()}
 # None of these is taken for a level, or for a part of a column's name.
 KEYWORDS = (
-    FILLER
+    words.FILLER
     | RISKY
     | NARROWING
     | COMMANDS
@@ -58,7 +82,8 @@ KEYWORDS = (
         "order ranked grouped split broken breakdown break colour color coloured colored common "
         "frequent popular segments clusters persona personas groups feature features target "
         "predicting classifier regression leaderboard h2o automl mlflow new mode zero label labels "
-        "contains starts ends equals equal old aged counts relationship models"
+        "contains starts ends equals equal old aged counts relationship models "
+        "bought both either having once times positive negative repeat ratio"
     )
 )
 # Other ways to say one thing. They apply to the words that name no column and no level.
@@ -79,6 +104,15 @@ SPELLINGS = {
     r"\bpercent(age)?s?\b|(?<![\d.])%": "percentage",
     r"\bn/a\b": "missing",
     r"\bby whether (or not )?(they|the customer)\b( have| are| has)?": "by",
+    r"\b(buys?|purchased|placed|ordered(?! by))\b|(?<=not )order\b(?! by)": "bought",
+    r"\bmore than once\b|\bmultiple times\b": "again",
+    r"\b(at least|more than|exactly) twice\b": r"\1 2 times",
+    r"\bmultiple\b": "more than 1",
+    r"\b(were|was|did we) (sold|sell)\b": "sold",
+    r"\bdivided by\b": "/",
+    r"\b(lives?|living|located|based) (?=in\b)|\b(comes?|came) (?=from\b)": "are ",
+    r"\bq([1-4]),? (?:of )?(\d{4})\b": r"\2Q\1",
+    r"\b(\d{4})[ -]q([1-4])\b": r"\1Q\2",
     r"\bsigned up\b": "signup",
     r"\bside by side\b|\bwhatever you do\b|\b(write|run)( me)? a query\b": "",
 }
@@ -87,4 +121,10 @@ NUMERALS = {word: n for n, word in enumerate(_FROM_TWO, start=2)} | {"twenty": 2
 MONTHS = (
     "january february march april may june july august september october november december".split()
 )
+_DAYS = "monday tuesday wednesday thursday friday saturday sunday".split()
+# Parts of any year, or any week: the unit, and its numbers.
+CALENDAR = {name: ("month", [str(n)]) for n, name in enumerate(MONTHS, 1)}
+CALENDAR |= {day + s: ("weekday", [str(n)]) for n, day in enumerate(_DAYS, 1) for s in ("s", "")}
+CALENDAR |= {f"q{n}": ("quarter", [n]) for n in "1234"}
+CALENDAR |= {"weekends": ("weekday", ["6", "7"]), "weekdays": ("weekday", list("12345"))}
 SAME_LEVEL = {"male": "men|man|males?", "female": "women|woman|females?"}

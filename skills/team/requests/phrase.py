@@ -9,22 +9,27 @@ the parts that it understands. What is left at the end must be filler, or the re
 | `$` | A level of a category |
 | `#` | A noun for the rows, such as "customers"; it has a column if their id is in the table |
 | `'` `~` | Quoted text; a file's path |
+| `?` | A condition that has been read |
 """
 
+import copy
 import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 
 from segmentry.skills.errors import NotUnderstood, listing
 from segmentry.skills.reading import names
 from segmentry.skills.reading.table import Column
+from segmentry.skills.team.analysis import meanings
 from segmentry.skills.team.analysis.sheet import table_name
 from segmentry.skills.team.requests import lexicon
 from segmentry.skills.team.requests.tagging import RESERVED, Token, plain_words, spans
 from segmentry.skills.words import singular, words
 
 COLUMN, LEVEL, NOUN, PATH, ANY = r"@\w+", r"\$\d+", r"#\d+", r"~\d+", r"[^\s,|]+"
+CONDITION, Found = r"\?\d+", re.Match[str]
 AND = r"(?:, and|and|,)"
 COLUMNS = rf"{COLUMN}(?: {AND} {COLUMN})*"
+_WHEN = r"(?:in|on|during|before|after|since|between|by|per|each) (?:q?\d|year|quarter|month|week)"
 _SUBJECTS = (names.PEOPLE | names.OTHER_ACTORS, names.OCCASIONS - {"row", "index", "log"})
 
 
@@ -36,15 +41,43 @@ class Phrase:
                 request = f"{request.rstrip('.?!')}, {told[1]}"  # it is read, or else refused
         self.columns, self.tokens = list(columns), list[Token]()
         self.readings: list[str] = []  # words that were taken for a column of another name
+        self.passed: list[str] = []  # words that a lenient reading made nothing of
         self.request = request = " ".join(request.replace("’", "'").split())
         self._own_nouns = lexicon.ROWS | {singular(word) for word in words(table)[-1:]}
-        parts, at = [], 0
+        request, parts, at = self._in_the_tables_terms(request), [], 0
         for start, end, mark, token in sorted(spans(request, columns), key=lambda span: span[0]):
             is_own_file = mark == "~" and table_name(token.raw) == table
             parts += plain_words(request[at:start])
             parts.append("data" if is_own_file else self.symbol(mark, token))
             at = end
         self.text = " ".join(self._name_the_rest([*parts, *plain_words(request[at:])]))
+        self._opening = "".join(lexicon.OPENING.findall(self.text)[:1]).split()
+        self.rewrite(r"(@n\d+|distinct|unique|different) (?:amounts?|values?|figures)", r"\1")
+        self.rewrite(rf"(?P<verb>[a-z]{{3,}}) (?:by|via|with|using) ({LEVEL})", self._echo)
+
+    def _in_the_tables_terms(self, request: str) -> str:
+        own = [" ".join(words(name)) for c in self.columns for name in (c.name, *c.levels)]
+        for term, meaning in meanings.terms(self.columns).items():
+            found = re.search(rf"\b(?:{term})\b", request, re.I)
+            if found and not any(
+                word in own for word in (found[0].lower(), *words(found[0])[:1]) if word != "profit"
+            ):
+                self.readings.append(f"{found[0]!r} was read as: {found.expand(meaning)}.")
+                request = re.sub(found.re, lambda m: m.expand(meaning), request)  # noqa: B023
+        return request
+
+    def _echo(self, found: Found) -> str | None:
+        """In "paying by cheque", the verb only names the level's column, Payment Method."""
+        stem = found["verb"].lower().replace("paid", "pay")[:3]
+        nouns = (noun for column, _ in self[found[2]].levels for noun in names.nouns(column.name))
+        is_verb = re.search("(ed|ing|pays?|paid)$", found["verb"])
+        return f"with {found[2]}" if is_verb and any(n.startswith(stem) for n in nouns) else None
+
+    def piece(self, text: str) -> "Phrase":
+        """Some of its symbols, to be read apart."""
+        piece = copy.copy(self)
+        piece.text = text
+        return piece
 
     def _may_narrow(self) -> bool:
         cues = rf"{LEVEL}|only|just|except|exclud\w+|ignor\w+|focus\w*|interested|care|target"
@@ -95,9 +128,16 @@ class Phrase:
         pattern = rf"{after} ({COLUMNS})(?! (?:{NOUN}|is|[<>=]))" if after else f"({COLUMN})"
         return [name for found in self.take_all(pattern) for name in self.names_in(found[1])]
 
-    def rewrite(self, pattern: str, change: Callable[[re.Match[str]], str | None]) -> None:
-        """Replace each match, unless `change` declines it with None."""
-        self.text = _whole(pattern).sub(lambda found: change(found) or found[0], self.text)
+    def rewrite(self, pattern: str, change: str | Callable[[Found], str | None]) -> None:
+        """Replace each match in turn, unless `change` declines it with None."""
+        at = 0
+        while found := _whole(pattern).search(self.text, at):
+            new = found.expand(change) if isinstance(change, str) else change(found)
+            if new is None:
+                at = found.start() + 1
+                continue
+            head = " ".join((self.text[: found.start()] + new).split())
+            self.text, at = (head + self.text[found.end() :]).strip(), len(head)
 
     def spoken(self, text: str) -> str:
         return " ".join(self[word].raw for word in text.split() if word != "|")
@@ -105,12 +145,20 @@ class Phrase:
     def finish(self, allowed: Collection[str] = ()) -> None:
         """Refuse the request if any word with a meaning is still unread."""
         known = lexicon.FILLER | set(allowed)
-        unread = (w for w in self.text.split() if w[0] != "#")
+        unread = (w for w in self._plainly() if w[0] != "#")
         self._refuse([w for w in unread if w.lower() not in known or self._is_level(w)])
+
+    def _plainly(self) -> list[str]:
+        self.discard(lexicon.IDIOMS)
+        left = self.text.split()
+        for word in self._opening:
+            if word in left:
+                left.remove(word)
+        return left
 
     def finish_leniently(self) -> list[str]:
         """Refuse only what might be a filter, a column or a number. Return the other words."""
-        text, doubtful, unused, narrowing = self.text.split(), [], [], False
+        text, doubtful, unused, narrowing = self._plainly(), [], [], False
         for word, following in zip(text, [*text[1:], ""], strict=True):
             folded = word.lower()
             narrowing = folded in lexicon.NARROWING or (narrowing and word != ",")
@@ -154,13 +202,17 @@ class Phrase:
                 last = None
                 yield word
                 continue
-            ids = [column for column in self.columns if _is_id_of(column, noun)]
+            kin = next((kin for kin in (names.PEOPLE, meanings.ORDERS) if noun in kin), frozenset())
+            key = meanings.key_of(self.columns, frozenset({noun}))
             matches = self._partly(word) or self._by_sense(noun)
-            prefers_rows = noun in names.PEOPLE | lexicon.ROWS or not matches
-            if ids or (self._names_rows(noun) and prefers_rows):
-                last, key = None, min(ids, key=lambda c: c.type != "id", default=None)
+            if folded.endswith("ed") and re.match(_WHEN, " ".join(parts[n + 1 : n + 3]), re.I):
+                matches = [column for column in self._partly(word, "ed") if column.type == "time"]
+            is_amount = noun == "item" and matches and parts[n - 1] != "line"
+            prefers_rows = (noun in names.PEOPLE | lexicon.ROWS and not is_amount) or not matches
+            if key or (self._names_rows(noun) and prefers_rows):
+                last, key = None, key or meanings.key_of(self.columns, kin)
                 yield word if folded in ("one", "line") else self.symbol("#", Token(word, key))
-            elif last and last in matches:  # "spending score"
+            elif last and (last in matches or folded == "sold"):  # "spending score", "units sold"
                 continue
             elif len(matches) == 1:
                 last = matches[0]
@@ -170,14 +222,16 @@ class Phrase:
                 last = None
                 yield word
 
-    def _partly(self, word: str) -> list[Column]:
+    def _partly(self, word: str, endings: str = "er|ing") -> list[Column]:
         noun = singular(word.lower())
-        forms = {noun, re.sub("(?<=....)(er|ing)$", "", noun)}  # spend, spender, spending
+        stem = re.sub(f"(?<=....)({endings})$", "", noun)  # spend, spender, spending
+        forms = {noun, stem} | ({stem[:-1], stem + "e"} if endings == "ed" else set())
         return [c for c in self.columns if len(noun) > 1 and forms & set(names.nouns(c.name))]
 
     def _by_sense(self, noun: str) -> list[Column]:
         money = (names.TOTALS - {"total", "paid"}) | {"spending"}
-        same = next((kin for kin in (money, frozenset({"sex", "gender"})) if noun in kin), None)
+        kins = (money, frozenset({"sex", "gender"}), names.QUANTITIES | {"item"})
+        same = next((kin - {"item"} for kin in kins if noun in kin), None)
         return [column for column in self.columns if same and names.mentions(column.name, same)]
 
     def _names_rows(self, noun: str) -> bool:
@@ -189,8 +243,3 @@ class Phrase:
 
 def _whole(pattern: str) -> re.Pattern[str]:
     return re.compile(rf"(?<!\S)(?:{pattern})(?!\S)", re.I)
-
-
-def _is_id_of(column: Column, noun: str) -> bool:
-    nouns = ["customer" if part == "cust" else part for part in names.nouns(column.name)]
-    return len(nouns) == 2 and nouns[0] == noun and nouns[1] in names.KEY_WORDS | {"name"}

@@ -1,35 +1,27 @@
-"""Write the SQL for an everyday request to filter, group, rank, join or reshape a table."""
+"""Read an everyday request to filter, group, rank, join or reshape a table."""
 
 import re
 from collections.abc import Mapping
 
-from pydantic import Field
-
-from segmentry.skills.errors import NotUnderstood
-from segmentry.skills.frozen import Frozen
-from segmentry.skills.reading import sql
-from segmentry.skills.team.analysis.measures import Key, Measure
-from segmentry.skills.team.analysis.sandbox import DATA, sampled
+from segmentry.skills.errors import InputError, NotUnderstood
+from segmentry.skills.reading import names, sql
+from segmentry.skills.team.analysis.compiling import compiled
+from segmentry.skills.team.analysis.measures import Key, Measure, usual_measure
+from segmentry.skills.team.analysis.question import Query, Question, Rank
+from segmentry.skills.team.analysis.sandbox import DATA
 from segmentry.skills.team.analysis.sheet import Sheet
 from segmentry.skills.team.requests import grouping, reshapes
-from segmentry.skills.team.requests.conditions import Filters, only_time
-from segmentry.skills.team.requests.grouping import AGGREGATE, HIGH, LOW, Ranking
-from segmentry.skills.team.requests.phrase import AND, COLUMN, COLUMNS, NOUN, Phrase
-from segmentry.skills.team.requests.tagging import Token
+from segmentry.skills.team.requests.conditions import Filters
+from segmentry.skills.team.requests.grouping import AGGREGATE, BY, HIGH, KEY, LOW, Ranking
+from segmentry.skills.team.requests.phrase import AND, COLUMN, COLUMNS, CONDITION, NOUN, Phrase
 
 REMOVING = r"drop|remove|exclude|delete|discard|filter out|get rid of|leave out|take out"
 KEEPING = (
     r"keep|filter(?:ed)?(?: by)?|restrict|limit|narrow|subset|^only|^just(?! show| tell| give)"
 )
 _SPARE = "group grouped breakdown by compare select but summarise summarize summary".split()
-
-
-class Query(Frozen):
-    sql: str = Field(description="One SELECT.")
-    replaces_table: bool = Field(
-        default=False,
-        description="Whether later steps work on its rows, as after a filter or a join.",
-    )
+_PIVOTING = r"pivot(?: table)?|cross-?tab(?:ulat(?:e|ion))?"
+_VERB = r"(?<!and )(?<!or )(?<!but )\b(?:are|is|was|were|have|has|had|do|does|did|who|that)\b"
 
 
 def query_for(phrase: Phrase, sheet: Sheet, others: Mapping[str, Sheet], seed: int = 0) -> Query:
@@ -43,167 +35,179 @@ def query_for(phrase: Phrase, sheet: Sheet, others: Mapping[str, Sheet], seed: i
     grouping.name_the_comparison(phrase)
     filters = Filters(phrase)
     removing, keeping = phrase.take(REMOVING), phrase.take(KEEPING)
-    share = _take_share(phrase, filters)
-    ranking, sorting = grouping.take_ranking(phrase), _take_sorting(phrase)
-    where = filters.take()
-    if removing and (ranking or sorting or share is not None):
+    question = _take_share(phrase, filters)
+    ranking, rank = grouping.take_ranking(phrase), _take_sorting(phrase)
+    if removing and (ranking or rank or question.share):
         raise NotUnderstood("The rules drop rows by a condition, as in: drop rows where age < 18.")
-    dropped = ""
-    if removing and not where:
+    if removing and not filters.conditions:
         found = phrase.take(COLUMNS)
-        dropped = ", ".join(map(sql.name, phrase.names_in(found and found[0])))
-    elif removing:
-        if keeping or "?" in removing.string[: removing.start()]:
-            raise NotUnderstood("It is not clear which rows are to go. Ask in two steps.")
-        where = f"({where}) IS NOT TRUE"  # a row with a gap is not known to match, and stays
-    source = f"FROM {DATA}" + (f" WHERE {where}" if where else "")
-    if dropped:
         phrase.finish()
-        return Query(sql=f"SELECT * EXCLUDE ({dropped}) {source}", replaces_table=True)
-    if removing and not where:
-        phrase.finish()
-        raise NotUnderstood("Say which rows or columns are to go, as in: drop rows where age < 18.")
-    if phrase.take(r"pivot(?: table)?|cross-?tab(?:ulat(?:e|ion))?"):
-        return Query(sql=reshapes.pivoted(phrase, sheet, source))
-    of_rows = ranking and ranking.of_rows
-    if not of_rows and (grouped := _grouped(phrase, sheet, source, share, ranking, sorting)):
-        return Query(sql=grouped)
-    rows = _rows(phrase, sheet, source, ranking, sorting, seed)
-    return Query(sql=rows, replaces_table=bool(removing or keeping))
+        if not (dropped := ", ".join(map(sql.name, phrase.names_in(found and found[0])))):
+            raise NotUnderstood("Say which rows or columns go, as in: drop rows where age < 18.")
+        return Query(sql=f"SELECT * EXCLUDE ({dropped}) FROM {DATA}", replaces_table=True)
+    if removing and (keeping or "?" in removing.string[: removing.start()]):
+        raise NotUnderstood("It is not clear which rows are to go. Ask in two steps.")
+    grain = grouping.take_grain(phrase)
+    phrase.rewrite(
+        rf"({AGGREGATE}|many|of|count|distinct|unique) ((?:{CONDITION} )+)([@#]\w+)", r"\1 \3 \2"
+    )
+    question = question.but(rows=filters.take(), drop=bool(removing), grain=grain, rank=rank)
+    if ranking:
+        ranked = Rank(by=rank and rank.by, descending=ranking.descending)
+        question = question.but(rank=ranked, limit=ranking.limit)
+    changes = bool(removing or keeping)
+    grouped = None if ranking and ranking.of_rows else _grouped(phrase, question, ranking, changes)
+    question = grouped or _rows(phrase, sheet, question, ranking)
+    try:
+        return compiled(
+            Query(question=question, replaces_table=changes and not grouped), sheet, seed
+        )
+    except InputError as error:
+        raise NotUnderstood(str(error)) from None
 
 
-def _take_share(phrase: Phrase, filters: Filters) -> str | None:
-    """SQL for 'the percentage of customers who ...'."""
-    if not phrase.take(r"(?:percentage|share|proportion|fraction)(?: of)?(?! @f)(?! of @f)"):
-        return None
-    if len(filters.conditions) > 1:
+def _take_share(phrase: Phrase, filters: Filters) -> Question:
+    """In 'the percentage of women who churned', the verb parts the whole from its part."""
+    word = r"(?:percentage|share|proportion|fraction)(?: of total(?! [@#])| of)?(?! @f)(?! of @f)"
+    if not (found := phrase.take(word)):
+        return Question()
+    head, tail = found.string[: found.start()], found.string[found.end() :]
+    verbs = [v for v in re.finditer(_VERB, tail, re.I) if "?" in tail[v.end() :]]
+    named = list(re.finditer(CONDITION, tail))
+    if verbs:
+        at = verbs[-1].end()
+    else:  # what follows the groups, or is a time, limits the whole
+        keys = phrase.piece(tail).has(rf"(?:{BY}) {KEY}")
+        named = [c for c in named if not keys or c.start() < keys.start()]
+        named = [c for c in named if not filters.dates(c[0])] or ([] if keys else named)
+        if len(named) > 1 or (named and keys and phrase.has(r"@n\d+")):
+            raise NotUnderstood("Say which part is meant, as in: what share of sales is in Texas?")
+        at = named[0].start() if named else len(tail)
+    phrase.text = tail[at:].strip()
+    part = filters.take(first_only=True)
+    if any(not filters.dates(symbol) for symbol in re.findall(CONDITION, phrase.text)):
         raise NotUnderstood("It is not clear what the share is of. Filter first, then ask for it.")
-    if condition := filters.take():
-        return f"100.0 * avg(CASE WHEN {condition} THEN 1 ELSE 0 END)"
-    return ""
+    phrase.text = " ".join(f"{head} {tail[:at]} {phrase.text}".split())
+    return Question(share=True, part=part)
 
 
-def _take_sorting(phrase: Phrase) -> tuple[str, bool] | None:
-    """What to sort by, if anything is named, and whether from high to low."""
+def _take_sorting(phrase: Phrase) -> Rank | None:
     down = phrase.take(rf"desc|descending(?: order)?|(?:{HIGH}|high) (?:first|to (?:{LOW}|low))")
     up = phrase.take(rf"asc|ascending(?: order)?|(?:{LOW}|low) (?:first|to (?:{HIGH}|high))")
-    verb = (
-        rf"(?P<verb>sort|order|rank)(?:ed)?(?P<what> (?:it|them|this|data|table|results?|{NOUN}"
-        rf"|{COLUMN}))?"
+    verb, by = (
+        r"(?P<verb>sort|order|rank)(?:ed)?",
+        rf"by (?P<by>(?:(?:{AGGREGATE}) )?{COLUMN}|count)",
     )
-    found = phrase.take(
-        rf"{verb} by (?P<by>(?:(?:{AGGREGATE}) )?{COLUMN}|count)", r"| \g<what> |"
-    ) or phrase.take(r"(?P<verb>sort|rank)(?:ed)?(?P<by>)")
+    ids = "|".join(f"#{n}" for n, t in enumerate(phrase.tokens) if t.column and not t.column.unique)
+    found = (
+        phrase.take(rf"(?P<verb>rank) ({ids or '$^'}) {by}", r"| \g<by> by \2 |")
+        or phrase.take(rf"{verb} (@[cf]\d+) {by}", r"| \g<by> by \2 |")  # "rank regions by sales"
+        or phrase.take(
+            rf"{verb}( (?:it|them|this|data|table|results?|{NOUN}|{COLUMN}))? {by}", r"| \2 |"
+        )
+        or phrase.take(r"(?P<verb>sort|rank)(?:ed)?(?P<by>)")
+    )
     if not (found or down or up):
         return None
     ranks = bool(found and found["verb"].lower() == "rank")
-    return found["by"] if found else "", bool(down) or (ranks and not up)
+    named = phrase.names_in(found["by"] if found else "")
+    return Rank(by=named[0] if named else None, descending=bool(down) or (ranks and not up))
 
 
 def _grouped(
-    phrase: Phrase,
-    sheet: Sheet,
-    source: str,
-    share: str | None,
-    ranking: Ranking | None,
-    sorting: tuple[str, bool] | None,
-) -> str | None:
-    if sorting and (found := phrase.has(r"\| (@[cf]\d+) \|")):  # "rank regions by sales"
-        phrase.take(re.escape(found[0]), f"by {found[1]} | {sorting[0]} |")
-        sorting = ("", sorting[1])
+    phrase: Phrase, question: Question, ranking: Ranking | None, changes: bool
+) -> Question | None:
     phrase.take(
         r"(?:value counts|counts|breakdown|frequency|frequencies)(?: of| for)? (@[cf]\d+)(?! by)",
         r"count by \1",
     )
+    if phrase.has(r"(?:with|have|has|had|who|that)(?: \S+)* every"):
+        raise NotUnderstood("The rules cannot read 'every' as a condition. Write it in SQL.")
+    if pivot := phrase.take(_PIVOTING):
+        phrase.take("cells")
+        phrase.take(r"(@[cf]\d+) (?:by|against|vs|and) (@[cf]\d+)(?! and)", r"by \1 and \2")
+        phrase.take(rf"({COLUMN}) as {NOUN} {AND} ({COLUMN}) as columns", r"by \1 and \2")
+    outer = question.share and not question.part and phrase.has(rf"by {KEY}")
+    apart = phrase.take(rf"(?:in|within|for) each {KEY}") if outer else None
+    is_each = phrase.has(rf"(?:{BY}) {NOUN}")
     keys = grouping.take_keys(phrase)
-    measures = grouping.take_measures(phrase)
-    if not (keys or measures or share is not None):
-        return None
-    if keys and not measures and not share:
-        measures = grouping.take_implied_measures(phrase) or [Measure(aggregate="count")]
-    phrase.finish(_SPARE)
-    cells = {key.label: key.sql(sheet) for key in keys}
-    cells |= {measure.label: measure.sql(sheet) for measure in measures}
-    if share is not None:
-        adds_up = [measure.aggregate in ("count", "total") for measure in measures] == [True]
-        if measures if share else not (keys and adds_up):
-            raise NotUnderstood("Say what the share is of, as in: share of total sales by region.")
-        part = "" if share else measures[0].sql(sheet)
-        cells["percent"] = share or f"100.0 * {part} / sum({part}) OVER ()"
-    listed = ", ".join(
-        cell if cell == sql.name(label) else f"{cell} AS {sql.name(label)}"
-        for label, cell in cells.items()
+    spelled = grouping.take_measures(phrase.piece(phrase.text))
+    if not (keys or spelled or question.share or pivot or changes):
+        keys = _subjects(phrase, question)
+    # "Sales in 2017" is a total. "Show sales where ..." lists them.
+    lists = phrase.has(
+        r"show|list|select|display|where|first|sample|distinct|unique|\d+|@[cfti]\d+"
     )
-    query = f"SELECT {listed} {source}"
-    if not keys:
-        return query
-    positions = ", ".join(str(n + 1) for n in range(len(keys)))
-    order = positions
-    if ranking or sorting:
-        descending = ranking.descending if ranking else bool(sorting and sorting[1])
-        named = sorting and sorting[0]
-        by = _position(phrase, named, keys, measures) if named else len(keys) + 1
-        order = f"{by}{' DESC' * descending}, {positions}"
-    query += f" GROUP BY {positions}"
-    if ranking and ranking.limit and len(keys) > 1:  # "the top 3 products in each region"
-        ranked, *within, figure = list(cells.values())[: len(keys) + 1]
-        place = f"PARTITION BY {', '.join(within)} ORDER BY {figure}{' DESC' * ranking.descending}"
-        outer = positions.split(", ", 1)[1]
-        return (
-            f"{query} QUALIFY row_number() OVER ({place}, {ranked}) <= {ranking.limit} ORDER BY "
-            f"{outer}, {order}"
+    named = [phrase.column(symbol) for symbol in re.findall(r"@n\d+", phrase.text)]
+    adds_up = named and all(usual_measure(column).aggregate == "total" for column in named)
+    is_total = adds_up and not (lists or changes or is_each or question.rank)
+    if not (keys or spelled or question.share or pivot or is_total):
+        return None
+    tests = question.rows.group_filters
+    measures = grouping.take_measures(phrase, implied=True)
+    measures = measures or [test.measure for test in tests[:1]] or [Measure(aggregate="count")]
+    phrase.finish(_SPARE)
+    periods = {key for key in keys if key.period}
+    if any(periods - set(test.per) for test in (*tests, *question.part.group_filters)):
+        raise NotUnderstood(
+            "Is the condition on each period, or on all? Keep those rows, then ask."
         )
-    limit = f" LIMIT {ranking.limit}" if ranking and ranking.limit else ""
-    return f"{query} ORDER BY {order}{limit}"
+    within = grouping.take_keys(phrase.piece(apart[0])) if apart else []
+    if ranking and ranking.limit and not within:  # "the top 3 products in each region"
+        keys, within = keys[:1], keys[1:]
+    return question.but(measures=measures, groups=keys, within=within, pivot=bool(pivot))
 
 
-def _position(phrase: Phrase, text: str, keys: list[Key], measures: list[Measure]) -> int:
-    wanted = next(iter(phrase.names_in(text)), None)
-    held = [key.column for key in keys] + [measure.column for measure in measures]
-    if wanted not in held:
-        raise NotUnderstood(f"The answer has no {wanted or 'count'!r} to sort by. Ask for it too.")
-    return held.index(wanted) + 1
+def _subjects(phrase: Phrase, question: Question) -> list[Key]:
+    """'Which customers ...' has a row for each of them, and not for each of their rows."""
+    tests = question.rows.group_filters
+    found = phrase.has(rf"{NOUN}|@[ci]\d+|{grouping.PERIOD}")
+    keys = grouping.take_keys(phrase.piece(f"by {found[0]}")) if found else []
+    is_person = (
+        found
+        and keys
+        and found[0][0] == "#"
+        and not names.mentions(keys[0].column, names.OCCASIONS)
+    )
+    if (
+        not found
+        or not (is_person or (tests and keys == tests[0].per))
+        or phrase.has(r"\d+|sample")
+    ):
+        return []
+    phrase.take(re.escape(found[0]))
+    return keys
 
 
-def _rows(
-    phrase: Phrase,
-    sheet: Sheet,
-    source: str,
-    ranking: Ranking | None,
-    sorting: tuple[str, bool] | None,
-    seed: int,
-) -> str:
-    order, limit, query = "", None, source
-    if ranking:
-        by = phrase.take(r"(?:(?:total|number of) )?(@[nt]\d+)")
-        sorting, limit = (by[1], ranking.descending) if by else sorting, ranking.limit
-        if by is None and not (sorting and sorting[0]):
+def _rows(phrase: Phrase, sheet: Sheet, question: Question, ranking: Ranking | None) -> Question:
+    rank, limit, sample = question.rank, question.limit, None
+    if ranking and rank:
+        if by := phrase.take(r"(?:(?:total|number of) )?(@[nt]\d+)"):
+            rank = rank.but(by=phrase.column(by[1]).name)
+        question = question.but(within=grouping.take_keys(phrase))
+        if not rank.by:
             phrase.finish(_SPARE)
             if re.search(r"\b(latest|newest|earliest)\b", phrase.request, re.I):
-                sorting = (phrase.symbol("@", Token("", only_time(phrase))), ranking.descending)
+                rank = rank.but(by=grouping.only_time(phrase).name)
             elif not re.search(r"\btop (\d+ )?rows\b", phrase.request, re.I):
                 raise NotUnderstood("Say what to rank by, as in: top 5 customers by spend.")
-    if sorting:
-        if not (named := phrase.names_in(sorting[0])):
-            raise NotUnderstood("Say what to sort by, as in: sort by age, highest first.")
-        order = f" ORDER BY {sql.name(named[0])}{' DESC' * sorting[1]}"
+        rank = rank if rank.by else None
     if found := phrase.take(r"(?:random )?sample(?: of)? (\d+)|(\d+) random"):
-        query = f"FROM ({sampled(source, int(found[1] or found[2]), seed)})"
+        sample = int(found[1] or found[2])
     elif found := phrase.take(rf"first (\d+)|(\d+)(?= {NOUN})|head|first few|few"):
         limit = int(found[1] or found[2] or 5)
-    distinct = phrase.take(r"distinct|unique|different")
+    distinct = phrase.take(r"distinct|unique|different") or phrase.has(r"(?:which|what) @c\d+")
     if phrase.has(rf"{COLUMN} {NOUN}"):  # "senior customers" is a filter, and no list of columns
         phrase.finish()
     chosen = phrase.take(rf"(?:{NOUN} {AND} )?{COLUMNS}")
     picked = phrase.names_in(chosen and chosen[0])
     unfinished = phrase.has(r"(?:with|have|has|who|where|whose)(?: is| are| have)? \|")
-    if chosen and unfinished and source == f"FROM {DATA}" and not order:
+    if chosen and unfinished and not (question.rows or rank):
         raise NotUnderstood(f"Say what {picked[0]!r} should be, as in: where {picked[0]} is ...")
     phrase.finish(_SPARE)
-    if not (picked or order or limit or query != f"FROM {DATA}"):
+    if not (picked or rank or limit or sample or question.rows):
         raise NotUnderstood(f"In {phrase.request!r}, the rules find nothing to do.")
     keyed = [c.name for c in sheet.of_type("id")[:1] if chosen and re.search(NOUN, chosen[0])]
-    cells = ", ".join(map(sql.name, keyed + picked)) or "*"
-    if distinct:
-        cells, order = f"DISTINCT {cells}", order or " ORDER BY 1"
-    return f"SELECT {cells} {query}{order}" + (f" LIMIT {limit}" if limit is not None else "")
+    return question.but(
+        columns=keyed + picked, distinct=bool(distinct), rank=rank, limit=limit, sample=sample
+    )

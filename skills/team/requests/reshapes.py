@@ -1,42 +1,16 @@
-"""Write the SQL that changes a table's shape: pivots, new and renamed columns, and joins."""
+"""Write the SQL that changes a table's shape: unpivots, new and renamed columns, and joins."""
 
 import re
 from collections.abc import Mapping
 
 from segmentry.skills.errors import NotUnderstood, listing
 from segmentry.skills.reading import sql
-from segmentry.skills.team.analysis.measures import Measure
 from segmentry.skills.team.analysis.sandbox import DATA, NUMBERED
 from segmentry.skills.team.analysis.sheet import Sheet
 from segmentry.skills.team.requests.comparisons import NUMBER
-from segmentry.skills.team.requests.grouping import take_implied_measures, take_keys, take_measures
 from segmentry.skills.team.requests.phrase import AND, ANY, COLUMN, COLUMNS, NOUN, PATH, Phrase
 
-MAX_PIVOTED = 60
 JOINING = r"join(?:ed)?|merge|combine|enrich"
-
-
-def pivoted(phrase: Phrase, sheet: Sheet, source: str) -> str:
-    measures = take_measures(phrase)
-    phrase.take("cells")
-    phrase.take(r"(@[cf]\d+) (?:by|against|vs|and) (@[cf]\d+)(?! and)", r"by \1 and \2")
-    phrase.take(rf"({COLUMN}) as {NOUN} {AND} ({COLUMN}) as columns", r"by \1 and \2")
-    keys = take_keys(phrase)
-    (measure, *more) = measures or take_implied_measures(phrase) or [Measure(aggregate="count")]
-    phrase.finish(["breakdown", "by"])
-    across = sheet.column(keys[-1].column) if keys else None
-    if more or len(keys) != 2 or across is None or not 0 < len(across.levels) <= MAX_PIVOTED:
-        raise NotUnderstood(
-            "A pivot takes one measure and two groups, the second a category of at most "
-            f"{MAX_PIVOTED} levels, as in: pivot total sales by month and region."
-        )
-    cells = [f"{keys[0].sql(sheet)} AS {sql.name(keys[0].label)}"]
-    cells += [
-        f"{measure.sql(sheet)} FILTER (WHERE {sql.name(across.name)} = {sql.text(level)}) AS "
-        f"{sql.name(level)}"
-        for level in sorted(across.levels)
-    ]
-    return f"SELECT {', '.join(cells)} {source} GROUP BY 1 ORDER BY 1"
 
 
 def unpivoted(phrase: Phrase) -> str | None:
@@ -64,7 +38,7 @@ def renamed(phrase: Phrase) -> str | None:
 
 def with_new_column(phrase: Phrase) -> str | None:
     signs = dict.fromkeys(["times", "x", "multiplied by"], "*")
-    signs |= {"divided by": "/", "plus": "+", "minus": "-"}
+    signs |= {"plus": "+", "minus": "-"}
     term = rf"(?:\( )*(?:@[nf]\d+|{NUMBER})(?: \))*"
     formula = rf"{term}(?: (?:[-+*/]|{'|'.join(signs)}) {term})+"
     found = phrase.take(

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from segmentry.skills.reading.table import Column
 from segmentry.skills.team.requests import charts, cleanups
 from segmentry.skills.team.requests.clauses import split, sql_in
-from segmentry.skills.team.requests.comparisons import OP
+from segmentry.skills.team.requests.comparisons import DATE, OP
 from segmentry.skills.team.requests.grouping import AGGREGATE, HIGH, LOW
 from segmentry.skills.team.requests.phrase import COLUMN, LEVEL, NOUN, PATH, Phrase
 from segmentry.skills.team.requests.queries import KEEPING, REMOVING
@@ -33,6 +33,7 @@ SEGMENTING = (
     r"|(?:natural|similar|distinct) (?:groups|groupings)"
     rf"|(?:kinds|types|groups) of (?:similar )?{NOUN}|{NOUN} into{_FEW} groups"
 )
+MOVING = r"\b(?:mov(?:ed|e|ers)|switch(?:ed)?|migrated?|changed(?= seg)|(?:left|joined)(?= seg))\b"
 APPLYING = (
     r"^((now|and|please) )*(score|apply|use the model)\b|\bpredictions\b"
     r"|\bnew (rows|customers|data|records)\b|\bfor \S+\.\w+"
@@ -86,6 +87,7 @@ ROUTES: tuple[tuple[str, ...], ...] = (
     ("wrangler", r"show|list|select|find|get|give|which|who|where|with|compare|time", _THE_DATA),
     ("wrangler", r"(?:yearly|annual|quarterly|monthly|weekly|daily) @n\d+"),
     ("wrangler", LEVEL, rf"{NOUN}|{COLUMN}"),
+    ("wrangler", rf"@n\d+|{NOUN}", rf"{DATE}|/|much|in|on|vs|versus|new|first|last|repeat"),
 )
 # With no columns to go by, these words still show that a piece is a request of its own.
 _QUERYING = rf"({AGGREGATE}|count|show|list|keep|drop|remove|filter|how|wh\w+)\b(?! first)"

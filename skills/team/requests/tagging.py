@@ -89,6 +89,7 @@ def _levels(text: str, columns: Sequence[Column]) -> tuple[tuple[Column, str], .
 
 def _level_spans(text: str, columns: Sequence[Column]) -> Iterator[Span]:
     folded, seen = text.lower(), set()
+    spoken = {" ".join(words(column.name)) for column in columns}
     for column in columns:
         sexes = {level.lower() for level in column.levels} <= {"m", "f"}
         for level in column.levels:
@@ -98,6 +99,12 @@ def _level_spans(text: str, columns: Sequence[Column]) -> Iterator[Span]:
                 pattern = lexicon.SAME_LEVEL[alias]
             elif len(key) < 2 or key in lexicon.KEYWORDS or not re.search(r"[^\W\d]", key):
                 continue
+            elif (
+                key.startswith("no ")
+                and key[3:] in spoken
+                and not re.search(f"(is|=) {re.escape(key)}", folded)
+            ):
+                continue  # "no internet service" is about the column of that name
             elif key.split()[0] in folded:
                 pattern = r"[\s_-]*".join(map(re.escape, key.split())) + "s?"
             else:
@@ -113,6 +120,8 @@ def _loosely(level: str) -> str:
 
 
 def plain_words(text: str) -> list[str]:
+    for number, nth in enumerate(("first", "second", "third", "fourth"), start=1):
+        text = re.sub(rf"\b{nth} quarter\b", f"Q{number}", text, flags=re.I)
     for pattern, replacement in lexicon.SPELLINGS.items():
         text = re.sub(pattern, replacement, text, flags=re.I)
     for number, month in enumerate(lexicon.MONTHS, start=1):

@@ -1,0 +1,60 @@
+"""What a table's columns stand for: its main date, its keys, and the business terms they allow."""
+
+from collections.abc import Sequence
+
+from segmentry.skills.reading import names
+from segmentry.skills.reading.table import Column
+from segmentry.skills.words import vocabulary
+
+ORDERS = vocabulary("order invoice basket receipt transaction purchase booking")
+_LEAVING = vocabulary("churn churned attrition exited")
+
+
+def key_of(columns: Sequence[Column], kinds: frozenset[str]) -> Column | None:
+    """The id of customers, orders or the like: 'Customer ID', or else 'Customer Name'."""
+
+    def identifies(column: Column) -> bool:
+        nouns = ["customer" if part == "cust" else part for part in names.nouns(column.name)]
+        return len(nouns) == 2 and nouns[0] in kinds and nouns[1] in names.KEY_WORDS | {"name"}
+
+    return min(filter(identifies, columns), key=lambda c: c.type != "id", default=None)
+
+
+def main_times(columns: Sequence[Column]) -> list[Column]:
+    """When a row happened: not when it was shipped, nor when its customer was born or joined."""
+    times = [column for column in columns if column.type == "time"]
+    entity = key_of(columns, names.PEOPLE)
+    of_entity = names.BEGINNINGS - {"created", "creation", "start", "started"}
+    for aside in (names.LATER, names.BIRTHS, of_entity if entity and not entity.unique else None):
+        times = [t for t in times if not (aside and names.mentions(t.name, aside))] or times
+    return times
+
+
+def terms(columns: Sequence[Column]) -> dict[str, str]:
+    """Patterns for business terms, and what each means in this table's columns."""
+
+    def first(kinds: frozenset[str], is_flag: bool = False) -> str | None:
+        fitting = (c for c in columns if (c.yes if is_flag else c.type == "number" and not c.yes))
+        named = [c.name for c in fitting if set(names.nouns(c.name)) <= kinds | {"total", "is"}]
+        return f"“{named[0]}”" if named else None
+
+    money, left = first(names.TOTALS), first(_LEAVING, is_flag=True)
+    profit = next((f"“{c.name}”" for c in columns if names.nouns(c.name) == ["profit"]), None)
+    known = {}
+    if money and key_of(columns, ORDERS):
+        known[r"(?:order|basket) value"] = f"{money} of orders"
+        known["aov"] = f"average {money} of orders"
+    if profit and money:
+        known[r"(?:overall )?(?:profit )?margins?|profit ratio"] = f"{profit} / {money}"
+    if profit:
+        known[r"(most|least) profitable"] = rf"\1 {profit}"
+        losing = "unprofitable|loss-making"
+        known[rf"(?:are|were|is|was) (?:{losing}|losing money)|los[et] money|ma[dk]e a loss"] = (
+            f"have negative {profit}"
+        )
+        known[r"(?:are|were|is|was) profitable"] = f"have positive {profit}"
+        known[rf"(?:{losing}) ([\w-]+)"] = rf"\1 with negative {profit}"
+        known[r"profitable ([\w-]+)"] = rf"\1 with positive {profit}"
+    if left:
+        known["retained|stayed"] = f"not {left}"
+    return known

@@ -1,0 +1,137 @@
+"""Conditions on a whole customer, order or other group, and not on one of its rows."""
+
+import re
+from typing import TYPE_CHECKING, Any
+
+from segmentry.skills.errors import NotUnderstood
+from segmentry.skills.reading import names
+from segmentry.skills.team.analysis.meanings import ORDERS, key_of
+from segmentry.skills.team.analysis.measures import Key, Measure
+from segmentry.skills.team.analysis.question import GroupFilter, Occasions, Selection, passing
+from segmentry.skills.team.requests import grouping
+from segmentry.skills.team.requests.comparisons import OP
+from segmentry.skills.team.requests.phrase import CONDITION, LEVEL, NOUN, Found, Phrase
+
+if TYPE_CHECKING:
+    from segmentry.skills.team.requests.conditions import Filters
+
+_SUBJECT = re.compile(
+    rf"(?<!\S)(?P<lead>\S+ )??(?P<key>{NOUN}|@[ci]\d+|{grouping.PERIOD})(?!\S)(?! (?:is|=|[$']))"
+)
+_HAVING = r"(?:with|without|have|has|had|having|contains?|containing|includes?|bought)"
+_ROWS = Measure(aggregate="count")
+
+
+def subject_of(phrase: Phrase, found: Found, by_too: bool = False) -> list[Key]:
+    """The group that the words before a condition name last. None, if they name rows."""
+    before = found.string[: found.start()]
+    for named in reversed(list(_SUBJECT.finditer(before))):
+        lead, symbol = (named["lead"] or "").strip().lower(), named["key"]
+        if lead in ("by", "per", "each"):
+            if by_too:
+                return grouping.take_keys(phrase.piece(before))
+        elif symbol[0] == "#" or (
+            not re.match(r"[$\d]", lead)
+            and (lead in ("which", "what") or phrase[symbol].raw[-1] == "s")
+        ):
+            return grouping.take_keys(phrase.piece(f"by {symbol}"))
+    return []
+
+
+def measured(filters: "Filters", found: Found) -> tuple[list[Key], Measure] | None:
+    """'Customers with sales over 5000' adds each one's sales up. A 'where' tests each row."""
+    phrase, is_bare = filters.phrase, " " not in found["figure"]
+    figure = phrase.piece(found["figure"])
+    (measure, *_) = grouping.take_measures(figure, implied=True)
+    if is_bare and found["op"] == "=" and found["value"] == "0":  # "with no discount"
+        measure = measure.but(aggregate="total")
+    of_rows = measure.aggregate != "total" or re.search(r"\bwhere\b", found.string[: found.start()])
+    per = subject_of(phrase, found, by_too=not is_bare)
+    return (per, measure) if per and not (is_bare and of_rows) else None
+
+
+def having(per: list[Key], measure: Measure, *tests: dict[str, Any]) -> Selection:
+    return Selection(group_filters=[GroupFilter(per=per, measure=measure, **t) for t in tests])
+
+
+def owns(phrase: Phrase, found: Found) -> bool:
+    """Whether an 'only' stands where it would say something of a whole group."""
+    before = found.string[: found.start()].split()
+    last = phrase[before[-1]].column if before and before[-1][0] == "#" else None
+    has = any(re.fullmatch(_HAVING, word, re.I) for word in before)
+    return not before or has or bool(last and not last.unique and found.end() < len(found.string))
+
+
+def _holding(filters: "Filters", found: Found) -> Selection | None:
+    """Whether a group has some rows of a kind, or none, or no others, or some of each kind."""
+    phrase, words = filters.phrase, found[0].lower().split()
+    per, kind = (
+        subject_of(phrase, found),
+        found["levels"] and filters.levels(found["levels"], found["column"]),
+    )
+    when = filters.dates(found["when"]) if found["when"] else []
+    never = bool({"no", "not", "never", "without"} & set(words))
+    only, each = "only" in words, "and" in (found["levels"] or "").split()
+    if not (kind or when) or (found["when"] and not when) or (never and (only or each)):
+        return None
+    if "but" in words and not (never and re.search(_HAVING, found.string[: found.start()])):
+        return None
+    tests = [kind, *when] if kind else when
+    if not per or not (never or only or each):
+        of_all = per and "bought" in words and phrase.has(r"@n\d+") and phrase.has("who|that")
+        if of_all:  # "sales of customers who bought X" are all of their sales
+            return having(per, _ROWS, {"sign": ">", "values": ["0"], "among": tests})
+        is_log = key_of(phrase.columns, ORDERS) or per
+        return passing(*tests) if is_log and "bought" in words and not (never or only) else None
+    if only:
+        others = [tests[0].but(negated=True), *tests[1:]]
+        return passing(*tests[1:]) + having(per, _ROWS, {"values": ["0"], "among": others})
+    if never:
+        return having(per, _ROWS, {"values": ["0"], "among": tests})
+    singly = [[tests[0].but(values=[value]), *when] for value in tests[0].values]
+    return having(per, _ROWS, *({"sign": ">", "values": ["0"], "among": one} for one in singly))
+
+
+def _log(phrase: Phrase, said: str) -> tuple[str, str | None]:
+    """The columns that say whose row it is, and of which order."""
+    entity, order = key_of(phrase.columns, names.PEOPLE), key_of(phrase.columns, ORDERS)
+    if entity is None or entity.unique:
+        raise NotUnderstood(f"{phrase.spoken(said)!r} needs a log, in which customers' ids repeat.")
+    return entity.name, order.name if order else None
+
+
+def _occasions(filters: "Filters", found: Found) -> Selection | None:
+    phrase, word = filters.phrase, found["which"].lower()
+    noun, after = names.nouns(phrase[found["kept"]].raw)[0], found.string[found.end() :]
+    if noun in names.PEOPLE and word in ("repeat", "returning", "one-time"):
+        return _times(filters, found)
+    is_new = noun in names.PEOPLE and word == "new" and not phrase.has(r"@n\d+|percentage|share")
+    if not (is_new or (noun in ORDERS and word in ("first", "last", "repeat"))):
+        return None
+    if re.match(r" (@t|date)", after):  # "the last order date" is a maximum
+        return None
+    entity, order = _log(phrase, found[0])
+    which: Any = "first" if is_new else word
+    time = grouping.only_time(phrase).name
+    return Selection(occasions=[Occasions(which=which, entity=entity, order=order, time=time)])
+
+
+def _times(filters: "Filters", found: Found) -> Selection:
+    """'Ordered again', 'bought more than 3 times', 'one-time customers'."""
+    entity, order = _log(filters.phrase, found[0])
+    count = Measure(aggregate="distinct", column=order) if order else _ROWS
+    parts = found.groupdict()
+    if parts.get("value"):
+        return having([Key(column=entity)], count, *filters.bounds(found, None))
+    once = re.search("once|one-time", found[0], re.I)
+    return having([Key(column=entity)], count, {"sign": "is" if once else ">", "values": ["1"]})
+
+
+_LEVELS = rf"(?P<levels>{LEVEL}(?: (?:, or|, and|or|and|,) {LEVEL})*)(?: (?P<column>@c\d+))?"
+RULES = {
+    rf"(?P<which>first|last|repeat|returning|one-time|new) (?P<kept>{NOUN})": _occasions,
+    rf"(?P<lead>bought) (?:again|(?:only |just )?once|(?P<op>{OP}) (?P<value>\d+) times)": _times,
+    rf"(?:(?:not|never|only) )?(?:ever )?(?P<lead>{_HAVING}|but|in(?= both))"
+    rf"(?: (?:no|not|never|only|both|any|anything|from|in|bought|{NOUN}))*(?: {_LEVELS})?"
+    rf"(?: {NOUN})?(?: only)?(?: (?P<when>{CONDITION}))?": _holding,
+}
