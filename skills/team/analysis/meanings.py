@@ -7,7 +7,7 @@ from segmentry.skills.reading.table import Column
 from segmentry.skills.words import vocabulary
 
 ORDERS = vocabulary("order invoice basket receipt transaction purchase booking")
-_LEAVING = vocabulary("churn churned attrition exited")
+LEAVING = vocabulary("churn churned attrition exited")
 
 
 def key_of(columns: Sequence[Column], kinds: frozenset[str]) -> Column | None:
@@ -36,13 +36,17 @@ def terms(columns: Sequence[Column]) -> dict[str, str]:
     def first(kinds: frozenset[str], is_flag: bool = False) -> str | None:
         fitting = (c for c in columns if (c.yes if is_flag else c.type == "number" and not c.yes))
         named = [c.name for c in fitting if set(names.nouns(c.name)) <= kinds | {"total", "is"}]
-        return f"“{named[0]}”" if named else None
+        return f"“{named[0]}”".replace("\\", "\\\\") if named else None
 
-    money, left = first(names.TOTALS), first(_LEAVING, is_flag=True)
+    money, left = first(names.TOTALS), first(LEAVING, is_flag=True)
     profit = next((f"“{c.name}”" for c in columns if names.nouns(c.name) == ["profit"]), None)
     known = {}
     if money and key_of(columns, ORDERS):
-        known[r"(?:order|basket) value"] = f"{money} of orders"
+        known[r"(?:order|basket) (?:value|total)"] = f"{money} of orders"
+        known[r"(?<=orders )(?:(?:are|were) )?worth"] = f"with {money}"
+        known[r"orders (over|under|above|below) ([$€£]?[\d,.]+k?)(?=\W*$| by| in \d)"] = (
+            rf"orders with {money} \1 \2"
+        )
         known["aov"] = f"average {money} of orders"
     if profit and money:
         known[r"(?:overall )?(?:profit )?margins?|profit ratio"] = f"{profit} / {money}"
@@ -55,6 +59,10 @@ def terms(columns: Sequence[Column]) -> dict[str, str]:
         known[r"(?:are|were|is|was) profitable"] = f"have positive {profit}"
         known[rf"(?:{losing}) ([\w-]+)"] = rf"\1 with negative {profit}"
         known[r"profitable ([\w-]+)"] = rf"\1 with positive {profit}"
+    if discount := first(vocabulary("discount")):
+        known["(?:are|were) discounted"] = f"have {discount} > 0"
+        known[r"discounted ([\w-]+)"] = rf"\1 with {discount} > 0"
     if left:
+        known["retention rate"] = f"percentage of rows that are not {left}"
         known["retained|stayed"] = f"not {left}"
     return known

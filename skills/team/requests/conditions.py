@@ -8,6 +8,7 @@ from typing import Any
 from segmentry.skills.errors import NotUnderstood, listing, nearest
 from segmentry.skills.reading import names
 from segmentry.skills.reading.table import Column
+from segmentry.skills.team.analysis.meanings import ORDERS, key_of
 from segmentry.skills.team.analysis.question import Comparison, Filter, Selection, passing
 from segmentry.skills.team.requests import subjects
 from segmentry.skills.team.requests.comparisons import DATE, NUMBER, OP, VALUE, sign_of, value_for
@@ -20,7 +21,9 @@ _IS = r"(?: (?:is|are|was|were|of|(?:does|do|did)(?= not)))?(?P<not> not)?"
 _NOT = r"(?P<not>(?:not|non|no|except(?: for)?|excluding|outside(?: of)?|other than|without) )?"
 _BLANK = r"(?:missing|null|blank|empty)"
 _ANSWERS = {"yes": True, "true": True, "no": False, "false": False}
-_UNIT = r"(?P<unit>day|week|month|year)s?"
+_UNITS = {"day": {"day": 1}, "week": {"week": 1, "day": 7}}
+_UNITS |= {"month": {"month": 1}, "year": {"year": 1, "age": 1, "month": 12}}
+_UNIT = rf"(?<=\d )(?P<unit>{'|'.join(_UNITS)})s?"
 _WORD = r"[^\s,|@?]+"
 _HAS = r"(?:who|that|with|have|has|had|are|is|did|do|does|were|uses?)"
 _OWNS = r"with|have|has|had|bought"
@@ -30,7 +33,7 @@ _FIGURE = rf"(?P<figure>(?:(?:{AGGREGATE}) )?@n\d+(?: / @n\d+)?|@f\d+ rate|numbe
 _BOUNDS = (
     rf"(?P<op>{OP}) (?P<value>{VALUE})(?: (?:and|but) (?P<op2>{OP}) (?P<value2>{VALUE})(?! [@#]))?"
 )
-_SPAN = rf"(?:between|from) (?P<low>{VALUE}) (?:and|to) (?P<high>{VALUE})"
+_SPAN = rf"(?:between |from |(?=\S+ to))(?P<low>{VALUE}) (?:and|to|through) (?P<high>{VALUE})"
 _EQUALS = (
     rf"{_COLUMN}(?P<verb> (?:is|are|was|==?|equals?(?: to)?|!=|<>|in|of))?(?P<not> not)?"
     r"(?: in| either| one of)?"
@@ -43,12 +46,15 @@ _REWORDED = {
     rf"({NUMBER}) or (?:more|higher|above|over|older)": r"at least \1",
     rf"({NUMBER}) or (?:less|fewer|lower|below|under|younger)": r"at most \1",
     rf"({_OWNS}) (?:only )?({NUMBER}|one|zero) {_THING}": r"\1 \3 = \2",
-    r"(?:with no|without(?: any)?|(?:have|has|had) no) (@n\d+)": r"with \1 = 0",
+    r"(?:with no|without(?: any)?|(?:have|has|had) no) (@n\d+)(?! with)": r"with \1 = 0",
     rf"({OP}) ({VALUE}|one)(?: in)? {_THING}": r"\3 \1 \2",
     rf"negative {_THING}|{_THING} (?:is|was|are) negative": r"\1\2 < 0",
     rf"positive {_THING}|{_THING} (?:is|was|are) positive": r"\1\2 > 0",
     rf"({_OWNS}|and) (?:different |distinct )?({NOUN} (?:{OP}))": r"\1 number of \2",
     rf"({OP}) one": r"\1 1",
+    rf"(?:in both|(?<=bought )in) ({DATE} and {DATE})": r"both in \1",
+    r"(@n\d+) as percentage of (@n\d+)": r"\1 / \2",
+    rf"((?:{AGGREGATE}) .*)each {NOUN} ((?:first|last) {NOUN})": r"\1 \2",
     r"bought (number of|@n\d+)": r"have \1",
     r"last (@t\d+)(?! is)": r"max \1",
     r"first (@t\d+)(?! is)": r"min \1",
@@ -85,15 +91,19 @@ class Filters:
             (rf"(?<!top )(?<!first )(?P<times>{DATE})(?= [@#$])", self._during),
             *((said, partial(read, self)) for said, read in subjects.RULES.items()),
             (
-                rf"{_NOT}(?:(?:in|from|on|with|have|us(?:e|ing)) )?(?P<values>{LEVEL}(?: (?:, or"
+                rf"{_NOT}(?:(?:in|from|on|with|have|us(?:e|ing)|via|through) )?"
+                rf"(?P<values>{LEVEL}(?: (?:, or"
                 rf"|, and|or|and|,) (?:(?:in|from) )?{LEVEL})*)(?: (?P<column>@[cf]\d+))?",
                 self._levels,
             ),
             (rf"(?P<not>)(?P<values>{LEVEL})(?= @f)(?P<column>)", self._levels),
             (rf"(?P<lead>{_OWNS}) (?P<column>@n\d+)", self._some),
+            (rf"(?P<kept>{NOUN}) (?P<code>[a-z]+-?\d[\w-]*)", self._identified),
             (r"(?P<lead>with|have|has|without)(?P<not> no)? (?P<column>@[cti]\d+)", self._present),
-            (rf"(?P<lead>(?:{_HAS} )*){_NOT}(?:have |use )?(?P<column>@f\d+)", self._flag),
+            (rf"(?P<lead>(?:{_HAS} )*){_NOT}(?:have |use |on )?(?P<column>@f\d+)", self._flag),
         )
+        if key_of(phrase.columns, ORDERS):  # every row is a purchase
+            phrase.rewrite("bought", "have")
         # After "have" or "with", "only" would also say what a thing has not.
         phrase.rewrite(r"only|just", lambda found: None if subjects.owns(phrase, found) else " ")
 
@@ -157,10 +167,12 @@ class Filters:
         phrase = self.phrase
         ages = [c for c in phrase.columns if c.type == "number" and "age" in names.nouns(c.name)]
         who = rf"(?:{NOUN}|{LEVEL})(?: who)?(?: are)?"
-        if len(ages) == 1 and phrase.has(rf"\w+er than \d+|aged|years? old|{who} (?:ov|und)er \d+"):
+        if len(ages) == 1 and phrase.has(
+            rf"\w+er than \d+|or older|aged|years? old|{who} (?:ov|und)er \d+"
+        ):
             age = phrase.symbol("@", Token("age", ages[0]))
             phrase.rewrite(r"aged", age)
-            phrase.rewrite(rf"({who}) ((?:over|under) \d+(?! [@#]))", rf"\1 {age} \2")
+            phrase.rewrite(rf"({who}) ((?:over|under) \d+(?! [@#])|\d+ or older)", rf"\1 {age} \2")
             phrase.rewrite(
                 rf"(?:{age} )?((?:older|younger) than \d+|(?:{OP}) \d+(?= years? old))",
                 lambda m: (
@@ -176,6 +188,11 @@ class Filters:
 
     def _blank(self, found: Found) -> Selection:
         return self._one(found, sign="blank")
+
+    def _identified(self, found: Found) -> Selection | None:
+        """'Customer C042'."""
+        key = self.phrase[found["kept"]].column
+        return passing(Comparison(column=key.name, values=[found["code"]])) if key else None
 
     def _some(self, found: Found) -> Selection | None:
         """'Orders with a discount'."""
@@ -220,11 +237,14 @@ class Filters:
             return subjects.having(per, measure, *tests) if tests and not found["unit"] else None
         if column is None or not (tests := self.bounds(found, column)):
             return None
-        if found["unit"] and found["unit"].lower() not in names.nouns(column.name):
-            raise NotUnderstood(
-                f"Nothing says that {column.name} counts {found[0].split()[-1]!r}. Give the number "
-                "alone, in the column's own unit."
-            )
+        if found["unit"]:
+            lengths = _UNITS[found["unit"].lower()]
+            if not (factor := next(filter(None, map(lengths.get, names.nouns(column.name))), 0)):
+                raise NotUnderstood(
+                    f"Nothing says that {column.name} counts {found[0].split()[-1]!r}. Give the "
+                    "number alone, in the column's own unit."
+                )
+            tests = [t | {"values": [f"{float(v) * factor:g}" for v in t["values"]]} for t in tests]
         return passing(*(Comparison(column=column.name, **test) for test in tests))
 
     def _is_calendar(self, found: Found, column: Column | None = None) -> bool:
@@ -318,7 +338,7 @@ class Filters:
             raise NotUnderstood("Repeat the 'no' for each, as in: no partner and no dependents.")
         subject = (
             rf"{NOUN}|{LEVEL}|{CONDITION}(?: and| or| but| ,| , and)?|those|them|many|number of"
-            r"|for|among|only|(?:@n\d+|rate) of"
+            r"|for|among|percentage|only|(?:@n\d+|rate) of"
         )
         has_subject = re.search(rf"(?<!\S)(?:{subject}) $", before, re.I)
         has_subject = has_subject or re.match(rf" {NOUN}", after)

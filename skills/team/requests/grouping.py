@@ -7,14 +7,20 @@ from typing import Any
 from segmentry.skills.errors import NotUnderstood, listing
 from segmentry.skills.reading import names
 from segmentry.skills.reading.table import Column
-from segmentry.skills.team.analysis.meanings import main_times
-from segmentry.skills.team.analysis.measures import Key, Measure, usual_measure, usual_period
+from segmentry.skills.team.analysis.meanings import LEAVING, main_times
+from segmentry.skills.team.analysis.measures import (
+    ADDITIVE,
+    Key,
+    Measure,
+    usual_measure,
+    usual_period,
+)
 from segmentry.skills.team.requests.lexicon import AGGREGATE_OF, PERIOD_OF
 from segmentry.skills.team.requests.phrase import AND, COLUMN, LEVEL, NOUN, Found, Phrase
 from segmentry.skills.team.requests.tagging import Token
 from segmentry.skills.words import singular
 
-AGGREGATE, PERIOD = "|".join(AGGREGATE_OF), rf"(?:{'|'.join(PERIOD_OF)})s?"
+AGGREGATE, PERIOD = "|".join(AGGREGATE_OF), rf"(?:{'|'.join(PERIOD_OF)})s?\b"
 KEY = rf"(?:{PERIOD}(?: of @t\d+)?|@t\d+ {PERIOD}|date|{COLUMN}(?: type)?|{NOUN})"
 BY = (
     r"(?:(?:group(?:ed)?|split|breakdown)(?: it| them| #\d+)? )?by(?: each)?|per|across"
@@ -25,7 +31,7 @@ HIGH = "top|highest|largest|biggest|best|most|greatest|longest|latest|newest"
 LOW = "bottom|lowest|smallest|worst|least|fewest|shortest|earliest"
 USUAL_TOP = 10
 # A column that stands alone is a measure, unless a word such as "with" makes it half a condition.
-_BARE = "".join(f"(?<!{word} )" for word in "with have has had for in on".split())
+_BARE = "".join(f"(?<!{word} )" for word in "with have has had for on".split())
 _BARE += r"(?P<what>@[nf]\d+(?: (?:\*|x|times) @n\d+)?)"
 
 
@@ -54,10 +60,10 @@ def take_ranking(phrase: Phrase) -> Ranking | None:
     gap = rf"(?P<gap>(?:{link} \?\d+| \w+ each {KEY})*)"
     forms = [
         rf"(?:{count} )?{end} (?:common|frequent|popular) {key}",
-        rf"{end}(?: {count})?(?: (?P<early>\?\d+))? {key}{gap} (?:ranked )?(?:by|in terms of)",
         rf"{count} {end} {key}{gap} by",
+        rf"{end}(?: {count})?(?: (?P<early>\?\d+))? {key}{gap} (?:ranked )?(?:by|in terms of)",
         rf"(?:(?P<which>which|what) |top )?(?:{count} )?{key}{gap} (?:has|have|had|with|gets?|is"
-        rf"|are|was|were|bought|ma[dk]es?|generate[sd]?) {end}(?= (?!{KEY}$)|(?: [@#]\w+)$)",
+        rf"|are|was|were|bought|ma[dk]es?) {end}(?= (?!{KEY}$)|(?: [@#]\w+)$)",
         rf"(?P<which>which|what) {key}{gap} (?P<verb>@[nf]\d+) {end}",
         rf"(?:top )?(?:{count} )?(?P<end>most|least) (?P<verb>@n\d+) {key}",
         rf"{end} {count} (?P<key>@[ci]\d+|{NOUN})",
@@ -69,7 +75,7 @@ def take_ranking(phrase: Phrase) -> Ranking | None:
     if found is None:
         return None
     parts, before = found.groupdict(), phrase.text[: found.start()]
-    if re.search(r"[@#]\w+ (of|from|are from) $", before):
+    if re.search(r"[@#]\w+ (of|from|in|are from|do|does) $", before):
         raise NotUnderstood("Ask for the ranking, then for the total or the share of that.")
     subject = parts.get("key") or ""
     column = phrase[subject].column
@@ -87,6 +93,12 @@ def take_ranking(phrase: Phrase) -> Ranking | None:
     one = is_one and ((parts.get("which") and of_rows) or phrase.has("each|per"))
     usual = 1 if one else USUAL_TOP if of_rows or not parts.get("which") else None
     descending = re.fullmatch(HIGH, parts["end"], re.I) is not None
+    if parts["end"].lower() in ("best", "worst"):
+        figure = phrase.has(r"@[nf]\d+")
+        name = phrase.column(figure[0]).name if figure else "total"
+        if not names.mentions(name, ADDITIVE | LEAVING | {"score", "rating"}):
+            raise NotUnderstood(f"Is a high {name} good? Say 'highest' or 'lowest'.")
+        descending ^= names.mentions(name, LEAVING)
     return Ranking(descending, int(parts["n"]) if parts.get("n") else usual, of_rows)
 
 
@@ -150,10 +162,15 @@ def take_grain(phrase: Phrase) -> Key | None:
 
 def take_keys(phrase: Phrase) -> list[Key]:
     keys = []
+    if (rate := phrase.has(r"(@n\d+) per (@n\d+)")) and names.mentions(
+        phrase.column(rate[2]).name, ADDITIVE
+    ):
+        phrase.take(rate[0], f"{rate[1]} / {rate[2]}")  # "revenue per unit"
     if not phrase.has(rf"(?:{AGGREGATE}|by) @t\d+"):  # "signups by month" counts a date's rows
         dated = r"(?:(?:number of|count of|count|how many) )?(@t\d+)"
         phrase.take(rf"({NOUN}) (@t\d+) (?:{BY}) ({PERIOD})", r"\1 by \3 of \2")
         phrase.take(rf"{dated} (?:{BY}) ({PERIOD})", r"count by \2 of \1")
+        phrase.take(r"(\w+ly) (@t\d+)", r"count by \1 of \2")
         phrase.take(rf"{dated} over time", r"count by \1")
     if found := phrase.take(
         r"over time|(?:over|against|by) (?P<time>@t\d+)(?! (?:and|,|\w+ly|month|year|week|quarter"
@@ -175,7 +192,7 @@ def _period(word: str) -> str:
 
 
 def _key(phrase: Phrase, text: str) -> Key:
-    symbol, unit = re.search(rf"{COLUMN}|{NOUN}", text), re.search(PERIOD + r"\b", text, re.I)
+    symbol, unit = re.search(rf"{COLUMN}|{NOUN}", text), re.search(PERIOD, text, re.I)
     if symbol and symbol[0][0] == "#":
         column = phrase[symbol[0]].column  # "per customer" is each row, if a row is a customer
         return Key(column=column.name if column and not column.unique else "")

@@ -53,17 +53,20 @@ class Phrase:
         self.text = " ".join(self._name_the_rest([*parts, *plain_words(request[at:])]))
         self._opening = "".join(lexicon.OPENING.findall(self.text)[:1]).split()
         self.rewrite(r"(@n\d+|distinct|unique|different) (?:amounts?|values?|figures)", r"\1")
+        self.rewrite(rf"ordered by ({LEVEL})", r"bought \1")
         self.rewrite(rf"(?P<verb>[a-z]{{3,}}) (?:by|via|with|using) ({LEVEL})", self._echo)
 
     def _in_the_tables_terms(self, request: str) -> str:
-        own = [" ".join(words(name)) for c in self.columns for name in (c.name, *c.levels)]
+        own = {" ".join(words(name)) for c in self.columns for name in (c.name, *c.levels)}
         for term, meaning in meanings.terms(self.columns).items():
-            found = re.search(rf"\b(?:{term})\b", request, re.I)
-            if found and not any(
-                word in own for word in (found[0].lower(), *words(found[0])[:1]) if word != "profit"
-            ):
-                self.readings.append(f"{found[0]!r} was read as: {found.expand(meaning)}.")
-                request = re.sub(found.re, lambda m: m.expand(meaning), request)  # noqa: B023
+            while found := re.search(rf"\b(?:{term})\b(?!”)", request, re.I):
+                if any(re.search(rf"\b(?:{term})\b", name) for name in own) or words(found[0])[
+                    0
+                ] in own - {"profit"}:
+                    break  # the table has a column or a level of that name
+                said = found.expand(meaning)
+                self.readings.append(f"{found[0]!r} was read as: {said}.")
+                request = request[: found.start()] + said + request[found.end() :]
         return request
 
     def _echo(self, found: Found) -> str | None:
@@ -225,7 +228,7 @@ class Phrase:
     def _partly(self, word: str, endings: str = "er|ing") -> list[Column]:
         noun = singular(word.lower())
         stem = re.sub(f"(?<=....)({endings})$", "", noun)  # spend, spender, spending
-        forms = {noun, stem} | ({stem[:-1], stem + "e"} if endings == "ed" else set())
+        forms = {noun, stem} | ({stem[:-1], stem + "e", stem + "y"} if endings == "ed" else set())
         return [c for c in self.columns if len(noun) > 1 and forms & set(names.nouns(c.name))]
 
     def _by_sense(self, noun: str) -> list[Column]:

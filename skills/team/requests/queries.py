@@ -85,7 +85,10 @@ def _take_share(phrase: Phrase, filters: Filters) -> Question:
         at = named[0].start() if named else len(tail)
     phrase.text = tail[at:].strip()
     part = filters.take(first_only=True)
-    if any(not filters.dates(symbol) for symbol in re.findall(CONDITION, phrase.text)):
+    if any(
+        not filters.dates(symbol)
+        for symbol in re.findall(rf"(?<!for )(?<!among ){CONDITION}", phrase.text)
+    ):
         raise NotUnderstood("It is not clear what the share is of. Filter first, then ask for it.")
     phrase.text = " ".join(f"{head} {tail[:at]} {phrase.text}".split())
     return Question(share=True, part=part)

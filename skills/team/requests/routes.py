@@ -85,7 +85,7 @@ ROUTES: tuple[tuple[str, ...], ...] = (
     ("wrangler", r"distinct|unique|sample|head|first (?:\d+|few)|breakdown"),
     ("wrangler", r"add|create|derive|compute|make", r"column|="),
     ("wrangler", r"show|list|select|find|get|give|which|who|where|with|compare|time", _THE_DATA),
-    ("wrangler", r"(?:yearly|annual|quarterly|monthly|weekly|daily) @n\d+"),
+    ("wrangler", r"(?:yearly|annual|quarterly|monthly|weekly|daily) @[nt]\d+"),
     ("wrangler", LEVEL, rf"{NOUN}|{COLUMN}"),
     ("wrangler", rf"@n\d+|{NOUN}", rf"{DATE}|/|much|in|on|vs|versus|new|first|last|repeat"),
 )

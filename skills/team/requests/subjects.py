@@ -71,10 +71,14 @@ def _holding(filters: "Filters", found: Found) -> Selection | None:
     )
     when = filters.dates(found["when"]) if found["when"] else []
     never = bool({"no", "not", "never", "without"} & set(words))
-    only, each = "only" in words, "and" in (found["levels"] or "").split()
+    if "but" in words and when and when[0].negated and not kind:  # "in 2023 but not in 2024"
+        never, when = True, [when[0].but(negated=False)]
+    only, each = "only" in words, "and" in (found["levels"] or "").split() or "both" in words
     if not (kind or when) or (found["when"] and not when) or (never and (only or each)):
         return None
-    if "but" in words and not (never and re.search(_HAVING, found.string[: found.start()])):
+    if "but" in words and not (
+        never and re.search(f"{_HAVING}|who", found.string[: found.start()])
+    ):
         return None
     tests = [kind, *when] if kind else when
     if not per or not (never or only or each):
@@ -82,13 +86,17 @@ def _holding(filters: "Filters", found: Found) -> Selection | None:
         if of_all:  # "sales of customers who bought X" are all of their sales
             return having(per, _ROWS, {"sign": ">", "values": ["0"], "among": tests})
         is_log = key_of(phrase.columns, ORDERS) or per
-        return passing(*tests) if is_log and "bought" in words and not (never or only) else None
+        return (
+            passing(*tests)
+            if is_log and "bought" in words and not (never or only or each)
+            else None
+        )
     if only:
         others = [tests[0].but(negated=True), *tests[1:]]
         return passing(*tests[1:]) + having(per, _ROWS, {"values": ["0"], "among": others})
     if never:
         return having(per, _ROWS, {"values": ["0"], "among": tests})
-    singly = [[tests[0].but(values=[value]), *when] for value in tests[0].values]
+    singly = [[tests[0].but(values=[value]), *tests[1:]] for value in tests[0].values]
     return having(per, _ROWS, *({"sign": ">", "values": ["0"], "among": one} for one in singly))
 
 
@@ -131,7 +139,7 @@ _LEVELS = rf"(?P<levels>{LEVEL}(?: (?:, or|, and|or|and|,) {LEVEL})*)(?: (?P<col
 RULES = {
     rf"(?P<which>first|last|repeat|returning|one-time|new) (?P<kept>{NOUN})": _occasions,
     rf"(?P<lead>bought) (?:again|(?:only |just )?once|(?P<op>{OP}) (?P<value>\d+) times)": _times,
-    rf"(?:(?:not|never|only) )?(?:ever )?(?P<lead>{_HAVING}|but|in(?= both))"
-    rf"(?: (?:no|not|never|only|both|any|anything|from|in|bought|{NOUN}))*(?: {_LEVELS})?"
-    rf"(?: {NOUN})?(?: only)?(?: (?P<when>{CONDITION}))?": _holding,
+    rf"(?:(?:not|never|only) )?(?P<lead>{_HAVING}|but|in(?= both))"
+    rf"(?: (?:no|not|never|only|both|any|anything|from|in|on|via|through|bought|{NOUN}))*"
+    rf"(?: {_LEVELS})?(?: {NOUN})?(?: only)?(?: (?P<when>{CONDITION}))?": _holding,
 }

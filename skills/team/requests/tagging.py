@@ -21,7 +21,8 @@ _TOKEN = re.compile(
 )
 # Whole phrases of ours, inside which a column called Model, Order or Value is not meant.
 RESERVED = re.compile(
-    r"\b(?:(?:group|order|sort|rank)(?:ed)? by|number of|over time|(?:missing|null|unique) values?"
+    r"\b(?:(?<!est )(?<!top )(?<!per )(?<!each )(?:group|order|sort|rank)(?:ed)? by|"
+    r"number of|over time|(?:missing|null|unique) values?"
     r"|values? of|value counts|(?:train|build|fit|make|register|log) (?:an?|the) "
     r"(?:\w+ ){0,2}?model"
     r"|(?:bar|line|pie|box|scatter) (?:chart|plot|graph)|day of (?:the )?week|data types?"
