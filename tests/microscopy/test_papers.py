@@ -9,6 +9,7 @@ import pytest
 
 from segmentry import InputError
 from segmentry.skills.microscopy.papers import index as indexing
+from segmentry.skills.microscopy.papers.core import search_core
 from segmentry.skills.microscopy.papers.index import open_index, terms_of
 from tests.microscopy.conftest import write_pdf
 
@@ -63,10 +64,13 @@ def core():
                 "doi": None,
                 "fullText": "We found that the band gap of GaN is 3.4 eV.",
             }
+            withheld = {"title": "Another", "fullText": "Not available for public API users."}
             self.send_response(200 if self.headers["Authorization"] == "Bearer key" else 401)
             self.end_headers()
             self.wfile.write(
-                json.dumps({"totalHits": 1, "limit": 10, "offset": 0, "results": [work]}).encode()
+                json.dumps(
+                    {"totalHits": 1, "limit": 10, "offset": 0, "results": [work, withheld]}
+                ).encode()
             )
 
         def log_message(self, *_):
@@ -96,3 +100,6 @@ def test_core_is_searched_only_when_asked(ask, core, papers, monkeypatch):
         "/v3/search/works/",
         ["band AND gap AND gan"],
     )
+    assert list(search_core(options["core_url"], ["users"])) == [
+        "A test of nitrides, 2020, through CORE"
+    ]

@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -13,7 +14,7 @@ from sklearn.metrics import roc_auc_score
 from segmentry import InputError
 from segmentry.deployments.server import free_port
 from segmentry.skills import errors
-from segmentry.skills.team.prediction.tracking import ui_is_up
+from segmentry.skills.team.prediction.tracking import open_store, ui_is_up
 from tests.support import (
     QUIET,
     ROOT,
@@ -164,8 +165,34 @@ def test_a_run_is_explained_from_its_own_numbers(ask, shop_run, shop):
     assert list(table_in(answer).segment) == list(totals.sort_values(ascending=False).index)
     differences = table_in(ask("how do segments 0 and 2 differ?", run=shop_run.folder))
     assert differences.separation.iloc[0] == 1
+    listed = table_in(ask("list the customers in segment 0", run=shop_run.folder))
+    assert set(listed.entity) == set(segments.index[segments == 0])
+    with pytest.raises(InputError, match="only after a refit"):
+        ask("who moved from segment 1 to 0?", run=shop_run.folder)
     with pytest.raises(InputError, match="no segment 9"):
         ask("describe segment 9", run=shop_run.folder)
+
+
+def test_those_who_moved_are_listed(ask, segment, blobs):
+    first, later = segment(blobs), blobs.copy()
+    later.loc[[70, 71], "income"], later.loc[0, "income"] = 30, 90
+    again = segment(later, previous=first.folder)
+    left, joined = segments_in(first.folder)[["m070", "m001"]]
+    moved = table_in(ask(f"who moved from segment {left} to {joined}?", run=again.folder))
+    assert list(moved.entity) == ["m070", "m071"]
+    assert len(table_in(ask("which members changed segment?", run=again.folder))) == 3
+
+
+def test_mlflows_listings_go_past_their_first_page(tmp_path, monkeypatch):
+    with open_store(None, tmp_path) as store:
+        for n in range(3):
+            store.client.create_run(store.client.create_experiment(f"e{n}"))
+            store.client.create_registered_model(f"m{n}")
+            store.client.create_model_version(f"m{n}", str(tmp_path))
+        for name in ("experiments", "runs", "registered_models", "model_versions"):
+            search = getattr(store.client, f"search_{name}")
+            monkeypatch.setattr(store.client, f"search_{name}", partial(search, max_results=2))
+        assert store.experiments().runs.sum() == len(store.runs()) == len(store.versions()) == 3
 
 
 def test_a_model_predicts_new_rows_and_goes_through_mlflow(ask, customers_file, tmp_path):

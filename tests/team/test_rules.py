@@ -134,7 +134,7 @@ def test_rows_are_ranked_reshaped_and_joined(answer, box, customers):
         ("average spend for loyal customers", "'loyal'"),
         ("average spend by region last year", "'last'"),
         ("count customers where plan is gold", "no value 'gold'"),
-        ("customers with tenure over 2 years", "'years'"),
+        ("customers with tenure over 2 weeks", "'weeks'"),
         ("count customers where age > 30 and churn is yes or plan is Plus", "mixes"),
         ("average spend except the big ones", "'except'"),
         ("count by plan with churn as the target", "'churn'"),

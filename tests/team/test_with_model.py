@@ -64,6 +64,32 @@ def test_a_bad_query_is_repaired(ask, model, customers, customers_file, shop_db,
     assert "spend" in model.asked("Query")[1]["messages"][-1]["content"]
 
 
+@pytest.mark.parametrize("worker", ["wrangler", "sql"])
+def test_a_model_fills_in_the_same_question(ask, model, customers, customers_file, shop_db, worker):
+    highest = {"aggregate": "max", "column": "monthly_spend"}
+    model.replies["Route"] = [step(worker), FINISH]
+    model.replies["Query"] = [
+        {"question": {"measures": [highest], "groups": [{"column": column}]}}
+        for column in ("area", "region")
+    ]
+    source = {"data": customers_file}
+    source = (
+        source if worker == "wrangler" else {"db": f"sqlite:///{shop_db}", "table": "customers"}
+    )
+    answer = ask(VAGUE, **source, **model.options)
+    wanted = customers.groupby("region").monthly_spend.max()
+    assert list(table_in(answer).iloc[:, 1]) == list(wanted)
+    assert "The highest monthly_spend, for each region." in answer.answer.replace("\\", "")
+
+
+def test_with_a_model_the_rules_answer_only_what_they_read_whole(ask, model, customers_file):
+    request = "describe age thoughtfully"
+    assert "made nothing of 'thoughtfully'" in ask(request, data=customers_file).answer
+    model.replies["Route"] = [step("explorer", request), FINISH]
+    model.replies["Exploration"] = {"looks": ["summary"], "columns": ["tenure_months"]}
+    assert "tenure" in ask(request, data=customers_file, **model.options).answer
+
+
 def test_a_loop_hits_the_cap_and_delivers_what_it_has(ask, model, customers_file):
     turns = itertools.cycle([step("explorer", "describe age"), step("wrangler", "count by plan")])
     model.replies["Route"] = lambda evidence: next(turns)

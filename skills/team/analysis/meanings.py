@@ -7,6 +7,8 @@ from segmentry.skills.reading.table import Column
 from segmentry.skills.words import vocabulary
 
 ORDERS = vocabulary("order invoice basket receipt transaction purchase booking")
+LENGTHS = {"day": {"day": 1}, "week": {"week": 1, "day": 7}}
+LENGTHS |= {"month": {"month": 1}, "year": {"year": 1, "age": 1, "month": 12}}
 LEAVING = vocabulary("churn churned attrition exited")
 
 
@@ -28,6 +30,15 @@ def main_times(columns: Sequence[Column]) -> list[Column]:
     for aside in (names.LATER, names.BIRTHS, of_entity if entity and not entity.unique else None):
         times = [t for t in times if not (aside and names.mentions(t.name, aside))] or times
     return times
+
+
+def length_in(column: Column, unit: str) -> int | None:
+    """How many of the column's own units make a day, week, month or year, if that is known."""
+    nouns = names.nouns(column.name)
+    if "tenure" in nouns and isinstance(column.max, float) and 60 < column.max <= 240:
+        nouns = [*nouns, "month"]  # too long for years, and too short for days
+    own = next((noun for noun in nouns if noun in LENGTHS or noun == "age"), "")
+    return LENGTHS[unit].get(own)
 
 
 def terms(columns: Sequence[Column]) -> dict[str, str]:

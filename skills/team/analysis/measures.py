@@ -95,7 +95,8 @@ class Key(Frozen):
             case "year" | "hour":
                 return f"CAST(extract({self.period} FROM {cell}) AS INTEGER)"
             case "weekday":
-                return f"strftime({cell}, '%u %A')"  # the number keeps the days in order
+                # The number keeps the days in order.
+                return f"CAST(extract(isodow FROM {cell}) AS TEXT) || strftime({cell}, ' %A')"
         return f"CAST(date_trunc('{self.period}', {cell}) AS DATE)"
 
 

@@ -161,7 +161,7 @@ def _of_occasions(wanted: Occasions, sheet: Sheet) -> Tree:
 
 
 def _is_among(keys: list[Tree], chosen: exp.Select) -> Tree:
-    return (exp.tuple_(*keys) if keys[1:] else keys[0]).isin(query=chosen.subquery())
+    return exp.In(this=exp.tuple_(*keys) if keys[1:] else keys[0].copy(), query=chosen.subquery())
 
 
 def sorted_by(tree: Tree, descending: bool = False) -> exp.Ordered:

@@ -8,7 +8,7 @@ from typing import Any
 from segmentry.skills.errors import NotUnderstood, listing, nearest
 from segmentry.skills.reading import names
 from segmentry.skills.reading.table import Column
-from segmentry.skills.team.analysis.meanings import ORDERS, key_of
+from segmentry.skills.team.analysis.meanings import LENGTHS, ORDERS, key_of, length_in, main_times
 from segmentry.skills.team.analysis.question import Comparison, Filter, Selection, passing
 from segmentry.skills.team.requests import subjects
 from segmentry.skills.team.requests.comparisons import DATE, NUMBER, OP, VALUE, sign_of, value_for
@@ -21,15 +21,16 @@ _IS = r"(?: (?:is|are|was|were|of|(?:does|do|did)(?= not)))?(?P<not> not)?"
 _NOT = r"(?P<not>(?:not|non|no|except(?: for)?|excluding|outside(?: of)?|other than|without) )?"
 _BLANK = r"(?:missing|null|blank|empty)"
 _ANSWERS = {"yes": True, "true": True, "no": False, "false": False}
-_UNITS = {"day": {"day": 1}, "week": {"week": 1, "day": 7}}
-_UNITS |= {"month": {"month": 1}, "year": {"year": 1, "age": 1, "month": 12}}
-_UNIT = rf"(?<=\d )(?P<unit>{'|'.join(_UNITS)})s?"
+_UNIT = rf"(?<=\d )(?P<unit>{'|'.join(LENGTHS)})s?"
 _WORD = r"[^\s,|@?]+"
-_HAS = r"(?:who|that|with|have|has|had|are|is|did|do|does|were|uses?)"
+_HAS = r"(?:who|that|with|have|has|had|are|is|did|do|does|were|use[sd]?)"
 _OWNS = r"with|have|has|had|bought"
 _LINK = r"(?: (?:who|that|whose|where|with|have|has|are|is|in|from|on|also))*"
 _COLUMN = rf"(?P<column>{COLUMN})"
-_FIGURE = rf"(?P<figure>(?:(?:{AGGREGATE}) )?@n\d+(?: / @n\d+)?|@f\d+ rate|number of {NOUN}|@t\d+)"
+_FIGURE = (
+    rf"(?P<figure>(?:(?:{AGGREGATE}) )?@n\d+(?: / @n\d+)?|@f\d+ rate|@t\d+"
+    rf"|number of (?:{NOUN}|@c\d+))"
+)
 _BOUNDS = (
     rf"(?P<op>{OP}) (?P<value>{VALUE})(?: (?:and|but) (?P<op2>{OP}) (?P<value2>{VALUE})(?! [@#]))?"
 )
@@ -40,17 +41,18 @@ _EQUALS = (
 )
 _TIME = rf"(?:{DATE}|{'|'.join(CALENDAR)})"
 _TIMES = rf"(?:in|on|during|for|of) (?P<times>{_TIME}(?: (?:or|and|,) {_TIME})*)"
-_THING = rf"((?:(?:{AGGREGATE}) )?@n\d+(?: / @n\d+)?|(?:different |distinct )?{NOUN})"
+_COUNTED = rf"(?:different |distinct )?({NOUN}|@c\d+)"
+_THING = rf"((?:(?:{AGGREGATE}) )?@n\d+(?: / @n\d+)?|(?:different |distinct )?(?:{NOUN}|@c\d+))"
 # Other orders of words, put into the one that the rules read.
 _REWORDED = {
     rf"({NUMBER}) or (?:more|higher|above|over|older)": r"at least \1",
     rf"({NUMBER}) or (?:less|fewer|lower|below|under|younger)": r"at most \1",
-    rf"({_OWNS}) (?:only )?({NUMBER}|one|zero) {_THING}": r"\1 \3 = \2",
-    r"(?:with no|without(?: any)?|(?:have|has|had) no) (@n\d+)(?! with)": r"with \1 = 0",
+    rf"({_OWNS}) (?:only |just )?({NUMBER}|one|zero) {_THING}": r"\1 \3 = \2",
+    r"(?:with no|without(?: any)?|(?:have|has|had) no|never had) (@n\d+)(?! with)": r"with \1 = 0",
     rf"({OP}) ({VALUE}|one)(?: in)? {_THING}": r"\3 \1 \2",
     rf"negative {_THING}|{_THING} (?:is|was|are) negative": r"\1\2 < 0",
     rf"positive {_THING}|{_THING} (?:is|was|are) positive": r"\1\2 > 0",
-    rf"({_OWNS}|and) (?:different |distinct )?({NOUN} (?:{OP}))": r"\1 number of \2",
+    rf"({_OWNS}|and)(?: from| in)? {_COUNTED} ({OP})": r"\1 number of \2 \3",
     rf"({OP}) one": r"\1 1",
     rf"(?:in both|(?<=bought )in) ({DATE} and {DATE})": r"both in \1",
     r"(@n\d+) as percentage of (@n\d+)": r"\1 / \2",
@@ -59,7 +61,8 @@ _REWORDED = {
     r"last (@t\d+)(?! is)": r"max \1",
     r"first (@t\d+)(?! is)": r"min \1",
     r"(?:no|without|neither|not have(?: either)?) (@f\d+) n?or (@f\d+)": r"no \1 and no \2",
-    r"(?:both|either) (@f\d+ (?:and|or) @f\d+)": r"\1",
+    r"both (@f\d+ and @f\d+)|either (.+ or)": r"\1\2",
+    rf"(?:in )?neither ({LEVEL}) nor ({LEVEL})": r"not \1 or \2",
     r"(@f\d+) (?:percentage|share)": r"\1 rate",
 }
 
@@ -70,7 +73,7 @@ class Filters:
     def __init__(self, phrase: Phrase) -> None:
         self.phrase, self.conditions = phrase, list[Selection]()
         self._name_the_age()
-        compared = rf"{_FIGURE}{_IS} (?:{_BOUNDS}(?: (?:dollars|euros|pounds|{_UNIT}))?|{_SPAN})"
+        compared = rf"{_FIGURE}{_IS} (?:{_BOUNDS}|{_SPAN})(?: (?:dollars|euros|pounds|{_UNIT}))?"
         self._read(
             (rf"{_COLUMN}{_IS} {_BLANK}", self._blank),
             (rf"(?:(?<=with )|(?P<not>not |non )){_BLANK} {_COLUMN}", self._blank),
@@ -91,14 +94,15 @@ class Filters:
             (rf"(?<!top )(?<!first )(?P<times>{DATE})(?= [@#$])", self._during),
             *((said, partial(read, self)) for said, read in subjects.RULES.items()),
             (
-                rf"{_NOT}(?:(?:in|from|on|with|have|us(?:e|ing)|via|through) )?"
+                rf"{_NOT}(?:(?:in|from|on|with|(?<=not )have|us(?:e|ed|ing)|via|through) )?"
                 rf"(?P<values>{LEVEL}(?: (?:, or"
                 rf"|, and|or|and|,) (?:(?:in|from) )?{LEVEL})*)(?: (?P<column>@[cf]\d+))?",
                 self._levels,
             ),
-            (rf"(?P<not>)(?P<values>{LEVEL})(?= @f)(?P<column>)", self._levels),
+            (rf"(?P<not>)(?P<values>{LEVEL})(?P<column>)(?! @c)", self._levels),
+            (rf"(?<!by )(?P<lead>)(?P<not>)(?P<column>@c\d+)(?= {NOUN})", self._present),
             (rf"(?P<lead>{_OWNS}) (?P<column>@n\d+)", self._some),
-            (rf"(?P<kept>{NOUN}) (?P<code>[a-z]+-?\d[\w-]*)", self._identified),
+            (rf"(?P<kept>{NOUN}) (?P<code>[a-z]+-?\d[\w-]*|\d+-[a-z][\w-]*)", self._identified),
             (r"(?P<lead>with|have|has|without)(?P<not> no)? (?P<column>@[cti]\d+)", self._present),
             (rf"(?P<lead>(?:{_HAS} )*){_NOT}(?:have |use |on )?(?P<column>@f\d+)", self._flag),
         )
@@ -123,6 +127,10 @@ class Filters:
             whole += Selection(filters=[Filter(any_of=either)]) if "or" in joints else members
             if first_only:
                 break
+        alone = [choice.any_of[0] for choice in whole.filters if not choice.any_of[1:]]
+        fixed = [(one.column, one.part) for one in alone if one.sign == "is" and not one.negated]
+        if twice := [column for column, part in fixed if fixed.count((column, part)) > 1]:
+            raise NotUnderstood(f"No row has two values of {twice[0]}. Use 'or', or two steps.")
         return whole
 
     def __getitem__(self, symbol: str) -> Selection:
@@ -238,12 +246,14 @@ class Filters:
         if column is None or not (tests := self.bounds(found, column)):
             return None
         if found["unit"]:
-            lengths = _UNITS[found["unit"].lower()]
-            if not (factor := next(filter(None, map(lengths.get, names.nouns(column.name))), 0)):
+            if not (factor := length_in(column, found["unit"].lower())):
                 raise NotUnderstood(
                     f"Nothing says that {column.name} counts {found[0].split()[-1]!r}. Give the "
                     "number alone, in the column's own unit."
                 )
+            phrase.readings.append(
+                f"One {found['unit']} was taken to be {factor} of {column.name}."
+            )
             tests = [t | {"values": [f"{float(v) * factor:g}" for v in t["values"]]} for t in tests]
         return passing(*(Comparison(column=column.name, **test) for test in tests))
 
@@ -263,12 +273,17 @@ class Filters:
             return True
         return bool(ends) and not op and min(ends) - 2 <= min(years) and max(years) <= max(ends) + 2
 
+    def _time(self, found: Found) -> Column:
+        """In 'ordered in 2016 but shipped in 2017', the first date is not the one that is named."""
+        is_main = re.search(r"bought (both )?$", found.string[: found.start()])
+        return only_time(self.phrase, main_times(self.phrase.columns) if is_main else None)
+
     def _dated(self, found: Found) -> Selection | None:
         if not any(column.type == "time" for column in self.phrase.columns):
             return None
         if not re.fullmatch(DATE, found[0].split()[-1]):
             return None
-        time = only_time(self.phrase)
+        time = self._time(found)
         tests = self.bounds(found, time)
         return passing(Comparison(column=time.name, **tests[0])) if tests else None
 
@@ -279,7 +294,7 @@ class Filters:
             is_bare and not self._is_calendar(found)
         ):
             return None
-        time = self.phrase.column(parts["column"]) if "column" in parts else only_time(self.phrase)
+        time = self.phrase.column(parts["column"]) if "column" in parts else self._time(found)
         units = [CALENDAR.get(word.lower(), (None, [word])) for word in words]
         if len({part for part, _ in units}) > 1:
             return None

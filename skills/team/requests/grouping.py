@@ -21,7 +21,7 @@ from segmentry.skills.team.requests.tagging import Token
 from segmentry.skills.words import singular
 
 AGGREGATE, PERIOD = "|".join(AGGREGATE_OF), rf"(?:{'|'.join(PERIOD_OF)})s?\b"
-KEY = rf"(?:{PERIOD}(?: of @t\d+)?|@t\d+ {PERIOD}|date|{COLUMN}(?: type)?|{NOUN})"
+KEY = rf"(?:{PERIOD}(?: of @t\d+)?|@t\d+ {PERIOD}|date|{COLUMN}(?: types?)?|{NOUN})"
 BY = (
     r"(?:(?:group(?:ed)?|split|breakdown)(?: it| them| #\d+)? )?by(?: each)?|per|across"
     r"|(?:for|in|within|on|of|does|do|has|have) (?:each|every)|each"
@@ -42,9 +42,9 @@ class Ranking:
     of_rows: bool = False  # rows are ranked by a column, and not groups by a measure
 
 
-def only_time(phrase: Phrase) -> Column:
+def only_time(phrase: Phrase, among: list[Column] | None = None) -> Column:
     named = {t.column.name: t.column for t in phrase.tokens if t.column and t.column.type == "time"}
-    times = list(named.values()) or main_times(phrase.columns)
+    times = among or list(named.values()) or main_times(phrase.columns)
     if len(times) != 1:
         choice = f"Name one of {listing(c.name for c in times)}." if times else "Name a column."
         raise NotUnderstood(
@@ -61,9 +61,10 @@ def take_ranking(phrase: Phrase) -> Ranking | None:
     forms = [
         rf"(?:{count} )?{end} (?:common|frequent|popular) {key}",
         rf"{count} {end} {key}{gap} by",
-        rf"{end}(?: {count})?(?: (?P<early>\?\d+))? {key}{gap} (?:ranked )?(?:by|in terms of)",
+        rf"{end}(?: {count})?(?: (?P<early>\?\d+))? (?!@n){key}{gap} "
+        r"(?:ranked )?(?:by|in terms of)",
         rf"(?:(?P<which>which|what) |top )?(?:{count} )?{key}{gap} (?:has|have|had|with|gets?|is"
-        rf"|are|was|were|bought|ma[dk]es?) {end}(?= (?!{KEY}$)|(?: [@#]\w+)$)",
+        rf"|are|was|were|gives?|sold|ma[dk]es?) {end}(?= (?!{KEY}$)|(?: [@#]\w+)$)",
         rf"(?P<which>which|what) {key}{gap} (?P<verb>@[nf]\d+) {end}",
         rf"(?:top )?(?:{count} )?(?P<end>most|least) (?P<verb>@n\d+) {key}",
         rf"{end} {count} (?P<key>@[ci]\d+|{NOUN})",
@@ -216,7 +217,7 @@ def take_measures(phrase: Phrase, implied: bool = False) -> list[Measure]:
         r"(?P<what>@f\d+) rates?",
         r"(?:rate|percentage|share|proportion) of (?P<what>@f\d+)",
         r"(?P<what>@n\d+ / @n\d+)",
-        rf"{counting} (?P<counted>{COLUMN}|{NOUN})",
+        rf"{counting} (?P<counted>{COLUMN}(?! #)|{NOUN})",
         rf"(?:(?P<counted>{NOUN}) |value )?counts?|how many|number of|size|headcount",
     ] + [_BARE] * implied
     measures: list[Measure] = []

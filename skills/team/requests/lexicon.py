@@ -48,8 +48,8 @@ AGGREGATES = {
     "average": "average avg mean",
     "median": "median typical",
     "total": "total sum",
-    "min": "min minimum lowest smallest earliest",
-    "max": "max maximum highest largest biggest latest",
+    "min": "min minimum lowest smallest earliest shortest",
+    "max": "max maximum highest largest biggest latest longest",
     "std": "std stdev stddev",
 }
 PERIODS = {

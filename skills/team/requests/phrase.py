@@ -54,7 +54,9 @@ class Phrase:
         self._opening = "".join(lexicon.OPENING.findall(self.text)[:1]).split()
         self.rewrite(r"(@n\d+|distinct|unique|different) (?:amounts?|values?|figures)", r"\1")
         self.rewrite(rf"ordered by ({LEVEL})", r"bought \1")
-        self.rewrite(rf"(?P<verb>[a-z]{{3,}}) (?:by|via|with|using) ({LEVEL})", self._echo)
+        self.rewrite(rf"(?P<verb>[a-z]{{3,}}) (?:(?:by|via|with|using) )?({LEVEL})", self._echo)
+        if any(t.column and names.mentions(t.column.name, names.QUANTITIES) for t in self.tokens):
+            self.rewrite(r"sold(?! (?:most|fewest|least))", "|")
 
     def _in_the_tables_terms(self, request: str) -> str:
         own = {" ".join(words(name)) for c in self.columns for name in (c.name, *c.levels)}
@@ -210,12 +212,14 @@ class Phrase:
             matches = self._partly(word) or self._by_sense(noun)
             if folded.endswith("ed") and re.match(_WHEN, " ".join(parts[n + 1 : n + 3]), re.I):
                 matches = [column for column in self._partly(word, "ed") if column.type == "time"]
+            elif matches[1:] and "".join(parts[n + 1 : n + 2]) in lexicon.PERIOD_OF:
+                matches = [column for column in matches if column.type == "time"]  # "ship year"
             is_amount = noun == "item" and matches and parts[n - 1] != "line"
             prefers_rows = (noun in names.PEOPLE | lexicon.ROWS and not is_amount) or not matches
             if key or (self._names_rows(noun) and prefers_rows):
                 last, key = None, key or meanings.key_of(self.columns, kin)
                 yield word if folded in ("one", "line") else self.symbol("#", Token(word, key))
-            elif last and (last in matches or folded == "sold"):  # "spending score", "units sold"
+            elif last and last in matches:  # "spending score"
                 continue
             elif len(matches) == 1:
                 last = matches[0]

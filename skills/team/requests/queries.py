@@ -68,6 +68,7 @@ def query_for(phrase: Phrase, sheet: Sheet, others: Mapping[str, Sheet], seed: i
 
 def _take_share(phrase: Phrase, filters: Filters) -> Question:
     """In 'the percentage of women who churned', the verb parts the whole from its part."""
+    phrase.rewrite(rf"({CONDITION})(?: @n\d+)? as (percentage|share) of (.+)", r"\2 of \3 are \1")
     word = r"(?:percentage|share|proportion|fraction)(?: of total(?! [@#])| of)?(?! @f)(?! of @f)"
     if not (found := phrase.take(word)):
         return Question()

@@ -75,7 +75,10 @@ ROUTES: tuple[tuple[str, ...], ...] = (
     ("wrangler", rf"(?:where|whose) {COLUMN} (?:is )?(?:not )?(?:missing|null|blank|empty)"),
     ("wrangler", rf"with (?:missing|blank) {COLUMN}"),
     ("explorer", rf"{_FLAWS}|correlat\w+|related|relationship|associated"),
-    ("wrangler", rf"(?:by|per|each|across) (?:{COLUMN}|{NOUN}|year|quarter|month|week|day)"),
+    (
+        "wrangler",
+        rf"(?:by|per|each|across) (?:{COLUMN}|{NOUN}|year|quarter|month|week|weekday|day|hour)",
+    ),
     ("explorer", r"summar\w+|describe|overview|profile|explore|statistics|stats|distribut\w+"),
     ("explorer", r"shape|dimensions|dtypes|schema|inspect|(?:data|column) types|range of"),
     ("explorer", rf"(?:what|which|many|list|show){_FEW} columns(?! {COLUMN})|how (?:big|large)"),
@@ -87,7 +90,7 @@ ROUTES: tuple[tuple[str, ...], ...] = (
     ("wrangler", r"show|list|select|find|get|give|which|who|where|with|compare|time", _THE_DATA),
     ("wrangler", r"(?:yearly|annual|quarterly|monthly|weekly|daily) @[nt]\d+"),
     ("wrangler", LEVEL, rf"{NOUN}|{COLUMN}"),
-    ("wrangler", rf"@n\d+|{NOUN}", rf"{DATE}|/|much|in|on|vs|versus|new|first|last|repeat"),
+    ("wrangler", rf"@n\d+|{NOUN}", rf"{DATE}|/|much|in|on|of|vs|versus|new|first|last|repeat"),
 )
 # With no columns to go by, these words still show that a piece is a request of its own.
 _QUERYING = rf"({AGGREGATE}|count|show|list|keep|drop|remove|filter|how|wh\w+)\b(?! first)"

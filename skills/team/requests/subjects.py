@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 _SUBJECT = re.compile(
     rf"(?<!\S)(?P<lead>\S+ )??(?P<key>{NOUN}|@[ci]\d+|{grouping.PERIOD})(?!\S)(?! (?:is|=|[$']))"
 )
-_HAVING = r"(?:with|without|have|has|had|having|contains?|containing|includes?|bought)"
+_HAVING = r"(?:with|without|have|has|had|having|contains?|containing|includes?|bought|used)"
 _ROWS = Measure(aggregate="count")
 
 
@@ -126,6 +126,8 @@ def _occasions(filters: "Filters", found: Found) -> Selection | None:
 
 def _times(filters: "Filters", found: Found) -> Selection:
     """'Ordered again', 'bought more than 3 times', 'one-time customers'."""
+    if re.match(rf" {CONDITION}", found.string[found.end() :]) and "again" in found[0]:
+        raise NotUnderstood("'Again' in a period has two readings. Name both periods.")
     entity, order = _log(filters.phrase, found[0])
     count = Measure(aggregate="distinct", column=order) if order else _ROWS
     parts = found.groupdict()
