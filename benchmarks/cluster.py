@@ -19,7 +19,7 @@ ENTITIES_PER_FILE, EVENTS_EACH, MEMORY_LIMIT = 50_000, 10, "400MB"
 def write(folder: Path, files: int) -> None:
     """Each file has the first half of its own entities' events, and the rest of the last one's."""
     folder.mkdir()
-    late = []
+    late: list[pd.DataFrame] = []
     for n in range(files):
         log, _ = simulate_log(
             entities=ENTITIES_PER_FILE, events=EVENTS_EACH * ENTITIES_PER_FILE, seed=n

@@ -18,8 +18,8 @@ from segmentry.skills.reading import sql
 from segmentry.skills.reading.frames import own_ids, with_ids
 from segmentry.skills.segmentation.fit.whole import fit_source
 from segmentry.skills.segmentation.precedent import Precedent, continued
-from segmentry.skills.segmentation.scoring.census import Census, take_census
-from segmentry.skills.segmentation.scoring.lists import Lists
+from segmentry.skills.segmentation.runs.census import Census, take_census
+from segmentry.skills.segmentation.runs.lists import Lists
 from segmentry.skills.segmentation.scoring.score import replay
 from segmentry.skills.segmentation.settings import Dated, FitSettings
 from segmentry.skills.threads import one_thread

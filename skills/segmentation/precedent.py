@@ -20,9 +20,9 @@ from segmentry.skills.segmentation.features.planner import Survey
 from segmentry.skills.segmentation.features.select import SAMPLE, Choice
 from segmentry.skills.segmentation.goal import FEEDBACK, Goal, Wish
 from segmentry.skills.segmentation.personas.persona import Author, Draft
+from segmentry.skills.segmentation.runs.census import Census
 from segmentry.skills.segmentation.runs.changes import MATERIAL_TURNOVER, Changes, compare, crossed
 from segmentry.skills.segmentation.runs.stored import StoredRun, open_run
-from segmentry.skills.segmentation.scoring.census import Census
 from segmentry.skills.segmentation.settings import FitSettings, Parameters, Tunable
 from segmentry.skills.segmentation.wishes.read import Reader, exactly, read_settings
 from segmentry.skills.storage.folder import LATEST, RESULT, find_run

@@ -115,7 +115,7 @@ class Cluster:
             name="on-dask",
             flow_run_name=doing,
             persist_result=False,
-            task_runner=DaskTaskRunner(address=self.address),  # type: ignore[arg-type]
+            task_runner=DaskTaskRunner(address=self.address),
         )
         def on_dask() -> None:
             futures = []

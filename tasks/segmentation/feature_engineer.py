@@ -21,7 +21,7 @@ from segmentry.skills.segmentation.fit.features import (
     with_text,
 )
 from segmentry.skills.segmentation.outcomes.history import Period, follow
-from segmentry.skills.segmentation.scoring.census import Census, take_census
+from segmentry.skills.segmentation.runs.census import Census, take_census
 from segmentry.skills.segmentation.texts.words import Corpus
 from segmentry.skills.storage.files import write_json, write_whole
 from segmentry.tasks.agent import Desk, agent

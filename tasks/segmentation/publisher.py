@@ -15,6 +15,7 @@ from segmentry.skills.segmentation.precedent import Decisions, with_goal
 from segmentry.skills.segmentation.report.charts import Chart, draw_charts
 from segmentry.skills.segmentation.report.page import render_report
 from segmentry.skills.segmentation.runs.changes import Changes
+from segmentry.skills.segmentation.runs.lists import Lists
 from segmentry.skills.segmentation.runs.result import (
     FORMAT_VERSION,
     InputAccount,
@@ -22,7 +23,6 @@ from segmentry.skills.segmentation.runs.result import (
     Status,
 )
 from segmentry.skills.segmentation.runs.stored import StoredRun
-from segmentry.skills.segmentation.scoring.lists import Lists
 from segmentry.skills.storage.files import read_json, write_json
 from segmentry.skills.storage.folder import RESULT, staged
 from segmentry.skills.stores import shown

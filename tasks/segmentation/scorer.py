@@ -6,8 +6,8 @@ from tempfile import TemporaryDirectory
 
 from segmentry.skills.errors import InputError
 from segmentry.skills.reading import sql
+from segmentry.skills.segmentation.runs.lists import Lists
 from segmentry.skills.segmentation.runs.stored import StoredRun, open_run
-from segmentry.skills.segmentation.scoring.lists import Lists
 from segmentry.skills.segmentation.scoring.score import Scored, score_source
 from segmentry.skills.storage.files import write_json
 from segmentry.skills.storage.folder import LATEST, claimed, find_run, staged

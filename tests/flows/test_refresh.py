@@ -14,7 +14,7 @@ from segmentry.flows.events import DRIFT
 from segmentry.flows.score import score
 from segmentry.skills.segmentation.choices import Algorithm
 from segmentry.skills.segmentation.features import population
-from segmentry.skills.segmentation.scoring import lists
+from segmentry.skills.segmentation.runs import lists
 from segmentry.skills.segmentation.simulate import Kind, simulate_log
 from segmentry.tasks.settings import ScoreSettings
 from tests.conftest import THREE_KINDS

@@ -32,7 +32,7 @@ from segmentry.skills.segmentation.outcomes.history import Period
 from segmentry.skills.segmentation.outcomes.lesson import Lesson, lesson_of
 from segmentry.skills.segmentation.outcomes.model import Model
 from segmentry.skills.segmentation.precedent import Precedent
-from segmentry.skills.segmentation.scoring.census import Census
+from segmentry.skills.segmentation.runs.census import Census
 from segmentry.skills.segmentation.settings import Parameters
 from segmentry.skills.segmentation.texts.words import Corpus
 from segmentry.skills.words import percent

@@ -17,7 +17,7 @@ from segmentry.skills.segmentation.outcomes.history import follow
 from segmentry.skills.segmentation.personas.persona import Persona, Writer
 from segmentry.skills.segmentation.personas.profiles import profile_segments, recounted
 from segmentry.skills.segmentation.precedent import Precedent
-from segmentry.skills.segmentation.scoring.census import Census, take_census
+from segmentry.skills.segmentation.runs.census import Census, take_census
 
 
 @dataclass(frozen=True)

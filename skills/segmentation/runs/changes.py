@@ -8,8 +8,8 @@ import pandas as pd
 from segmentry.skills.frozen import Frozen
 from segmentry.skills.reading import sql
 from segmentry.skills.segmentation.features.plan import ENTITY
-from segmentry.skills.segmentation.scoring.census import BY_OLD_MODEL, Census
-from segmentry.skills.segmentation.scoring.lists import ASSIGNMENTS
+from segmentry.skills.segmentation.runs.census import BY_OLD_MODEL, Census
+from segmentry.skills.segmentation.runs.lists import ASSIGNMENTS
 from segmentry.skills.words import percent
 
 MATERIAL_SHARE_CHANGE = 0.05

@@ -10,9 +10,9 @@ from segmentry.skills.errors import InputError, listing
 from segmentry.skills.reading import names
 from segmentry.skills.segmentation.features.plan import ENTITY, Feature
 from segmentry.skills.segmentation.personas.traits import family_of, shown
+from segmentry.skills.segmentation.runs.lists import ASSIGNMENTS
+from segmentry.skills.segmentation.runs.members import MEMBERS, PREVIOUS
 from segmentry.skills.segmentation.runs.stored import StoredRun
-from segmentry.skills.segmentation.scoring.lists import ASSIGNMENTS
-from segmentry.skills.segmentation.scoring.members import MEMBERS, PREVIOUS
 from segmentry.skills.storage.folder import find_run
 from segmentry.skills.words import counted, percent, sentence_case, singular, words
 

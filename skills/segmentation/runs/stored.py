@@ -15,8 +15,8 @@ from segmentry.skills.segmentation.features.plan import ENTITY, Plan
 from segmentry.skills.segmentation.features.population import chunks_of, held_of
 from segmentry.skills.segmentation.outcomes.conduct import Outcome
 from segmentry.skills.segmentation.personas.persona import Persona
+from segmentry.skills.segmentation.runs.lists import ASSIGNMENTS
 from segmentry.skills.segmentation.runs.result import FORMAT_VERSION
-from segmentry.skills.segmentation.scoring.lists import ASSIGNMENTS
 from segmentry.skills.storage.files import read_json
 from segmentry.skills.storage.folder import RESULT
 from segmentry.skills.stores import shown

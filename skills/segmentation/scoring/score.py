@@ -18,11 +18,11 @@ from segmentry.skills.segmentation.features.everyone import Everyone, build_ever
 from segmentry.skills.segmentation.features.own import try_out
 from segmentry.skills.segmentation.features.plan import MAIN, Plan
 from segmentry.skills.segmentation.features.planner import data_span, last_of, levels_of
+from segmentry.skills.segmentation.runs.census import Census, take_census
+from segmentry.skills.segmentation.runs.lists import ASSIGNMENTS, Lists
+from segmentry.skills.segmentation.runs.members import key_features
 from segmentry.skills.segmentation.runs.stored import StoredRun
-from segmentry.skills.segmentation.scoring.census import Census, take_census
 from segmentry.skills.segmentation.scoring.drift import MIN_ENTITIES, Drift, measure_drift
-from segmentry.skills.segmentation.scoring.lists import ASSIGNMENTS, Lists
-from segmentry.skills.segmentation.scoring.members import key_features
 from segmentry.skills.segmentation.settings import Dated
 
 

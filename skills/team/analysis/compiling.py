@@ -45,7 +45,8 @@ def _listed(question: Question, sheet: Sheet, source: exp.Select) -> exp.Select:
         raise InputError("Say what to measure, as in: total sales by region.")
     if rank and not rank.by:
         raise InputError("Say what to sort by, as in: sort by age, highest first.")
-    query = source.select(*[cell(sheet.column(c).name) for c in question.columns] or [exp.Star()])
+    cells = [cell(sheet.column(name).name) for name in question.columns]
+    query = source.select(*cells) if cells else source.select("*")
     order = (
         [sorted_by(cell(sheet.column(rank.by).name), rank.descending)] if rank and rank.by else []
     )

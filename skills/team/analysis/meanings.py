@@ -60,7 +60,7 @@ def terms(columns: Sequence[Column]) -> dict[str, str]:
         )
         known["aov"] = f"average {money} of orders"
     if profit and money:
-        known[r"(?:overall )?(?:profit )?margins?|profit ratio"] = f"{profit} / {money}"
+        known[r"(?:overall )?(?:profit )?margins?|(?<!to )profit ratio"] = f"{profit} / {money}"
     if profit:
         known[r"(most|least) profitable"] = rf"\1 {profit}"
         losing = "unprofitable|loss-making"
@@ -71,8 +71,9 @@ def terms(columns: Sequence[Column]) -> dict[str, str]:
         known[rf"(?:{losing}) ([\w-]+)"] = rf"\1 with negative {profit}"
         known[r"profitable ([\w-]+)"] = rf"\1 with positive {profit}"
     if discount := first(vocabulary("discount")):
+        known["discount rates?"] = discount
         known["(?:are|were) discounted"] = f"have {discount} > 0"
-        known[r"discounted ([\w-]+)"] = rf"\1 with {discount} > 0"
+        known[r"discounted ([a-z]+)"] = rf"\1 with {discount} > 0"
     if left:
         known["retention rate"] = f"percentage of rows that are not {left}"
         known["retained|stayed"] = f"not {left}"

@@ -2,12 +2,13 @@
 
 import operator
 from collections.abc import Callable, Iterable
+from itertools import combinations
 
 import pandas as pd
 import sqlglot
 from sqlglot import exp
 
-from segmentry.skills.errors import InputError, nearest
+from segmentry.skills.errors import InputError, NotUnderstood, nearest
 from segmentry.skills.reading.table import Column
 from segmentry.skills.team.analysis.question import (
     Comparison,
@@ -50,9 +51,19 @@ def only_where(figure: Tree, test: Tree) -> Tree:
 
 def condition(rows: Selection, sheet: Sheet, inside: Selection | None = None) -> Tree | None:
     """Groups are measured on the rows that the other filters leave, those of `inside` too."""
+    both = (rows + inside if inside else rows).filters
+    alone = [choice.any_of[0] for choice in both if not choice.any_of[1:]]
+    for one, other in combinations((t for t in alone if t.sign == "is" and not t.negated), 2):
+        if (one.column, one.part) == (other.column, other.part) and _apart(one, other):
+            raise NotUnderstood(f"No row has two values of {one.column}. Use 'or', or two steps.")
     tests = _of_rows(rows, sheet)
     scope = _all(tests + (_of_rows(inside, sheet) if inside else []))
     return _all(tests + [_of_groups(one, sheet, scope) for one in rows.group_filters])
+
+
+def _apart(one: Test, other: Test) -> bool:
+    """The span 2024 holds 2024Q1."""
+    return not any(a.startswith(b) or b.startswith(a) for a in one.values for b in other.values)
 
 
 def _all(tests: Iterable[Tree]) -> Tree | None:

@@ -1,6 +1,7 @@
 """The words for comparing, and the numbers and dates that are compared with."""
 
 import re
+from typing import Any
 
 from segmentry.skills.reading.table import Column
 
@@ -33,3 +34,20 @@ def value_for(column: Column | None, word: str, is_share: bool = False) -> str |
         return word if word in ("average", "median") else None
     is_share |= bool(column and isinstance(column.max, float) and column.max <= 1)
     return f"{float(number[1]) * {'k': 1000, '%': 0.01 if is_share else 1}.get(number[2], 1):.15g}"
+
+
+def bounds(found: re.Match[str], column: Column | None, is_share: bool = False) -> list[Any]:
+    """The fields of each test. There are none if a value does not fit the column."""
+    parts, of_time = found.groupdict(), bool(column and column.type == "time")
+    pairs = [(parts.get(f"op{n}"), [parts.get(f"value{n}")]) for n in ("", "2")]
+    said = [(sign_of(op, of_time), words) for op, words in pairs if op]
+    tests: list[Any] = [
+        {
+            "sign": "is" if sign in ("=", "!=") else sign,
+            "values": [value_for(column, str(word), is_share) for word in words],
+            "negated": bool(parts.get("not")) != (sign == "!="),
+        }
+        for sign, words in said or [("between", [parts["low"], parts["high"]])]
+    ]
+    fit = all(None not in test["values"] for test in tests)
+    return tests if fit and not (parts.get("not") and tests[1:]) else []

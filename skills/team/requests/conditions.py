@@ -5,14 +5,22 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from segmentry.skills.errors import NotUnderstood, listing, nearest
+from segmentry.skills.errors import NotUnderstood, nearest
 from segmentry.skills.reading import names
 from segmentry.skills.reading.table import Column
 from segmentry.skills.team.analysis.meanings import LENGTHS, ORDERS, key_of, length_in, main_times
-from segmentry.skills.team.analysis.question import Comparison, Filter, Selection, passing
+from segmentry.skills.team.analysis.question import Comparison, Selection, passing
 from segmentry.skills.team.requests import subjects
-from segmentry.skills.team.requests.comparisons import DATE, NUMBER, OP, VALUE, sign_of, value_for
-from segmentry.skills.team.requests.grouping import AGGREGATE, only_time
+from segmentry.skills.team.requests.comparisons import (
+    DATE,
+    NUMBER,
+    OP,
+    VALUE,
+    bounds,
+    value_for,
+)
+from segmentry.skills.team.requests.grouping import AGGREGATE, PERIOD, only_time
+from segmentry.skills.team.requests.ledger import Ledger
 from segmentry.skills.team.requests.lexicon import CALENDAR, KEYWORDS
 from segmentry.skills.team.requests.phrase import ANY, COLUMN, CONDITION, LEVEL, NOUN, Found, Phrase
 from segmentry.skills.team.requests.tagging import Token
@@ -25,7 +33,8 @@ _UNIT = rf"(?<=\d )(?P<unit>{'|'.join(LENGTHS)})s?"
 _WORD = r"[^\s,|@?]+"
 _HAS = r"(?:who|that|with|have|has|had|are|is|did|do|does|were|use[sd]?)"
 _OWNS = r"with|have|has|had|bought"
-_LINK = r"(?: (?:who|that|whose|where|with|have|has|are|is|in|from|on|also))*"
+_LACKS = r"(?:with|have|has|had) no|without(?: any)?|never had"
+_VIA = r"in|from|on|with|(?<=not )have|us(?:e|ed|ing)|via|through|(?<!not )shipped to"
 _COLUMN = rf"(?P<column>{COLUMN})"
 _FIGURE = (
     rf"(?P<figure>(?:(?:{AGGREGATE}) )?@n\d+(?: / @n\d+)?|@f\d+ rate|@t\d+"
@@ -48,7 +57,7 @@ _REWORDED = {
     rf"({NUMBER}) or (?:more|higher|above|over|older)": r"at least \1",
     rf"({NUMBER}) or (?:less|fewer|lower|below|under|younger)": r"at most \1",
     rf"({_OWNS}) (?:only |just )?({NUMBER}|one|zero) {_THING}": r"\1 \3 = \2",
-    r"(?:with no|without(?: any)?|(?:have|has|had) no|never had) (@n\d+)(?! with)": r"with \1 = 0",
+    rf"(?:{_LACKS}) (@n\d+)(?! with| (?:in|since|after) \d)": r"with \1 = 0",
     rf"({OP}) ({VALUE}|one)(?: in)? {_THING}": r"\3 \1 \2",
     rf"negative {_THING}|{_THING} (?:is|was|are) negative": r"\1\2 < 0",
     rf"positive {_THING}|{_THING} (?:is|was|are) positive": r"\1\2 > 0",
@@ -66,17 +75,28 @@ _REWORDED = {
     r"(@f\d+) (?:percentage|share)": r"\1 rate",
 }
 
+_UNCLEAR = {
+    rf"@n\d+(?: is)? (?:{OP}) (?:average|mean|median) [@#]\w+": "takes two questions.",
+    rf"{PERIOD} of(?: {NOUN})? (?:first|last) {NOUN}": "is a cohort. Write it in SQL.",
+    rf"{NOUN} by {NOUN} (?:with|who)": "could group or filter. Say 'for each', or 'of'.",
+}
 
-class Filters:
+
+class Filters(Ledger):
     """Replaces each condition in the phrase with `?n`, and keeps what it selects."""
 
     def __init__(self, phrase: Phrase) -> None:
-        self.phrase, self.conditions = phrase, list[Selection]()
+        super().__init__(phrase)
         self._name_the_age()
+        phrase.rewrite(rf"(@n\d+) ((?:{OP}) {NUMBER}) or ((?:{OP}) {NUMBER})", r"\1 \2 or \1 \3")
+        for pattern, why in _UNCLEAR.items():
+            if found := phrase.has(pattern):
+                raise NotUnderstood(f"{phrase.spoken(found[0])!r} {why}")
         compared = rf"{_FIGURE}{_IS} (?:{_BOUNDS}|{_SPAN})(?: (?:dollars|euros|pounds|{_UNIT}))?"
         self._read(
             (rf"{_COLUMN}{_IS} {_BLANK}", self._blank),
             (rf"(?:(?<=with )|(?P<not>not |non )){_BLANK} {_COLUMN}", self._blank),
+            (r"(?P<lead>with|have|has)(?P<not> no) (?P<column>@n\d+)", self._present),
             (compared, self._compared),
         )
         for said, plain in _REWORDED.items():
@@ -91,10 +111,10 @@ class Filters:
             (rf"(?P<op>since|until|before|after) (?P<value>{DATE})", self._dated),
             (rf"{_NOT}{_TIMES}", self._during),
             (rf"(?P<not>excluding|except) (?P<times>{_TIME})", self._during),
-            (rf"(?<!top )(?<!first )(?P<times>{DATE})(?= [@#$])", self._during),
+            (rf"(?<!top )(?<!first )(?P<times>{DATE})(?= [@#$]|$| by)", self._during),
             *((said, partial(read, self)) for said, read in subjects.RULES.items()),
             (
-                rf"{_NOT}(?:(?:in|from|on|with|(?<=not )have|us(?:e|ed|ing)|via|through) )?"
+                rf"{_NOT}(?:(?:{_VIA}) )?"
                 rf"(?P<values>{LEVEL}(?: (?:, or"
                 rf"|, and|or|and|,) (?:(?:in|from) )?{LEVEL})*)(?: (?P<column>@[cf]\d+))?",
                 self._levels,
@@ -103,56 +123,17 @@ class Filters:
             (rf"(?<!by )(?P<lead>)(?P<not>)(?P<column>@c\d+)(?= {NOUN})", self._present),
             (rf"(?P<lead>{_OWNS}) (?P<column>@n\d+)", self._some),
             (rf"(?P<kept>{NOUN}) (?P<code>[a-z]+-?\d[\w-]*|\d+-[a-z][\w-]*)", self._identified),
-            (r"(?P<lead>with|have|has|without)(?P<not> no)? (?P<column>@[cti]\d+)", self._present),
+            (
+                r"(?P<lead>with|have|has|without|(?:and|or)(?= no))(?P<not> no)? "
+                r"(?P<column>@[cti]\d+)",
+                self._present,
+            ),
             (rf"(?P<lead>(?:{_HAS} )*){_NOT}(?:have |use |on )?(?P<column>@f\d+)", self._flag),
         )
         if key_of(phrase.columns, ORDERS):  # every row is a purchase
             phrase.rewrite("bought", "have")
         # After "have" or "with", "only" would also say what a thing has not.
         phrase.rewrite(r"only|just", lambda found: None if subjects.owns(phrase, found) else " ")
-
-    def take(self, first_only: bool = False) -> Selection:
-        """The conditions as one. A mix of 'and' and 'or' has two readings, and is refused."""
-        whole = Selection()
-        run = rf"{CONDITION}(?:(?: {NOUN})? (?:, )?(?:and|or|but|,){_LINK} {CONDITION})*"
-        for found in self.phrase.take_all(run):
-            members = sum((self[symbol] for symbol in re.findall(CONDITION, found[0])), Selection())
-            joints = set(re.findall(r"\b(?:and|or|but)\b", found[0].lower()))
-            is_plain = len(members.filters) == found[0].count("?") and not members.group_filters
-            if "or" in joints and (len(joints) > 1 or not is_plain):
-                raise NotUnderstood(
-                    "The filter mixes 'and' with 'or'. Ask in two steps, or in SQL."
-                )
-            either = [one for choice in members.filters for one in choice.any_of]
-            whole += Selection(filters=[Filter(any_of=either)]) if "or" in joints else members
-            if first_only:
-                break
-        alone = [choice.any_of[0] for choice in whole.filters if not choice.any_of[1:]]
-        fixed = [(one.column, one.part) for one in alone if one.sign == "is" and not one.negated]
-        if twice := [column for column, part in fixed if fixed.count((column, part)) > 1]:
-            raise NotUnderstood(f"No row has two values of {twice[0]}. Use 'or', or two steps.")
-        return whole
-
-    def __getitem__(self, symbol: str) -> Selection:
-        return self.conditions[int(symbol[1:])]
-
-    def dates(self, symbol: str) -> list[Comparison]:
-        """A condition's comparisons, if it is about time alone."""
-        tests = [one for choice in self[symbol].filters for one in choice.any_of]
-        times = {column.name for column in self.phrase.columns if column.type == "time"}
-        return tests if len(tests) == 1 and tests[0].column in times else []
-
-    def levels(self, text: str, named: str | None = None) -> Comparison | None:
-        tokens = [self.phrase[symbol] for symbol in re.findall(LEVEL, text)]
-        owners = set.intersection(*({column.name for column, _ in t.levels} for t in tokens))
-        owners &= {self.phrase.column(named).name} if named else owners
-        if len(owners) > 1:
-            raise NotUnderstood(
-                f"{tokens[0].raw!r} is a value of {listing(sorted(owners))}. Say which, as in: "
-                f"where {min(owners)} is {tokens[0].raw}."
-            )
-        values = [level for t in tokens for column, level in t.levels if column.name in owners]
-        return Comparison(column=owners.pop(), values=values) if values else None
 
     def _read(self, *rules: tuple[str, Callable[[Found], Selection | None]]) -> None:
         for pattern, read in rules:
@@ -167,7 +148,7 @@ class Filters:
         key = found[0].split()[0] if grouped and found[0].startswith("@") else ""
         verb = "who" if re.search(r"@f\d+$", found[0]) and self._is_verb(parts["column"]) else ""
         lead = parts.get("lead") or verb
-        lead = lead if re.fullmatch(rf"((?!use){_HAS} ?)*", lead, re.I) else "have"
+        lead = lead if re.fullmatch(rf"((?!use){_HAS} ?|or)*", lead, re.I) else "have"
         # "By date in 2024" still groups by the date.
         return f"{key} {lead} ?{len(self.conditions) - 1} {parts.get('kept') or ''}"
 
@@ -211,39 +192,25 @@ class Filters:
     def _present(self, found: Found) -> Selection | None:
         """'With no internet service' is its level No, if it has one, and else a gap."""
         lacks = bool(found["not"]) or found["lead"].lower() == "without"
-        levels = self.phrase.column(found["column"]).levels
-        if none := [level for level in levels if level.lower() in ("no", "none")]:
+        column = self.phrase.column(found["column"])
+        if isinstance(column.min, float) and not (column.min > 0 and column.missing):
+            return None  # none of a number is 0, unless the table leaves that blank
+        if none := [level for level in column.levels if level.lower() in ("no", "none")]:
             return self._one(found, values=none, negated=not lacks)
         return self._one(found, sign="blank", negated=False) if lacks else None
-
-    def bounds(self, found: Found, column: Column | None, is_share: bool = False) -> list[Any]:
-        """The fields of each test. There are none if a value does not fit the column."""
-        parts, of_time = found.groupdict(), bool(column and column.type == "time")
-        pairs = [(parts.get(f"op{n}"), [parts.get(f"value{n}")]) for n in ("", "2")]
-        said = [(sign_of(op, of_time), words) for op, words in pairs if op]
-        tests = [
-            {
-                "sign": "is" if sign in ("=", "!=") else sign,
-                "values": [value_for(column, str(word), is_share) for word in words],
-                "negated": bool(parts.get("not")) != (sign == "!="),
-            }
-            for sign, words in said or [("between", [parts["low"], parts["high"]])]
-        ]
-        fit = all(None not in test["values"] for test in tests)
-        return tests if fit and not (parts.get("not") and tests[1:]) else []
 
     def _compared(self, found: Found) -> Selection | None:
         figure, phrase = found["figure"], self.phrase
         column = phrase[figure].column  # if it stands alone
         if not (column and column.type == "time") and self._is_calendar(found, column):
             return None  # "sales after 2016"
-        if not (column and column.type == "time") and (groups := subjects.measured(self, found)):
+        if not (column and column.type == "time") and (groups := subjects.measured(phrase, found)):
             per, measure = groups
             own = phrase.column(re.findall(COLUMN, figure)[0]) if "@n" in figure else None
             is_share = bool(measure.over) or measure.aggregate == "rate"
-            tests = self.bounds(found, own, is_share)
+            tests = bounds(found, own, is_share)
             return subjects.having(per, measure, *tests) if tests and not found["unit"] else None
-        if column is None or not (tests := self.bounds(found, column)):
+        if column is None or not (tests := bounds(found, column)):
             return None
         if found["unit"]:
             if not (factor := length_in(column, found["unit"].lower())):
@@ -284,7 +251,7 @@ class Filters:
         if not re.fullmatch(DATE, found[0].split()[-1]):
             return None
         time = self._time(found)
-        tests = self.bounds(found, time)
+        tests = bounds(found, time)
         return passing(Comparison(column=time.name, **tests[0])) if tests else None
 
     def _during(self, found: Found) -> Selection | None:
@@ -315,8 +282,11 @@ class Filters:
             return self._one(found, values=[column.yes], negated=negated == _ANSWERS[word])
         values = [self._equal(column, symbol, verb) for symbol in symbols]
         stated = verb not in ("", "in", "of")
-        if not values or (values[0] is None and " in $" in found[0]):  # "states are in the West"
-            return None
+        is_when = (
+            column.type == "number" and " in " in found[0] and self._is_calendar(found, column)
+        )
+        if is_when or not values or (values[0] is None and " in $" in found[0]):
+            return None  # "profit was in 2017", "states are in the West"
         if values[0] is None and stated and column.all_levels and _is_value(symbols[0]):
             value = self.phrase[symbols[0]].raw
             raise NotUnderstood(
@@ -356,9 +326,9 @@ class Filters:
             r"|for|among|percentage|only|(?:@n\d+|rate) of"
         )
         has_subject = re.search(rf"(?<!\S)(?:{subject}) $", before, re.I)
-        has_subject = has_subject or re.match(rf" {NOUN}", after)
+        has_subject = has_subject or re.match(rf" ({NOUN}|@f\d+ rate|count)", after)
         is_subject = before.lower().endswith(" of ") and re.match(rf" ({_HAS}\b|[@?])", after)
-        is_verb = self._is_verb(found["column"]) or "who" in found["lead"].lower()
+        is_verb = self._is_verb(found["column"]) or re.match("who|without", found[0], re.I)
         if not (has_subject or is_subject or is_verb):
             return None
         return self._one(found, values=[self.phrase.column(found["column"]).yes])

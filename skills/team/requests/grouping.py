@@ -21,7 +21,7 @@ from segmentry.skills.team.requests.tagging import Token
 from segmentry.skills.words import singular
 
 AGGREGATE, PERIOD = "|".join(AGGREGATE_OF), rf"(?:{'|'.join(PERIOD_OF)})s?\b"
-KEY = rf"(?:{PERIOD}(?: of @t\d+)?|@t\d+ {PERIOD}|date|{COLUMN}(?: types?)?|{NOUN})"
+KEY = rf"(?:{PERIOD}(?: of @t\d+)?|@t\d+ {PERIOD}|date|{COLUMN}(?: types?| level)?|{NOUN})"
 BY = (
     r"(?:(?:group(?:ed)?|split|breakdown)(?: it| them| #\d+)? )?by(?: each)?|per|across"
     r"|(?:for|in|within|on|of|does|do|has|have) (?:each|every)|each"
@@ -60,6 +60,7 @@ def take_ranking(phrase: Phrase) -> Ranking | None:
     gap = rf"(?P<gap>(?:{link} \?\d+| \w+ each {KEY})*)"
     forms = [
         rf"(?:{count} )?{end} (?:common|frequent|popular) {key}",
+        rf"(?P<which>which|what) {key} (?:is|are) {end} (?:common|frequent|popular)",
         rf"{count} {end} {key}{gap} by",
         rf"{end}(?: {count})?(?: (?P<early>\?\d+))? (?!@n){key}{gap} "
         r"(?:ranked )?(?:by|in terms of)",
@@ -67,6 +68,7 @@ def take_ranking(phrase: Phrase) -> Ranking | None:
         rf"|are|was|were|gives?|sold|ma[dk]es?) {end}(?= (?!{KEY}$)|(?: [@#]\w+)$)",
         rf"(?P<which>which|what) {key}{gap} (?P<verb>@[nf]\d+) {end}",
         rf"(?:top )?(?:{count} )?(?P<end>most|least) (?P<verb>@n\d+) {key}",
+        rf"{end} (?P<verb>@n\d+(?: / @n\d+)?|@f\d+ rate) (?P<key>@c\d+)",
         rf"{end} {count} (?P<key>@[ci]\d+|{NOUN})",
         rf"{count} {end} (?P<key>{NOUN})",
         rf"{end} {count}(?: by|(?= @[nt]))",
@@ -76,7 +78,7 @@ def take_ranking(phrase: Phrase) -> Ranking | None:
     if found is None:
         return None
     parts, before = found.groupdict(), phrase.text[: found.start()]
-    if re.search(r"[@#]\w+ (of|from|in|are from|do|does) $", before):
+    if re.search(r"[@#]\w+ (of|from|in|are from|do|does) $|many $|by [^?]* for $", before):
         raise NotUnderstood("Ask for the ranking, then for the total or the share of that.")
     subject = parts.get("key") or ""
     column = phrase[subject].column
@@ -87,6 +89,13 @@ def take_ranking(phrase: Phrase) -> Ranking | None:
     )
     kept = ["" if of_rows else f"| by {subject} |", parts.get("early"), parts.get("gap"), "|"]
     following = re.sub(rf"^ ({NOUN})", r" number of \1", phrase.text[found.end() :])
+    first = "".join(following.split()[:1])
+    if (
+        re.fullmatch(r"@[cf]\d+", first)
+        and phrase[first].raw[-1] == "s"
+        and " rate" not in following
+    ):
+        following = (" total" if first[1] == "f" else " number of") + following  # "most churners"
     phrase.text = " ".join(
         " ".join(filter(None, [*kept, parts.get("verb"), following, "|", before])).split()
     )
@@ -131,25 +140,23 @@ def name_the_comparison(phrase: Phrase) -> None:
 def take_grain(phrase: Phrase) -> Key | None:
     """'Average sales per customer' is one figure, of each customer's total."""
     usual, gap = r"(?:average|avg|mean|median|typical|std)", r"(?P<gap>(?: \?\d+)*)"
-    what = rf"(?P<what>(?:total |number of )?(?:@n\d+|{NOUN}))"
+    what = rf"(?P<what>(?:total |number of )?(?:@n\d+|{NOUN})|number of @c\d+)"
+    phrase.rewrite(rf"^(per {NOUN}) ,(.*?@n\d+)", r"\2 \1")
     forms = (
         rf"(?P<how>{usual}){gap} {what}(?P<late>(?: \?\d+)*) per (?P<key>{KEY})",
         rf"(?P<how>{usual}|max|maximum|highest|largest|biggest|min|minimum|lowest|smallest) "
         rf"{what} (?:of|for){gap} (?P<key>{NOUN})",
-        rf"(?P<how>{usual}){gap} (?P<key>{NOUN}|\w+ly) {what}",
+        rf"(?P<how>{usual}|highest|lowest){gap} (?P<key>{NOUN}|\w+ly) {what}",
         rf"{what}{gap} per (?P<key>{NOUN})",
     )
     for found in filter(None, map(phrase.has, forms)):
         parts, rest = found.groupdict(), phrase.piece(phrase.text.replace(found[0], "|", 1))
         symbol, is_unit = found["what"].split()[-1], re.fullmatch(rf"{NOUN}|{PERIOD}", found["key"])
         column, keys = phrase[symbol].column, take_keys(phrase.piece(f"by {found['key']}"))
-        adds_up = (
-            symbol[0] == "#"
-            or "total" in found["what"]
-            or (column and usual_measure(column).aggregate == "total")
-        )
+        is_summed = symbol[:2] != "@n" or "total" in found["what"]
+        adds_up = is_summed or (column and usual_measure(column).aggregate == "total")
         is_one_figure = "how" in parts or (rest.has(rf"(?:{BY}) {KEY}") and not rest.has(AGGREGATE))
-        if not (keys and adds_up and is_one_figure and (is_unit or symbol[0] == "#")):
+        if not (keys and adds_up and is_one_figure and (is_unit or is_summed)):
             continue
         if " for " in found[0]:
             raise NotUnderstood(
@@ -163,6 +170,8 @@ def take_grain(phrase: Phrase) -> Key | None:
 
 def take_keys(phrase: Phrase) -> list[Key]:
     keys = []
+    phrase.rewrite(rf"(?<!of )(?<!many )(?:unique|distinct) ({NOUN} (?:{BY}))", r"number of \1")
+    phrase.rewrite(r"by number of (@n\d+)", r"by \1")
     if (rate := phrase.has(r"(@n\d+) per (@n\d+)")) and names.mentions(
         phrase.column(rate[2]).name, ADDITIVE
     ):
@@ -223,10 +232,16 @@ def take_measures(phrase: Phrase, implied: bool = False) -> list[Measure]:
     measures: list[Measure] = []
     while finds := [found for form in forms if (found := phrase.has(form))]:
         found = min(finds, key=lambda found: found.start())
-        phrase.text = f"{phrase.text[: found.start()]}|{phrase.text[found.end() :]}"
+        before, after = phrase.text[: found.start()], phrase.text[found.end() :]
+        is_listed = re.search("(and|,) $", before) or re.match(" (and|,) ", after)
+        is_alone = not measures and all(other.start() < found.end() for other in finds)
+        if _BARE in found.re.pattern and not (is_listed or is_alone):
+            break  # in "tenure at churn", churn is no second measure
+        phrase.text = f"{before}|{after}"
         parts = found.groupdict()
         if "what" not in parts:
-            measures.append(_count_of(phrase, parts["counted"] or "", found[0]))
+            noun = parts["counted"] or "".join(re.findall(NOUN, phrase.text)[:1])
+            measures.append(_count_of(phrase, noun, found[0]))
         for how in re.findall(rf"\b(?:{AGGREGATE}|much)\b", parts.get("how", ""), re.I) or [""]:
             subjects = re.findall(rf"{PRODUCT}|%\d+", parts.get("what", ""), re.I)
             measures += [_measure(phrase, what.replace("%", "#"), how.lower()) for what in subjects]
@@ -239,7 +254,7 @@ def _measure(phrase: Phrase, what: str, how: str) -> Measure:
     first, *rest = (phrase[symbol].column for symbol in re.findall(rf"{COLUMN}|{NOUN}", what))
     if first and not (how or rest):
         return usual_measure(first)
-    second = {"over" if "/" in what else "times": rest[0].name} if rest and rest[0] else {}
+    second: Any = {"over" if "/" in what else "times": rest[0].name} if rest and rest[0] else {}
     fields: Any = {"aggregate": AGGREGATE_OF.get(how, "total"), "column": first and first.name}
     return Measure(**fields, **second)
 

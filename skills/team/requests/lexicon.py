@@ -20,7 +20,7 @@ IDIOMS = (
     r"(?:can|could|would|will) (?:you|i|we)|(?:i|we) (?:would|should|can)|go ahead|work out"
     r"|(?:look|pull) up|find out|out of|take look|(?:current|same) (?:data(?:set)?|table|file)"
     r"|(?<!with )(?<!have )(?<!has )(?:all|every(?= #))"
-    r"|we ma[dk]e|again$"
+    r"|we ma[dk]e|how much(?= (?:has|have|did|do|does) )|again$"
 )
 OPENING = re.compile(
     r"(?:(?:,|please|now|and|to|me|we|i|want|need|can|could|would|you|show|give|keep|next"
@@ -101,6 +101,7 @@ SPELLINGS = {
     r"\bno\. of\b|# of\b": "number of",
     r"\bon average\b": "average",
     r"\b(break|broken|breaking)( it| this)? down\b": "breakdown",
+    r"(?<=\d) ?per ?cent\b": "%",
     r"\bpercent(age)?s?\b|(?<![\d.])%": "percentage",
     r"\bn/a\b": "missing",
     r"\bby whether (or not )?(they|the customer)\b( have| are| has)?": "by",

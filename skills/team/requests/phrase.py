@@ -26,7 +26,8 @@ from segmentry.skills.team.requests.tagging import RESERVED, Token, plain_words,
 from segmentry.skills.words import singular, words
 
 COLUMN, LEVEL, NOUN, PATH, ANY = r"@\w+", r"\$\d+", r"#\d+", r"~\d+", r"[^\s,|]+"
-CONDITION, Found = r"\?\d+", re.Match[str]
+CONDITION = r"\?\d+"
+Found = re.Match[str]
 AND = r"(?:, and|and|,)"
 COLUMNS = rf"{COLUMN}(?: {AND} {COLUMN})*"
 _WHEN = r"(?:in|on|during|before|after|since|between|by|per|each) (?:q?\d|year|quarter|month|week)"
@@ -214,6 +215,8 @@ class Phrase:
                 matches = [column for column in self._partly(word, "ed") if column.type == "time"]
             elif matches[1:] and "".join(parts[n + 1 : n + 2]) in lexicon.PERIOD_OF:
                 matches = [column for column in matches if column.type == "time"]  # "ship year"
+            elif noun in meanings.LENGTHS and parts[n - 1][0].isdigit():  # "tenure under 3 months"
+                matches = [c for c in matches if all(token.column != c for token in self.tokens)]
             is_amount = noun == "item" and matches and parts[n - 1] != "line"
             prefers_rows = (noun in names.PEOPLE | lexicon.ROWS and not is_amount) or not matches
             if key or (self._names_rows(noun) and prefers_rows):

@@ -20,6 +20,7 @@ KEEPING = (
     r"keep|filter(?:ed)?(?: by)?|restrict|limit|narrow|subset|^only|^just(?! show| tell| give)"
 )
 _SPARE = "group grouped breakdown by compare select but summarise summarize summary".split()
+_WHICH_PART = "Say which part is meant, as in: what share of sales in 2024 is from Texas?"
 _PIVOTING = r"pivot(?: table)?|cross-?tab(?:ulat(?:e|ion))?"
 _VERB = r"(?<!and )(?<!or )(?<!but )\b(?:are|is|was|were|have|has|had|do|does|did|who|that)\b"
 
@@ -53,7 +54,7 @@ def query_for(phrase: Phrase, sheet: Sheet, others: Mapping[str, Sheet], seed: i
     )
     question = question.but(rows=filters.take(), drop=bool(removing), grain=grain, rank=rank)
     if ranking:
-        ranked = Rank(by=rank and rank.by, descending=ranking.descending)
+        ranked = Rank(by=rank.by if rank else None, descending=ranking.descending)
         question = question.but(rank=ranked, limit=ranking.limit)
     changes = bool(removing or keeping)
     grouped = None if ranking and ranking.of_rows else _grouped(phrase, question, ranking, changes)
@@ -68,7 +69,15 @@ def query_for(phrase: Phrase, sheet: Sheet, others: Mapping[str, Sheet], seed: i
 
 def _take_share(phrase: Phrase, filters: Filters) -> Question:
     """In 'the percentage of women who churned', the verb parts the whole from its part."""
-    phrase.rewrite(rf"({CONDITION})(?: @n\d+)? as (percentage|share) of (.+)", r"\2 of \3 are \1")
+    as_share = r"(?:(?: @n\d+)? as)? (?:percentage|share)"
+    phrase.rewrite(  # "Furniture's share of sales"
+        rf"(?:^|(?<=is )|(?<=est ))({CONDITION}){as_share} of (?!@f)(.+)",
+        lambda m: None if filters.dates(m[1]) else f"percentage of {m[2]} are {m[1]}",
+    )
+    if (found := phrase.has(rf"({CONDITION})(?: {NOUN})?{as_share}")) and not filters.dates(
+        found[1]
+    ):
+        raise NotUnderstood(_WHICH_PART)
     word = r"(?:percentage|share|proportion|fraction)(?: of total(?! [@#])| of)?(?! @f)(?! of @f)"
     if not (found := phrase.take(word)):
         return Question()
@@ -81,8 +90,9 @@ def _take_share(phrase: Phrase, filters: Filters) -> Question:
         keys = phrase.piece(tail).has(rf"(?:{BY}) {KEY}")
         named = [c for c in named if not keys or c.start() < keys.start()]
         named = [c for c in named if not filters.dates(c[0])] or ([] if keys else named)
-        if len(named) > 1 or (named and keys and phrase.has(r"@n\d+")):
-            raise NotUnderstood("Say which part is meant, as in: what share of sales is in Texas?")
+        has_rivals = keys and (phrase.has(r"@n\d+") if named else "with ?" in tail[keys.end() :])
+        if len(named) > 1 or has_rivals:
+            raise NotUnderstood(_WHICH_PART)
         at = named[0].start() if named else len(tail)
     phrase.text = tail[at:].strip()
     part = filters.take(first_only=True)
@@ -90,7 +100,7 @@ def _take_share(phrase: Phrase, filters: Filters) -> Question:
         not filters.dates(symbol)
         for symbol in re.findall(rf"(?<!for )(?<!among ){CONDITION}", phrase.text)
     ):
-        raise NotUnderstood("It is not clear what the share is of. Filter first, then ask for it.")
+        raise NotUnderstood(_WHICH_PART)
     phrase.text = " ".join(f"{head} {tail[:at]} {phrase.text}".split())
     return Question(share=True, part=part)
 
@@ -148,9 +158,20 @@ def _grouped(
     if not (keys or spelled or question.share or pivot or is_total):
         return None
     tests = question.rows.group_filters
+    if phrase.has(rf"by (?:number of|count|{AGGREGATE})"):
+        raise NotUnderstood("The rules do not group by a figure. Ask for it, then count that.")
+    if question.share:
+        phrase.rewrite(rf"((?:{AGGREGATE}) )?(@n\d+)", lambda m: f"{m[1] or 'total '}{m[2]}")
     measures = grouping.take_measures(phrase, implied=True)
+    subject = phrase.has(r"@c\d+")  # "profit in states with ..."
+    named_by = [Key(column=phrase.column(subject[0]).name)] if subject else None
+    if subject and any(test.per == named_by for test in (*tests, *question.part.group_filters)):
+        phrase.take(subject[0])
+        measures = measures or [usual_measure(phrase.column(subject[0]))]
     measures = measures or [test.measure for test in tests[:1]] or [Measure(aggregate="count")]
     phrase.finish(_SPARE)
+    if question.rows.occasions and tests:
+        raise NotUnderstood("Is the condition on these orders, or on all? Ask in two steps.")
     periods = {key for key in keys if key.period}
     if any(periods - set(test.per) for test in (*tests, *question.part.group_filters)):
         raise NotUnderstood(

@@ -1,7 +1,7 @@
 """Conditions on a whole customer, order or other group, and not on one of its rows."""
 
 import re
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from segmentry.skills.errors import NotUnderstood
 from segmentry.skills.reading import names
@@ -9,11 +9,9 @@ from segmentry.skills.team.analysis.meanings import ORDERS, key_of
 from segmentry.skills.team.analysis.measures import Key, Measure
 from segmentry.skills.team.analysis.question import GroupFilter, Occasions, Selection, passing
 from segmentry.skills.team.requests import grouping
-from segmentry.skills.team.requests.comparisons import OP
+from segmentry.skills.team.requests.comparisons import OP, bounds
+from segmentry.skills.team.requests.ledger import Ledger
 from segmentry.skills.team.requests.phrase import CONDITION, LEVEL, NOUN, Found, Phrase
-
-if TYPE_CHECKING:
-    from segmentry.skills.team.requests.conditions import Filters
 
 _SUBJECT = re.compile(
     rf"(?<!\S)(?P<lead>\S+ )??(?P<key>{NOUN}|@[ci]\d+|{grouping.PERIOD})(?!\S)(?! (?:is|=|[$']))"
@@ -22,7 +20,9 @@ _HAVING = r"(?:with|without|have|has|had|having|contains?|containing|includes?|b
 _ROWS = Measure(aggregate="count")
 
 
-def subject_of(phrase: Phrase, found: Found, by_too: bool = False) -> list[Key]:
+def subject_of(
+    phrase: Phrase, found: Found, by_too: bool = False, objects: bool = True
+) -> list[Key]:
     """The group that the words before a condition name last. None, if they name rows."""
     before = found.string[: found.start()]
     for named in reversed(list(_SUBJECT.finditer(before))):
@@ -30,6 +30,8 @@ def subject_of(phrase: Phrase, found: Found, by_too: bool = False) -> list[Key]:
         if lead in ("by", "per", "each"):
             if by_too:
                 return grouping.take_keys(phrase.piece(before))
+        elif not objects and re.fullmatch(_HAVING, lead):
+            continue
         elif symbol[0] == "#" or (
             not re.match(r"[$\d]", lead)
             and (lead in ("which", "what") or phrase[symbol].raw[-1] == "s")
@@ -38,14 +40,16 @@ def subject_of(phrase: Phrase, found: Found, by_too: bool = False) -> list[Key]:
     return []
 
 
-def measured(filters: "Filters", found: Found) -> tuple[list[Key], Measure] | None:
+def measured(phrase: Phrase, found: Found) -> tuple[list[Key], Measure] | None:
     """'Customers with sales over 5000' adds each one's sales up. A 'where' tests each row."""
-    phrase, is_bare = filters.phrase, " " not in found["figure"]
+    is_bare = " " not in found["figure"]
     figure = phrase.piece(found["figure"])
     (measure, *_) = grouping.take_measures(figure, implied=True)
     if is_bare and found["op"] == "=" and found["value"] == "0":  # "with no discount"
         measure = measure.but(aggregate="total")
-    of_rows = measure.aggregate != "total" or re.search(r"\bwhere\b", found.string[: found.start()])
+    of_rows = measure.aggregate != "total" or re.search(
+        r"\bwhere\b|@n\d+ (with|have|has) $", found.string[: found.start()]
+    )
     per = subject_of(phrase, found, by_too=not is_bare)
     return (per, measure) if per and not (is_bare and of_rows) else None
 
@@ -62,23 +66,22 @@ def owns(phrase: Phrase, found: Found) -> bool:
     return not before or has or bool(last and not last.unique and found.end() < len(found.string))
 
 
-def _holding(filters: "Filters", found: Found) -> Selection | None:
+def _holding(filters: Ledger, found: Found) -> Selection | None:
     """Whether a group has some rows of a kind, or none, or no others, or some of each kind."""
     phrase, words = filters.phrase, found[0].lower().split()
     per, kind = (
-        subject_of(phrase, found),
+        subject_of(phrase, found, objects=False),
         found["levels"] and filters.levels(found["levels"], found["column"]),
     )
     when = filters.dates(found["when"]) if found["when"] else []
     never = bool({"no", "not", "never", "without"} & set(words))
-    if "but" in words and when and when[0].negated and not kind:  # "in 2023 but not in 2024"
+    goes_on = words[0] in ("but", "and")
+    if goes_on and when and when[0].negated and not kind:  # "in 2023 but not in 2024"
         never, when = True, [when[0].but(negated=False)]
     only, each = "only" in words, "and" in (found["levels"] or "").split() or "both" in words
     if not (kind or when) or (found["when"] and not when) or (never and (only or each)):
         return None
-    if "but" in words and not (
-        never and re.search(f"{_HAVING}|who", found.string[: found.start()])
-    ):
+    if goes_on and not (never and re.search(f"{_HAVING}|who", found.string[: found.start()])):
         return None
     tests = [kind, *when] if kind else when
     if not per or not (never or only or each):
@@ -108,7 +111,7 @@ def _log(phrase: Phrase, said: str) -> tuple[str, str | None]:
     return entity.name, order.name if order else None
 
 
-def _occasions(filters: "Filters", found: Found) -> Selection | None:
+def _occasions(filters: Ledger, found: Found) -> Selection | None:
     phrase, word = filters.phrase, found["which"].lower()
     noun, after = names.nouns(phrase[found["kept"]].raw)[0], found.string[found.end() :]
     if noun in names.PEOPLE and word in ("repeat", "returning", "one-time"):
@@ -119,12 +122,14 @@ def _occasions(filters: "Filters", found: Found) -> Selection | None:
     if re.match(r" (@t|date)", after):  # "the last order date" is a maximum
         return None
     entity, order = _log(phrase, found[0])
+    if subject_of(phrase, found) not in ([], [Key(column=entity)]) and phrase.has("their|its"):
+        return None  # "states had their first order"
     which: Any = "first" if is_new else word
     time = grouping.only_time(phrase).name
     return Selection(occasions=[Occasions(which=which, entity=entity, order=order, time=time)])
 
 
-def _times(filters: "Filters", found: Found) -> Selection:
+def _times(filters: Ledger, found: Found) -> Selection:
     """'Ordered again', 'bought more than 3 times', 'one-time customers'."""
     if re.match(rf" {CONDITION}", found.string[found.end() :]) and "again" in found[0]:
         raise NotUnderstood("'Again' in a period has two readings. Name both periods.")
@@ -132,7 +137,7 @@ def _times(filters: "Filters", found: Found) -> Selection:
     count = Measure(aggregate="distinct", column=order) if order else _ROWS
     parts = found.groupdict()
     if parts.get("value"):
-        return having([Key(column=entity)], count, *filters.bounds(found, None))
+        return having([Key(column=entity)], count, *bounds(found, None))
     once = re.search("once|one-time", found[0], re.I)
     return having([Key(column=entity)], count, {"sign": "is" if once else ">", "values": ["1"]})
 
@@ -141,7 +146,7 @@ _LEVELS = rf"(?P<levels>{LEVEL}(?: (?:, or|, and|or|and|,) {LEVEL})*)(?: (?P<col
 RULES = {
     rf"(?P<which>first|last|repeat|returning|one-time|new) (?P<kept>{NOUN})": _occasions,
     rf"(?P<lead>bought) (?:again|(?:only |just )?once|(?P<op>{OP}) (?P<value>\d+) times)": _times,
-    rf"(?:(?:not|never|only) )?(?P<lead>{_HAVING}|but|in(?= both))"
+    rf"(?:(?:not|never|only) )?(?P<lead>{_HAVING}|but|and|in(?= both))"
     rf"(?: (?:no|not|never|only|both|any|anything|from|in|on|via|through|bought|{NOUN}))*"
     rf"(?: {_LEVELS})?(?: {NOUN})?(?: only)?(?: (?P<when>{CONDITION}))?": _holding,
 }

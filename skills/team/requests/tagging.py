@@ -121,7 +121,9 @@ def _loosely(level: str) -> str:
 
 
 def plain_words(text: str) -> list[str]:
-    for number, nth in enumerate(("first", "second", "third", "fourth"), start=1):
+    for number, nth in enumerate(
+        ("first", "second", "third", r"(?:fourth|last(?= quarter of \d))"), start=1
+    ):
         text = re.sub(rf"\b{nth} quarter\b", f"Q{number}", text, flags=re.I)
     for pattern, replacement in lexicon.SPELLINGS.items():
         text = re.sub(pattern, replacement, text, flags=re.I)

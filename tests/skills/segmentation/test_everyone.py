@@ -15,7 +15,7 @@ from segmentry.skills.segmentation.features.everyone import build_everyone
 from segmentry.skills.segmentation.features.planner import usual_recipes
 from segmentry.skills.segmentation.fit import features as stages
 from segmentry.skills.segmentation.precedent import Precedent
-from segmentry.skills.segmentation.scoring import lists
+from segmentry.skills.segmentation.runs import lists
 from segmentry.skills.segmentation.settings import FitSettings
 from segmentry.skills.workers import offering
 from tests.support import agreement, find_segments, scratch

@@ -11,7 +11,7 @@ from segmentry.skills.reading import sql
 from segmentry.skills.segmentation.clustering.assigner import Assigner
 from segmentry.skills.segmentation.features.plan import Plan
 from segmentry.skills.segmentation.features.population import chunks_of
-from segmentry.skills.segmentation.scoring.members import key_features
+from segmentry.skills.segmentation.runs.members import key_features
 from segmentry.skills.storage.files import parquet_writer
 from segmentry.skills.workers import Files, Job, offered
 

@@ -9,8 +9,8 @@ import pandas as pd
 
 from segmentry.skills.reading import sql
 from segmentry.skills.segmentation.features.plan import ENTITY, Plan
-from segmentry.skills.segmentation.scoring.census import Census
-from segmentry.skills.segmentation.scoring.members import MEMBERS, PREVIOUS, members_of
+from segmentry.skills.segmentation.runs.census import Census
+from segmentry.skills.segmentation.runs.members import MEMBERS, PREVIOUS, members_of
 from segmentry.skills.storage.files import parquet_writer, write_csv
 
 ASSIGNMENTS = "assignments.parquet"
