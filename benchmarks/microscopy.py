@@ -1,16 +1,23 @@
-"""Accuracy of the microscopy tools, on simulations that the network was not trained on.
+"""Accuracy of the microscopy tools, on images that the networks were not trained on.
 
 python -m benchmarks.microscopy [particles] [atoms] [crystals] [--seed N]
+python -m benchmarks.microscopy --real FOLDER
+
+The first uses simulations. FOLDER holds real micrographs, which are not shipped: NAME.png,
+and NAME.mask.png with each particle's number, as in EMPS (Yildirim and Cole, 2021).
 """
 
 import argparse
 from collections.abc import Iterator
 from functools import partial
 from itertools import product
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from PIL import Image
 from scipy.spatial import KDTree
+from torch import nn
 
 from benchmarks import micrographs
 from segmentry.skills.microscopy.crystals.library import prototypes
@@ -19,8 +26,8 @@ from segmentry.skills.microscopy.images.atoms import find_columns, neighbour_dis
 from segmentry.skills.microscopy.images.choices import Target
 from segmentry.skills.microscopy.images.lattice import find_spots
 from segmentry.skills.microscopy.images.network import chances, load_network, shipped_weights
-from segmentry.skills.microscopy.images.particles import Network, find_particles, measure_particles
-from segmentry.skills.microscopy.images.reading import Micrograph
+from segmentry.skills.microscopy.images.particles import find_particles, measure_particles
+from segmentry.skills.microscopy.images.reading import Micrograph, read_micrograph
 
 Row = dict[str, object]
 KINDS = {
@@ -32,8 +39,8 @@ KINDS = {
 }
 
 
-def methods(target: Target) -> dict[str, Network | None]:
-    return {"unet": partial(chances, load_network(shipped_weights(target))), "otsu": None}
+def methods(target: Target) -> dict[str, nn.Module | None]:
+    return {"unet": load_network(shipped_weights(target)), "otsu": None}
 
 
 def pair_up(
@@ -52,7 +59,7 @@ def particles(seed: int) -> Iterator[Row]:
     for n, (name, dose, dark) in enumerate(product(KINDS, (4, 40), (False, True))):
         specimen = micrographs.particles(1000 * seed + n, KINDS[name], dose, dark)
         for method, network in networks.items():
-            labels, _ = find_particles(specimen.pixels, None, network)
+            labels = find_particles(specimen.pixels, None, network).labels
             found = measure_particles(Micrograph("", specimen.pixels[None], None), labels, None)
             true, ours = pair_up(
                 specimen.centres, found[["x_px", "y_px"]].to_numpy(), specimen.sizes / 4
@@ -68,6 +75,26 @@ def particles(seed: int) -> Iterator[Row]:
             }
 
 
+def real(folder: Path) -> Iterator[Row]:
+    networks = methods("particles")
+    for path in sorted(folder.glob("*.mask.png")):
+        truth = np.unique(np.asarray(Image.open(path)), return_inverse=True)[1]
+        pixels = read_micrograph(path.with_name(path.name.replace(".mask", ""))).pixels
+        for method, network in networks.items():
+            found = find_particles(pixels, None, network)
+            shared = pd.crosstab(truth.ravel(), found.labels.ravel()).to_numpy()
+            true, ours = shared.sum(axis=1), shared.sum(axis=0)
+            overlap = (shared / (true[:, None] + ours - shared))[1:, 1:]
+            size = np.sqrt(np.median(ours[1:]) / np.median(true[1:])) if overlap.size else 0
+            yield {
+                "method": method,
+                "count error": abs(overlap.shape[1] / overlap.shape[0] - 1),
+                "diameter error": abs(size - 1),
+                "F1": 2 * (overlap > 0.5).sum() / sum(overlap.shape),
+                "doubted": any("doubtful" in note for note in found.notes),
+            }
+
+
 def atoms(seed: int) -> Iterator[Row]:
     networks, rng = methods("atoms"), np.random.default_rng(seed)
     cases = product(("hexagonal", "square", "centred"), (2, 20), (False, True), range(2))
@@ -77,7 +104,8 @@ def atoms(seed: int) -> Iterator[Row]:
             1000 * seed + n, spacing, kind, dose=dose * (1 + 2 * dark), dark=dark
         )
         for method, network in networks.items():
-            found = find_columns(specimen.pixels, None, network).positions
+            seeing = partial(chances, network) if network else None
+            found = find_columns(specimen.pixels, None, seeing).positions
             true, ours = pair_up(specimen.centres, found, spacing / 4)
             inner = [
                 (np.abs(points - 128) < 128 - spacing).all(axis=1)
@@ -137,8 +165,16 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser()
     parser.add_argument("parts", nargs="*", default=list(parts))
     parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--real", type=Path)
     given = parser.parse_args()
-    for part in given.parts:
+    if given.real:
+        rows = pd.DataFrame(real(given.real))
+        print(rows.drop(columns="doubted").groupby("method").median().round(3).to_string())
+        rows = rows[rows.method == "unet"]
+        print(
+            pd.crosstab((rows["count error"] > 0.25).rename("count off by over 25%"), rows.doubted)
+        )
+    for part in [] if given.real else given.parts:
         rows = pd.DataFrame(parts[part](given.seed))
         means = rows.groupby(["case", "method"]).mean(numeric_only=True).round(3)
         print(f"\n{part}\n{means.to_string()}", flush=True)

@@ -5,12 +5,14 @@ from pathlib import Path
 
 import numpy as np
 
+from segmentry.skills.errors import InputError
 from segmentry.skills.frozen import Frozen
 from segmentry.skills.microscopy.images import pictures
 from segmentry.skills.microscopy.images.atoms import find_columns
 from segmentry.skills.microscopy.images.choices import Method, Polarity, Target
 from segmentry.skills.microscopy.images.network import chances, load_network, shipped_weights
 from segmentry.skills.microscopy.images.particles import find_particles
+from segmentry.skills.microscopy.images.resnet import ParticleNet
 from segmentry.skills.words import counted
 from segmentry.tasks.agent import agent
 from segmentry.tasks.microscopy.inputs import image_paths, read_images, view_of
@@ -19,8 +21,9 @@ from segmentry.tasks.supervision.work import Desk, Masks, Slots, Step, Work, fin
 
 DRAWN = 12  # images that get an overlay
 NOUNS = {"particles": "particle", "atoms": "atomic column"}
+LETTERED = "Scale bars and lettering, tinted blue on the overlay, were left out."
 WHY_NONE = {
-    "particles": "Nothing stands out from the background's noise.",
+    "particles": "Nothing in the image looks like a particle.",
     "atoms": "The image shows no lattice. For single atoms or clusters, look for particles.",
 }
 
@@ -42,16 +45,27 @@ def segment(desk: Desk, step: Step, slots: Slots) -> Work:
         weights = (
             Path(settings.weights).expanduser() if settings.weights else shipped_weights(target)
         )
-        network = partial(chances, load_network(weights))
-        by = f"the U-Net++{f' of {weights.name}' * bool(settings.weights)}"
+        network = load_network(weights)
+        if target == "atoms" and isinstance(network, ParticleNet):
+            raise InputError(
+                f"--weights {weights.name} is for particles. Give a checkpoint for atoms."
+            )
+        kind = "U-Net" if isinstance(network, ParticleNet) else "U-Net++"
+        by = f"the {kind}{f' of {weights.name}' * bool(settings.weights)}"
     files, arrays, polarities, count = {}, {}, [], 0
+    notes = [note for image in images for note in image.notes]
     for n, image in enumerate(images):
-        wanted, points = order.polarity or settings.polarity, None
+        wanted, points, lettering = order.polarity or settings.polarity, None, None
         if target == "particles":
-            labels, flat = find_particles(image.pixels, wanted, network)
-            polarities.append(flat.polarity if flat else wanted)
+            particles = find_particles(image.pixels, wanted, network)
+            labels, lettering = particles.labels, particles.lettering
+            polarities.append(particles.polarity)
+            notes += [f"{image.name}: " * bool(images[1:]) + note for note in particles.notes]
+            notes += [LETTERED] * bool(lettering is not None and lettering.any())
         else:
-            columns = find_columns(image.pixels, wanted, network)
+            columns = find_columns(
+                image.pixels, wanted, partial(chances, network) if network else None
+            )
             labels, points = columns.labels, columns.positions
             arrays[f"positions{n}"] = points
             polarities.append(columns.polarity or wanted)
@@ -62,12 +76,12 @@ def segment(desk: Desk, step: Step, slots: Slots) -> Work:
         if n < DRAWN:
             files[f"overlay{suffix}"] = desk.folder / f"overlay{suffix}.png"
             title = f"{image.name}: {counted(found, NOUNS[target])}"
-            pictures.overlay(files[f"overlay{suffix}"], image, title, labels, points)
+            pictures.overlay(files[f"overlay{suffix}"], image, title, labels, points, lettering)
     path = desk.folder / "masks.npz"
     np.savez_compressed(path, **arrays)  # type: ignore[arg-type]
     view = view_of(step, slots, settings)
     masks = Masks(view=view, path=path, polarities=polarities, method=method)
-    notes = [note for image in images for note in image.notes] + [WHY_NONE[target]] * (not count)
+    notes = list(dict.fromkeys(notes)) + [WHY_NONE[target]] * (not count)
     tones = sorted(set(filter(None, polarities)))
     if count and not (order.polarity or settings.polarity):
         notes.append(f"They were taken to be {' or '.join(tones)}; --polarity says otherwise.")

@@ -66,7 +66,7 @@ class _Microscopy(Options):
         None, "Microscopy", "The tone of the particles or columns. Default: as the image suggests."
     )
     method: Method = option("unet", "Microscopy", "What makes the masks.")
-    weights: Text = option(None, "Microscopy", "Your own checkpoint of the U-Net++.")
+    weights: Text = option(None, "Microscopy", "Your own checkpoint of a network.")
     elements: Names = option([], "Microscopy", "What the crystal may hold, as in Sr,Ti,O.")
     cifs: Text = option(None, "Microscopy", "A folder of CIF files, to match beside the built-in.")
     cif: Text = option(None, "Microscopy", "The crystal to compute or to sum up.")

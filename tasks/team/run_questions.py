@@ -14,10 +14,7 @@ from segmentry.skills.team.requests.lexicon import FILLER, KEYWORDS
 from segmentry.skills.team.requests.routes import MOVING, SEGMENTS
 from segmentry.skills.words import singular, vocabulary, words
 from segmentry.tasks.supervision.work import Desk, Slots, Step, Work, finished, operation_for
-from segmentry.tasks.team.rows import (
-    passed_over,
-    sandbox_of,
-)
+from segmentry.tasks.team.rows import passed_over, sandbox_of
 
 _LISTING = r"\b(?:list|export|belongs?|which|show|give|get|who)\b"
 _OF_THE_RUN = vocabulary(

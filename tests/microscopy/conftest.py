@@ -39,7 +39,8 @@ def papers(tmp_path):
 
 @pytest.fixture(scope="session")
 def networks():
-    return {t: partial(chances, load_network(shipped_weights(t))) for t in ("particles", "atoms")}
+    particles, atoms = (load_network(shipped_weights(t)) for t in ("particles", "atoms"))
+    return {"particles": particles, "atoms": partial(chances, atoms)}
 
 
 @pytest.fixture(scope="session")

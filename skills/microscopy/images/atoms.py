@@ -10,7 +10,7 @@ from skimage import feature, filters, segmentation
 
 from segmentry.skills.microscopy.images.choices import Polarity
 from segmentry.skills.microscopy.images.lattice import find_spots, unit_cell
-from segmentry.skills.microscopy.images.particles import Network
+from segmentry.skills.microscopy.images.network import Network
 from segmentry.skills.microscopy.images.reading import Micrograph
 
 SEEN_PERIOD = 11  # pixels: the fringes that the network was trained around

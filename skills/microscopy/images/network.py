@@ -1,10 +1,11 @@
-"""A small U-Net++ (Zhou and others, 2018), and how it is run on an image of any size.
+"""A small U-Net++ (Zhou and others, 2018), and how a network is run on an image of any size.
 
 Its input is a flattened image in which objects are bright. Its two outputs are logits: that a pixel
 belongs to an object, and that it lies near that object's centre.
 """
 
 import pickle
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -15,10 +16,12 @@ from torch.nn import functional
 
 from segmentry.skills.errors import InputError
 from segmentry.skills.microscopy.images.choices import Target
+from segmentry.skills.microscopy.images.resnet import ParticleNet
 
 LEVELS, WIDTH = 3, 8
-TILE, MARGIN = 512, 32  # the margin is more than the network can see
+TILE, MARGIN = 512, 32  # a tile is seen with this much of its neighbours
 INPUT_RANGE = (-4.0, 6.0)
+Network = Callable[[np.ndarray, float], np.ndarray]  # an image and a zoom, to the chances
 
 
 def _block(inputs: int, outputs: int) -> nn.Sequential:
@@ -58,29 +61,30 @@ def shipped_weights(target: Target) -> Path:
     return Path(__file__).with_name("weights") / f"{target}.pt"
 
 
-def load_network(path: Path) -> UNetPlusPlus:
+def load_network(path: Path) -> nn.Module:
     """Only tensors are read from the file: a checkpoint cannot run code."""
     try:
         weights = torch.load(path, map_location="cpu", weights_only=True)
-        network = UNetPlusPlus(weights["head.weight"].shape[1])
+        is_resnet = "conv1.weight" in weights
+        network = ParticleNet() if is_resnet else UNetPlusPlus(weights["head.weight"].shape[1])
         network.load_state_dict(weights)
     except OSError as error:
         raise InputError(f"--weights {path} cannot be read: {error.strerror}.") from None
     except (RuntimeError, KeyError, TypeError, IndexError, EOFError, pickle.UnpicklingError):
         raise InputError(
-            f"--weights {path} is not a state_dict of Segmentry's U-Net++. Train one with "
+            f"--weights {path} is not a state_dict of Segmentry's networks. Train one with "
             "python -m segmentry.skills.microscopy.images.training."
         ) from None
     return network.eval()
 
 
-def chances(network: UNetPlusPlus, image: np.ndarray, zoom: float) -> np.ndarray:
-    """Both outputs at the image's own size. The network sees the image enlarged by `zoom`."""
+def chances(network: nn.Module, image: np.ndarray, zoom: float) -> np.ndarray:
+    """Each output at the image's own size. The network sees the image enlarged by `zoom`."""
     shape = np.maximum(np.round(np.array(image.shape) * zoom), 4)
     smoothed = ndimage.gaussian_filter(image, max(0, 0.45 * (1 / zoom - 1)))
-    margins = [(MARGIN, MARGIN + -int(n) % 4) for n in shape]
+    margins = [(MARGIN, MARGIN + -int(n) % 16) for n in shape]
     seen = np.pad(_resized(smoothed, shape), margins, "reflect")
-    logits = np.zeros((2, *seen.shape), np.float32)
+    logits = np.zeros((3 if isinstance(network, ParticleNet) else 2, *seen.shape), np.float32)
     with torch.inference_mode():
         for top in range(0, seen.shape[0] - 2 * MARGIN, TILE):
             for left in range(0, seen.shape[1] - 2 * MARGIN, TILE):

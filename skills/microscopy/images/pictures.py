@@ -54,11 +54,18 @@ def mark(axes: Any, points: np.ndarray, colour: str = MARK, ring: bool = False) 
 
 
 def overlay(
-    path: Path, image: Micrograph, title: str, labels: np.ndarray, points: np.ndarray | None
+    path: Path,
+    image: Micrograph,
+    title: str,
+    labels: np.ndarray,
+    points: np.ndarray | None,
+    lettering: np.ndarray | None = None,
 ) -> None:
-    """Outlines of the labels; or, with `points`, a dot on each."""
+    """Outlines of the labels; or, with `points`, a dot on each. Lettering is tinted."""
     with panels(path, size=8) as (axes,):
         show(axes, image.pixels, title, image)
+        if lettering is not None:
+            axes.imshow(lettering[..., None] * np.array([0.1, 0.83, 0.9, 0.45]))
         if points is not None:
             mark(axes, points)
         else:

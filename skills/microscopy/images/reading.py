@@ -130,10 +130,14 @@ def _in_nm(size: float, unit: object) -> float:
 
 
 def _picture(path: Path) -> Read:
-    from PIL import Image
+    from PIL import Image, ImageSequence
 
     with Image.open(path) as picture:
-        return np.asarray(picture if picture.mode[0] in "IF" else picture.convert("F")), []
+        size = picture.size  # a smaller frame is a thumbnail
+        frames = (frame for frame in ImageSequence.Iterator(picture) if frame.size == size)
+        return np.array(
+            [np.asarray(f if f.mode[0] in "IF" else f.convert("F")) for f in frames]
+        ), []
 
 
 def _tiff(path: Path) -> Read:
@@ -151,6 +155,11 @@ def _tiff(path: Path) -> Read:
         if scan := (tiff.fei_metadata or {}).get("Scan"):  # its data bar lies below the image
             height = (tiff.fei_metadata or {}).get("Image", {}).get("ResolutionY")
             return data[..., :height, :], [1e9 * scan["PixelHeight"], 1e9 * scan["PixelWidth"]]
+        zeiss = tiff.sem_metadata or {}
+        if size := zeiss.get("ap_image_pixel_size"):
+            return data, [_in_nm(*size[1:])]
+        if size := zeiss.get("ap_pixel_size"):  # of an image 1,024 wide, whatever this one's width
+            return data, [_in_nm(*size[1:]) * 1024 / data.shape[-1]]
         if found := re.search(r'PhysicalSizeX="([^"]+)"', tiff.ome_metadata or ""):
             unit = re.search(r'PhysicalSizeXUnit="([^"]+)"', tiff.ome_metadata or "")
             return data, [_in_nm(float(found[1]), unit[1] if unit else "um")]
@@ -170,4 +179,10 @@ def _instrument(path: Path) -> Read:
     if any(unit.startswith("1/") for unit in units):
         raise InputError(f"{path.name} is a diffraction pattern. Give an image in real space.")
     sizes = list(read.get("pixelSize", []))[-2:]
-    return read["data"], [_in_nm(size, unit) for size, unit in zip(sizes, units, strict=False)]
+    data = read["data"]
+    if path.suffix.lower() == ".emd" and data.ndim == 3:
+        import h5py
+
+        with h5py.File(path) as file:  # Velox puts the frames last
+            data = np.moveaxis(data, -1, 0) if "Data/Image" in file else data
+    return data, [_in_nm(size, unit) for size, unit in zip(sizes, units, strict=False)]

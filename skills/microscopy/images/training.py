@@ -1,6 +1,9 @@
-"""Train the U-Net++ on simulated patches. The shipped weights are this script's defaults.
+"""Train a network on simulations. The shipped weights are this script's defaults.
 
-python -m segmentry.skills.microscopy.images.training particles|atoms OUT.pt [STEPS] [WIDTH]
+python -m segmentry.skills.microscopy.images.training particles OUT.pt [STEPS]
+python -m segmentry.skills.microscopy.images.training atoms OUT.pt [STEPS] [WIDTH]
+
+The particle network starts from ImageNet weights, which the first command downloads.
 """
 
 import sys
@@ -9,12 +12,18 @@ from collections.abc import Callable
 import numpy as np
 import torch
 from scipy import ndimage
+from skimage import segmentation
 
+from segmentry.skills.errors import require_extra
 from segmentry.skills.microscopy.images.network import WIDTH, UNetPlusPlus
+from segmentry.skills.microscopy.images.resnet import ParticleNet
+from segmentry.skills.microscopy.images.scenes import scene
 
-SIZE, BATCH, STEPS = 64, 12, 1_500
+BACKBONE = "timm/resnet18.a1_in1k"
+SIZE, BATCH = 64, 12
+STEPS = {"atoms": 1_500, "particles": 4_000}
 _Y, _X = np.mgrid[:SIZE, :SIZE].astype(np.float32)
-Patch = tuple[np.ndarray, np.ndarray]  # an input, and its two targets
+Patch = tuple[np.ndarray, np.ndarray]  # an input, and its targets
 
 
 def _texture(rng: np.random.Generator, sigma: float | tuple[float, float]) -> np.ndarray:
@@ -29,44 +38,14 @@ def _noise(rng: np.random.Generator, strength: float) -> np.ndarray:
 
 
 def particle_patch(rng: np.random.Generator) -> Patch:
-    """Ellipses, polygons and rods, flat or domed, many of them touching."""
-    signal, nearest = np.zeros((SIZE, SIZE)), np.full((SIZE, SIZE), np.inf)
-    labels, placed = np.zeros((SIZE, SIZE), int), list[tuple[float, float, float]]()
-    usual, dome, spread = rng.uniform(5, 13), rng.choice([0, 0, 0.25, 0.5]), rng.uniform(0.1, 0.5)
-    for _ in range(rng.choice([0, 3, 8, 16, 30], p=[0.05, 0.15, 0.3, 0.3, 0.2])):
-        radius = np.clip(rng.lognormal(np.log(usual), spread), 2.8, 30)
-        x, y = rng.uniform(-4, SIZE + 4, 2)
-        if placed and rng.random() < 0.4:
-            (x, y, other), angle = placed[rng.integers(len(placed))], rng.uniform(0, 2 * np.pi)
-            apart = (radius + other) * rng.uniform(0.86, 1.1)
-            x, y = x + apart * np.cos(angle), y + apart * np.sin(angle)
-        turned = ((_X - x) + 1j * (_Y - y)) * np.exp(1j * rng.uniform(0, np.pi))
-        aspects = [1, rng.uniform(1, 1.5), rng.uniform(1.5, 3.5)]
-        stretch = np.sqrt(rng.choice(aspects, p=[0.45, 0.4, 0.15]))
-        turned = turned.real / stretch + 1j * turned.imag * stretch
-        reach = np.abs(turned) / radius
-        if rng.random() < 0.25:
-            wedge = np.pi / rng.choice([3, 4, 4, 6, 6])
-            reach *= 1.1 * np.cos(np.angle(turned) % (2 * wedge) - wedge) ** 0.8
-        inside = reach < 1
-        shared = np.bincount(labels[inside], minlength=len(placed) + 1)[1:]
-        areas = np.minimum(inside.sum(), np.bincount(labels.ravel(), minlength=len(placed) + 1)[1:])
-        if inside.any() and (shared <= 0.06 * areas).all():
-            placed.append((x, y, radius))
-            height = rng.uniform(0.4, 1.6) * np.clip(1 - reach**2, 0, 1) ** dome * inside
-            signal = np.maximum(signal, height) if rng.random() < 0.7 else signal + height
-            labels[inside & (reach < nearest)] = len(placed)
-            nearest = np.minimum(nearest, reach)
-    cores = np.zeros((SIZE, SIZE), bool)
-    for number in range(1, len(placed) + 1):
-        depth = ndimage.distance_transform_edt(labels == number)
-        cores |= depth > min(0.4 * depth.max(), 3.5)
-    textured = signal * (1 + rng.uniform(0, 0.12) * _texture(rng, 2))
-    image = ndimage.gaussian_filter(textured, rng.uniform(0.4, 1.9))
-    image += rng.uniform(0, 0.07) * _texture(rng, rng.uniform(2, 14)) + rng.normal(0, 0.04)
-    noise = _noise(rng, rng.choice([rng.uniform(0.01, 0.3), rng.uniform(0.2, 0.9)]))
-    noise *= np.sqrt(np.clip(1 + rng.uniform(-0.4, 1.2) * image, 0.2, 4))
-    return image + noise, np.array([labels > 0, cores])
+    """A particle's core is the part that lies deepest within its outline."""
+    drawn = scene(rng)
+    labels = drawn.labels
+    depth = ndimage.distance_transform_edt(~segmentation.find_boundaries(labels)) + 0.5
+    deepest = np.zeros(labels.max() + 1)
+    np.maximum.at(deepest, labels, depth)
+    cores = (labels > 0) & (depth > np.maximum(0.4 * deepest[labels], 1))
+    return (4 * drawn.pixels - 2).astype(np.float16), np.array([labels > 0, cores, drawn.lettering])
 
 
 def atom_patch(rng: np.random.Generator) -> Patch:
@@ -99,12 +78,26 @@ def atom_patch(rng: np.random.Generator) -> Patch:
     return image, np.array([nearest < (1.18 * width) ** 2, np.exp(-nearest / (2 * 1.4**2))])
 
 
-def train(patch: Callable[[np.random.Generator], Patch], steps: int, width: int) -> UNetPlusPlus:
-    torch.manual_seed(0)
-    rng, network = np.random.default_rng(0), UNetPlusPlus(width)
+def pretrained() -> ParticleNet:
+    require_extra("text", "Downloading the backbone", "huggingface_hub", "safetensors")
+    from huggingface_hub import hf_hub_download
+    from safetensors.torch import load_file
+
+    weights, network = load_file(hf_hub_download(BACKBONE, "model.safetensors")), ParticleNet()
+    weights["conv1.weight"] = weights["conv1.weight"].sum(dim=1, keepdim=True)  # for grey
+    network.load_state_dict(weights, strict=False)
+    return network
+
+
+def train(
+    network: torch.nn.Module, patch: Callable[[np.random.Generator], Patch], steps: int
+) -> dict[str, torch.Tensor]:
+    """The weights. The larger network is stored at half precision."""
+    rng, large = np.random.default_rng(0), isinstance(network, ParticleNet)
     patches = [patch(rng) for _ in range(3 * steps)]  # each is used four times, turned anew
-    optimiser = torch.optim.AdamW(network.parameters())
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 0.01, total_steps=steps)
+    optimiser = torch.optim.AdamW(network.parameters(), fused=large)
+    rate = 0.003 if large else 0.01
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, rate, total_steps=steps)
     for step in range(steps):
         chosen = (patches[n] for n in rng.integers(len(patches), size=BATCH))
         batch = np.array([[image, *targets] for image, targets in chosen], np.float32)
@@ -118,12 +111,19 @@ def train(patch: Callable[[np.random.Generator], Patch], steps: int, width: int)
         schedule.step()
         if step % 100 == 0:
             print(f"step {step}: loss {loss.item():.4f}", flush=True)
-    return network
+    return (network.half() if large else network).state_dict()
 
 
 if __name__ == "__main__":
-    if len(sys.argv) < 3 or sys.argv[1] not in ("particles", "atoms"):
+    if len(sys.argv) < 3 or sys.argv[1] not in STEPS:
         sys.exit(__doc__)
-    given = [int(word) for word in sys.argv[3:5]]
-    draw = particle_patch if sys.argv[1] == "particles" else atom_patch
-    torch.save(train(draw, *given, *[STEPS, WIDTH][len(given) :]).state_dict(), sys.argv[2])
+    target, out, *given = sys.argv[1:]
+    steps = int(given[0]) if given else STEPS[target]
+    torch.manual_seed(0)
+    if target == "atoms":
+        width = int(given[1]) if given[1:] else WIDTH
+        torch.save(train(UNetPlusPlus(width), atom_patch, steps), out)
+    else:
+        if given[1:]:
+            print("WIDTH is for atoms: the particle network has the widths of its backbone.")
+        torch.save(train(pretrained(), particle_patch, steps), out)

@@ -11,14 +11,7 @@ from segmentry.skills.reading.table import Column
 from segmentry.skills.team.analysis.meanings import LENGTHS, ORDERS, key_of, length_in, main_times
 from segmentry.skills.team.analysis.question import Comparison, Selection, passing
 from segmentry.skills.team.requests import subjects
-from segmentry.skills.team.requests.comparisons import (
-    DATE,
-    NUMBER,
-    OP,
-    VALUE,
-    bounds,
-    value_for,
-)
+from segmentry.skills.team.requests.comparisons import DATE, NUMBER, OP, VALUE, bounds, value_for
 from segmentry.skills.team.requests.grouping import AGGREGATE, PERIOD, only_time
 from segmentry.skills.team.requests.ledger import Ledger
 from segmentry.skills.team.requests.lexicon import CALENDAR, KEYWORDS
@@ -114,9 +107,8 @@ class Filters(Ledger):
             (rf"(?<!top )(?<!first )(?P<times>{DATE})(?= [@#$]|$| by)", self._during),
             *((said, partial(read, self)) for said, read in subjects.RULES.items()),
             (
-                rf"{_NOT}(?:(?:{_VIA}) )?"
-                rf"(?P<values>{LEVEL}(?: (?:, or"
-                rf"|, and|or|and|,) (?:(?:in|from) )?{LEVEL})*)(?: (?P<column>@[cf]\d+))?",
+                rf"{_NOT}(?:(?:{_VIA}) )?(?P<values>{LEVEL}(?: (?:, or|, and|or|and|,) "
+                rf"(?:(?:in|from) )?{LEVEL})*)(?: (?P<column>@[cf]\d+))?",
                 self._levels,
             ),
             (rf"(?P<not>)(?P<values>{LEVEL})(?P<column>)(?! @c)", self._levels),

@@ -1,13 +1,12 @@
-"""Read what a request measures, what it groups by, and how it ranks."""
+"""Read what a request measures, and what it groups by."""
 
 import re
-from dataclasses import dataclass
 from typing import Any
 
 from segmentry.skills.errors import NotUnderstood, listing
 from segmentry.skills.reading import names
 from segmentry.skills.reading.table import Column
-from segmentry.skills.team.analysis.meanings import LEAVING, main_times
+from segmentry.skills.team.analysis.meanings import main_times
 from segmentry.skills.team.analysis.measures import (
     ADDITIVE,
     Key,
@@ -27,19 +26,9 @@ BY = (
     r"|(?:for|in|within|on|of|does|do|has|have) (?:each|every)|each"
 )
 PRODUCT = rf"(?:@[nf]\d+(?: (?:\*|x|times|/) @n\d+)?|{COLUMN})"
-HIGH = "top|highest|largest|biggest|best|most|greatest|longest|latest|newest"
-LOW = "bottom|lowest|smallest|worst|least|fewest|shortest|earliest"
-USUAL_TOP = 10
 # A column that stands alone is a measure, unless a word such as "with" makes it half a condition.
 _BARE = "".join(f"(?<!{word} )" for word in "with have has had for on".split())
 _BARE += r"(?P<what>@[nf]\d+(?: (?:\*|x|times) @n\d+)?)"
-
-
-@dataclass(frozen=True)
-class Ranking:
-    descending: bool
-    limit: int | None
-    of_rows: bool = False  # rows are ranked by a column, and not groups by a measure
 
 
 def only_time(phrase: Phrase, among: list[Column] | None = None) -> Column:
@@ -51,65 +40,6 @@ def only_time(phrase: Phrase, among: list[Column] | None = None) -> Column:
             f"The request is about time, and {len(times)} columns hold dates. {choice}"
         )
     return times[0]
-
-
-def take_ranking(phrase: Phrase) -> Ranking | None:
-    """Read 'top 5 products by sales', and leave 'by products | sales' for the other rules."""
-    end, count, key = rf"(?P<end>{HIGH}|{LOW})", r"(?P<n>\d+)", rf"(?P<key>{KEY})"
-    link = r"(?: (?:who|that|are|is|in|from|with|where|have))*"
-    gap = rf"(?P<gap>(?:{link} \?\d+| \w+ each {KEY})*)"
-    forms = [
-        rf"(?:{count} )?{end} (?:common|frequent|popular) {key}",
-        rf"(?P<which>which|what) {key} (?:is|are) {end} (?:common|frequent|popular)",
-        rf"{count} {end} {key}{gap} by",
-        rf"{end}(?: {count})?(?: (?P<early>\?\d+))? (?!@n){key}{gap} "
-        r"(?:ranked )?(?:by|in terms of)",
-        rf"(?:(?P<which>which|what) |top )?(?:{count} )?{key}{gap} (?:has|have|had|with|gets?|is"
-        rf"|are|was|were|gives?|sold|ma[dk]es?) {end}(?= (?!{KEY}$)|(?: [@#]\w+)$)",
-        rf"(?P<which>which|what) {key}{gap} (?P<verb>@[nf]\d+) {end}",
-        rf"(?:top )?(?:{count} )?(?P<end>most|least) (?P<verb>@n\d+) {key}",
-        rf"{end} (?P<verb>@n\d+(?: / @n\d+)?|@f\d+ rate) (?P<key>@c\d+)",
-        rf"{end} {count} (?P<key>@[ci]\d+|{NOUN})",
-        rf"{count} {end} (?P<key>{NOUN})",
-        rf"{end} {count}(?: by|(?= @[nt]))",
-        rf"{count} {end}(?= @n)",
-    ]
-    found = next(filter(None, map(phrase.has, forms)), None)
-    if found is None:
-        return None
-    parts, before = found.groupdict(), phrase.text[: found.start()]
-    if re.search(r"[@#]\w+ (of|from|in|are from|do|does) $|many $|by [^?]* for $", before):
-        raise NotUnderstood("Ask for the ranking, then for the total or the share of that.")
-    subject = parts.get("key") or ""
-    column = phrase[subject].column
-    of_rows = (
-        not subject
-        or (subject[0] == "#" and column is None)
-        or bool(column and column.unique and column.type != "category")
-    )
-    kept = ["" if of_rows else f"| by {subject} |", parts.get("early"), parts.get("gap"), "|"]
-    following = re.sub(rf"^ ({NOUN})", r" number of \1", phrase.text[found.end() :])
-    first = "".join(following.split()[:1])
-    if (
-        re.fullmatch(r"@[cf]\d+", first)
-        and phrase[first].raw[-1] == "s"
-        and " rate" not in following
-    ):
-        following = (" total" if first[1] == "f" else " number of") + following  # "most churners"
-    phrase.text = " ".join(
-        " ".join(filter(None, [*kept, parts.get("verb"), following, "|", before])).split()
-    )
-    is_one = subject and not phrase[subject].raw.endswith("s")
-    one = is_one and ((parts.get("which") and of_rows) or phrase.has("each|per"))
-    usual = 1 if one else USUAL_TOP if of_rows or not parts.get("which") else None
-    descending = re.fullmatch(HIGH, parts["end"], re.I) is not None
-    if parts["end"].lower() in ("best", "worst"):
-        figure = phrase.has(r"@[nf]\d+")
-        name = phrase.column(figure[0]).name if figure else "total"
-        if not names.mentions(name, ADDITIVE | LEAVING | {"score", "rating"}):
-            raise NotUnderstood(f"Is a high {name} good? Say 'highest' or 'lowest'.")
-        descending ^= names.mentions(name, LEAVING)
-    return Ranking(descending, int(parts["n"]) if parts.get("n") else usual, of_rows)
 
 
 def name_the_comparison(phrase: Phrase) -> None:
@@ -172,9 +102,8 @@ def take_keys(phrase: Phrase) -> list[Key]:
     keys = []
     phrase.rewrite(rf"(?<!of )(?<!many )(?:unique|distinct) ({NOUN} (?:{BY}))", r"number of \1")
     phrase.rewrite(r"by number of (@n\d+)", r"by \1")
-    if (rate := phrase.has(r"(@n\d+) per (@n\d+)")) and names.mentions(
-        phrase.column(rate[2]).name, ADDITIVE
-    ):
+    rate = phrase.has(r"(@n\d+) per (@n\d+)")
+    if rate and names.mentions(phrase.column(rate[2]).name, ADDITIVE):
         phrase.take(rate[0], f"{rate[1]} / {rate[2]}")  # "revenue per unit"
     if not phrase.has(rf"(?:{AGGREGATE}|by) @t\d+"):  # "signups by month" counts a date's rows
         dated = r"(?:(?:number of|count of|count|how many) )?(@t\d+)"

@@ -12,8 +12,9 @@ from segmentry.skills.team.analysis.sandbox import DATA
 from segmentry.skills.team.analysis.sheet import Sheet
 from segmentry.skills.team.requests import grouping, reshapes
 from segmentry.skills.team.requests.conditions import Filters
-from segmentry.skills.team.requests.grouping import AGGREGATE, BY, HIGH, KEY, LOW, Ranking
+from segmentry.skills.team.requests.grouping import AGGREGATE, BY, KEY
 from segmentry.skills.team.requests.phrase import AND, COLUMN, COLUMNS, CONDITION, NOUN, Phrase
+from segmentry.skills.team.requests.ranking import Ranking, take_ranking, take_sorting
 
 REMOVING = r"drop|remove|exclude|delete|discard|filter out|get rid of|leave out|take out"
 KEEPING = (
@@ -37,7 +38,7 @@ def query_for(phrase: Phrase, sheet: Sheet, others: Mapping[str, Sheet], seed: i
     filters = Filters(phrase)
     removing, keeping = phrase.take(REMOVING), phrase.take(KEEPING)
     question = _take_share(phrase, filters)
-    ranking, rank = grouping.take_ranking(phrase), _take_sorting(phrase)
+    ranking, rank = take_ranking(phrase), take_sorting(phrase)
     if removing and (ranking or rank or question.share):
         raise NotUnderstood("The rules drop rows by a condition, as in: drop rows where age < 18.")
     if removing and not filters.conditions:
@@ -103,29 +104,6 @@ def _take_share(phrase: Phrase, filters: Filters) -> Question:
         raise NotUnderstood(_WHICH_PART)
     phrase.text = " ".join(f"{head} {tail[:at]} {phrase.text}".split())
     return Question(share=True, part=part)
-
-
-def _take_sorting(phrase: Phrase) -> Rank | None:
-    down = phrase.take(rf"desc|descending(?: order)?|(?:{HIGH}|high) (?:first|to (?:{LOW}|low))")
-    up = phrase.take(rf"asc|ascending(?: order)?|(?:{LOW}|low) (?:first|to (?:{HIGH}|high))")
-    verb, by = (
-        r"(?P<verb>sort|order|rank)(?:ed)?",
-        rf"by (?P<by>(?:(?:{AGGREGATE}) )?{COLUMN}|count)",
-    )
-    ids = "|".join(f"#{n}" for n, t in enumerate(phrase.tokens) if t.column and not t.column.unique)
-    found = (
-        phrase.take(rf"(?P<verb>rank) ({ids or '$^'}) {by}", r"| \g<by> by \2 |")
-        or phrase.take(rf"{verb} (@[cf]\d+) {by}", r"| \g<by> by \2 |")  # "rank regions by sales"
-        or phrase.take(
-            rf"{verb}( (?:it|them|this|data|table|results?|{NOUN}|{COLUMN}))? {by}", r"| \2 |"
-        )
-        or phrase.take(r"(?P<verb>sort|rank)(?:ed)?(?P<by>)")
-    )
-    if not (found or down or up):
-        return None
-    ranks = bool(found and found["verb"].lower() == "rank")
-    named = phrase.names_in(found["by"] if found else "")
-    return Rank(by=named[0] if named else None, descending=bool(down) or (ranks and not up))
 
 
 def _grouped(

@@ -7,9 +7,10 @@ from segmentry.skills.reading.table import Column
 from segmentry.skills.team.requests import charts, cleanups
 from segmentry.skills.team.requests.clauses import split, sql_in
 from segmentry.skills.team.requests.comparisons import DATE, OP
-from segmentry.skills.team.requests.grouping import AGGREGATE, HIGH, LOW
+from segmentry.skills.team.requests.grouping import AGGREGATE
 from segmentry.skills.team.requests.phrase import COLUMN, LEVEL, NOUN, PATH, Phrase
 from segmentry.skills.team.requests.queries import KEEPING, REMOVING
+from segmentry.skills.team.requests.ranking import HIGH, LOW
 from segmentry.skills.team.requests.reshapes import JOINING
 
 EXAMPLES = (

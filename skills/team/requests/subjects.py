@@ -69,10 +69,8 @@ def owns(phrase: Phrase, found: Found) -> bool:
 def _holding(filters: Ledger, found: Found) -> Selection | None:
     """Whether a group has some rows of a kind, or none, or no others, or some of each kind."""
     phrase, words = filters.phrase, found[0].lower().split()
-    per, kind = (
-        subject_of(phrase, found, objects=False),
-        found["levels"] and filters.levels(found["levels"], found["column"]),
-    )
+    per = subject_of(phrase, found, objects=False)
+    kind = found["levels"] and filters.levels(found["levels"], found["column"])
     when = filters.dates(found["when"]) if found["when"] else []
     never = bool({"no", "not", "never", "without"} & set(words))
     goes_on = words[0] in ("but", "and")
@@ -88,12 +86,8 @@ def _holding(filters: Ledger, found: Found) -> Selection | None:
         of_all = per and "bought" in words and phrase.has(r"@n\d+") and phrase.has("who|that")
         if of_all:  # "sales of customers who bought X" are all of their sales
             return having(per, _ROWS, {"sign": ">", "values": ["0"], "among": tests})
-        is_log = key_of(phrase.columns, ORDERS) or per
-        return (
-            passing(*tests)
-            if is_log and "bought" in words and not (never or only or each)
-            else None
-        )
+        is_purchase = "bought" in words and (per or key_of(phrase.columns, ORDERS))
+        return passing(*tests) if is_purchase and not (never or only or each) else None
     if only:
         others = [tests[0].but(negated=True), *tests[1:]]
         return passing(*tests[1:]) + having(per, _ROWS, {"values": ["0"], "among": others})
