@@ -33,7 +33,7 @@ def build(tables, main="orders", **options):
     table = stages.read_source(db, precedent, scratch(), None)
     data = stages.survey_table(db, table, precedent)
     plan = stages.plan_features(data, precedent, usual_recipes(data))
-    return table, plan, stages.build(db, table, plan, None)[0]
+    return table, plan, stages.build(db, table, plan, None, scratch())[0].built
 
 
 def same(found, wanted, fill=0):

@@ -40,11 +40,12 @@ def fitted(table, before=None, **options):
     precedent, seen = Precedent(FitSettings.parse({"data": saved(table), **options}), None), []
     if before:
         found, material = before
+        was = found.fit.assigner.assign(material.features).segment
         precedent._run = SimpleNamespace(
             plan=found.plan,
             assigner=found.fit.assigner,
-            features=material.features,
-            segments=found.fit.assigner.assign(material.features).segment,
+            held=material.features,
+            segments_of=lambda entities: was[was.index.isin(entities)],
             personas=found.personas,
             result={"settings": material.precedent.settings.model_dump(mode="json")},
         )
