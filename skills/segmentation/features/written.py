@@ -1,6 +1,6 @@
 """The features of what an entity wrote: the mean direction of its texts."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
 
 import numpy as np
@@ -92,15 +92,22 @@ def coherence(space: TextSpace, corpus: Corpus) -> float:
             halves.append(((" ".join(words[:middle]),), (" ".join(words[middle:]),)))
     if len(halves := halves[:HALVED_ENTITIES]) < MIN_HALVED:
         return 1
-    first, second = (_means(space, side) for side in zip(*halves, strict=True))
-    agreement = (first * second).sum(axis=1)
-    alike = float(agreement.mean())
-    if alike < BEYOND_CHANCE * agreement.std() / np.sqrt(len(agreement)):
+    agreement = _agreement(space.place, halves)
+    # The axes were fitted to these texts, and favour whatever their halves share by chance.
+    fair = _agreement(space.embedded, halves) if space.embedding else agreement
+    if fair.mean() < BEYOND_CHANCE * fair.std() / np.sqrt(len(fair)):
         return 0
+    alike = max(float(agreement.mean()), 0)
     return round(2 * alike / (1 + alike), 3)
 
 
-def _means(space: TextSpace, groups: tuple[tuple[str, ...], ...]) -> np.ndarray:
-    starts = np.cumsum([0, *map(len, groups)])[:-1]
-    means = unit(np.add.reduceat(space.place([text for own in groups for text in own]), starts))
-    return unit(means - means.mean(axis=0))
+def _agreement(
+    place: Callable[[Sequence[str]], np.ndarray], halves: Sequence[tuple[tuple[str, ...], ...]]
+) -> np.ndarray:
+    """The cosine between each entity's two halves, once what everyone shares is taken out."""
+    sides = []
+    for groups in zip(*halves, strict=True):
+        starts = np.cumsum([0, *map(len, groups)])[:-1]
+        means = unit(np.add.reduceat(place([text for own in groups for text in own]), starts))
+        sides.append(unit(means - means.mean(axis=0)))
+    return (sides[0] * sides[1]).sum(axis=1)

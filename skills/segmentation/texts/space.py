@@ -1,7 +1,7 @@
 """A fitted way from a text to a point: TF-IDF or an embedding, then a projection."""
 
 import base64
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -50,14 +50,15 @@ class TextSpace(Frozen):
 
     def place(self, texts: Sequence[str]) -> np.ndarray:
         """A unit vector for each `shown` text, so that length plays no part; or else 0."""
-        meant = [meaning_of(text) for text in texts]
-        distinct = list(dict.fromkeys(filter(None, meant)))
-        points = np.zeros((len(distinct) + 1, len(self.centre)))
-        if distinct:
-            projected = np.asarray(self._encoded(distinct) @ self._axes, dtype=float)
-            points[1:] = unit(unit(projected) - self.centre) * projected.any(axis=1, keepdims=True)
-        row_of = {text: n for n, text in enumerate(["", *distinct])}
-        return points[[row_of[text] for text in meant]]
+        return _by_meaning(texts, self._projected, len(self.centre))
+
+    def embedded(self, texts: Sequence[str]) -> np.ndarray:
+        """As `place`, but in the embedding model's own dimensions."""
+        return _by_meaning(texts, lambda meant: unit(self._encoded(meant)), 1)
+
+    def _projected(self, meant: Sequence[str]) -> np.ndarray:
+        projected = np.asarray(self._encoded(meant) @ self._axes, dtype=float)
+        return unit(unit(projected) - self.centre) * projected.any(axis=1, keepdims=True)
 
     def _encoded(self, texts: Sequence[str]) -> Any:
         if self.embedding is None:
@@ -100,6 +101,17 @@ def fit_text_space(space: TextSpace, texts: Sequence[str]) -> TextSpace:
     scales = np.abs(axes).max(axis=0).clip(1e-12) / 127
     space = space.but(axes=_packed((axes / scales).round().astype("i1")), scales=scales.tolist())
     return space.but(centre=unit(encoded @ axes).mean(axis=0).round(6).tolist())
+
+
+def _by_meaning(
+    texts: Sequence[str], encode: Callable[[Sequence[str]], np.ndarray], width: int
+) -> np.ndarray:
+    """Each meaning is encoded once. If no text has any, the zeros are `width` wide."""
+    meant = [meaning_of(text) for text in texts]
+    distinct = list(dict.fromkeys(filter(None, meant)))
+    points = np.pad(encode(distinct) if distinct else np.zeros((0, width)), ((1, 0), (0, 0)))
+    row_of = {text: n for n, text in enumerate(["", *distinct])}
+    return points[[row_of[text] for text in meant]]
 
 
 def unit(points: np.ndarray) -> np.ndarray:

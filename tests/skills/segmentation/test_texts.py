@@ -53,6 +53,19 @@ def test_words_drawn_at_random_have_no_natural_topics():
     assert found.verdict.structure != "natural" and "says nothing of" in " ".join(found.warnings)
 
 
+@pytest.mark.system
+def test_axes_fitted_to_random_words_do_not_make_them_coherent():
+    from sentence_transformers import SentenceTransformer
+
+    name, rng = "sentence-transformers/all-MiniLM-L6-v2", np.random.default_rng(0)
+    words = SentenceTransformer(name, device="cpu").tokenizer.convert_ids_to_tokens(
+        range(2000, 3500)
+    )
+    table = pd.DataFrame({"m": [" ".join(rng.choice(words, 12)) for _ in range(400)]})
+    with pytest.warns(UserWarning, match="says nothing of"):
+        Segmenter(text_column="m", embedding=name).fit(table)
+
+
 def test_sentences_of_one_length_are_not_cut_at_their_spaces():
     lines = [" ".join(text.split()[:4]) for text in tickets(50, 0)[0].message]
     assert read("\n".join(["message", *lines]))[1].message.tolist() == lines
