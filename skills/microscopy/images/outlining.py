@@ -9,13 +9,13 @@ from skimage import segmentation
 
 from segmentry.skills.microscopy.images.network import Network
 from segmentry.skills.microscopy.images.resnet import normalised
-from segmentry.skills.microscopy.images.thresholding import MIN_AREA, without_hot_pixels
+from segmentry.skills.microscopy.images.thresholding import MIN_AREA, keeping, without_hot_pixels
 
 SMALLEST_VIEW = 40  # pixels on a side
 NARROWEST, WIDEST = 6, 24  # half-widths, in pixels, that the network sees best
 SURE = 0.75  # the lowest at which simulated empty fields stay empty
 MARGIN = 0.1  # by which a coarser view must be surer, since its outlines are rougher
-MANY = 10
+MANY = 10  # sure particles of one size, which vouch for a faint one
 INK = 1.5  # a range of grey, out of the 4 that the image spans
 
 
@@ -46,21 +46,27 @@ def outline(pixels: np.ndarray, network: Network) -> Outlines:
                 continue
             own = seen.sureness * min(1, WIDEST / seen.half_width) ** 0.5
             if own > worth[seen.pixels].mean() + MARGIN:
-                for number, count in zip(
-                    *np.unique(labels[seen.pixels], return_counts=True), strict=True
-                ):
-                    if number and 3 * count > len((rows := taken[number - 1].pixels)[0]):
-                        gone = tuple(axis[labels[rows] == number] for axis in rows)
-                        labels[gone], worth[gone] = 0, 0
+                for gone in _displaced(seen, labels, taken):
+                    labels[gone], worth[gone] = 0, 0
                 taken.append(seen)
                 labels[seen.pixels], worth[seen.pixels] = len(taken), own
         zoom /= 2
     kept = np.bincount(labels.ravel(), minlength=len(taken) + 1)[1:] >= MIN_AREA
-    labels = np.r_[0, np.cumsum(kept) * kept][labels]
+    labels = keeping(labels, kept)
     # A bare background looks like the paper of a data bar, but has no ink.
     inked = ndimage.morphological_gradient(image, 15) > INK
     apart = ~ndimage.maximum_filter(labels > 0, 17)
     return Outlines(labels, np.array([s.sureness for s in taken])[kept], lettering & inked & apart)
+
+
+def _displaced(
+    seen: _Sighting, labels: np.ndarray, taken: list[_Sighting]
+) -> Iterator[tuple[np.ndarray, ...]]:
+    """What is left of each earlier particle of which `seen` covers over a third."""
+    numbers, counts = np.unique(labels[seen.pixels], return_counts=True)
+    for number, count in zip(numbers, counts, strict=True):
+        if number and 3 * count > len((own := taken[number - 1].pixels)[0]):
+            yield tuple(axis[labels[own] == number] for axis in own)
 
 
 def _credible(sightings: list[_Sighting]) -> Iterator[_Sighting]:

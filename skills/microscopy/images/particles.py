@@ -14,7 +14,7 @@ from segmentry.skills.microscopy.images.network import chances
 from segmentry.skills.microscopy.images.outlining import outline
 from segmentry.skills.microscopy.images.reading import Micrograph
 from segmentry.skills.microscopy.images.resnet import ParticleNet
-from segmentry.skills.microscopy.images.thresholding import blurred, threshold_particles
+from segmentry.skills.microscopy.images.thresholding import blurred, keeping, threshold_particles
 from segmentry.skills.words import counted
 
 MEASURES = ("diameter", "area", "length", "width")
@@ -43,7 +43,7 @@ def find_particles(
         return Particles(seen.labels, polarity, seen.lettering)
     is_bright = _contrasts(pixels, seen.labels) > 0
     kept = is_bright == (polarity == "bright") if polarity else np.ones_like(is_bright)
-    labels = np.r_[0, np.cumsum(kept) * kept][seen.labels]
+    labels = keeping(seen.labels, kept)
     notes = _doubts(labels, seen.sureness[kept]) if kept.any() else []
     if not kept.all():
         notes.append(

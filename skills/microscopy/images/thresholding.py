@@ -190,4 +190,9 @@ def _significant(labels: np.ndarray, flat: Flat) -> np.ndarray:
             spreads.append(_spread(ndimage.uniform_filter(flat.image, side)[clear]))
     noise = np.interp(np.sqrt(areas), sides, spreads) if sides else 0
     kept = (areas >= MIN_AREA) & (heights > np.maximum(SIGNIFICANT * noise, 0.12))
+    return keeping(labels, kept)
+
+
+def keeping(labels: np.ndarray, kept: np.ndarray) -> np.ndarray:
+    """Those of the labels from 1 on that are `kept`, numbered anew."""
     return np.r_[0, np.cumsum(kept) * kept][labels]

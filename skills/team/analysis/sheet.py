@@ -73,9 +73,7 @@ def describe(db: sql.Connection, path: Path, name: str, known: Mapping[str, Colu
             "all_levels": 0 < len(levels) <= MAX_LEVELS,
             "filled": before.filled if before else 0,
         }
-        if (
-            column.unique and rows > EXACT_ROWS
-        ):  # an estimate will not do: it decides what is counted
+        if column.unique and rows > EXACT_ROWS:  # it decides what is counted, so no estimate
             (distinct,) = sql.row(db, f"SELECT count(DISTINCT {sql.name(column.name)}) FROM {scan}")
             told |= {"distinct": distinct, "unique": distinct == rows - column.missing}
         no_range = dict.fromkeys(("min", "max", "mean")) if kind == "id" else {}
