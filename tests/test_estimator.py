@@ -77,3 +77,15 @@ def test_a_results_tables_merge_with_the_callers_frame(segment, blobs):
     assert joined.segment.tolist() == TRUTH.tolist()
     assert result.features.set_index("entity").income.equals(frame.set_index("member_id").income)
     assert segmentry.score(result.folder, frame).assignments.entity[0] == "0"
+
+
+@pytest.mark.parametrize("rows", [50_000, 150_000])
+def test_labels_of_a_large_file_with_no_id_join_back_to_its_rows(rows, tmp_path):
+    rng = np.random.default_rng(0)
+    truth = pd.Series(rng.integers(0, 3, rows), pd.RangeIndex(1, rows + 1).astype(str))
+    table = pd.DataFrame(rng.normal(np.c_[8 * truth, 8 * (truth == 1)]).round(3), columns=[*"ab"])
+    table["zone"] = rng.choice(["Urban", "Rural", "Suburban"], rows)
+    table.to_csv(path := tmp_path / "rows.csv", index=False)
+    model = segmentry.Segmenter().fit(path)
+    assert agreement(truth, model.labels_) > 0.99
+    assert agreement(truth, model.predict(path)) > 0.99

@@ -72,6 +72,10 @@ class Converter:
         """Write `target`; or, where workers can share the work, the pieces that are returned.
 
         `clocks` maps a column of dates to the column that holds their times of day.
+
+        Row n of the source is row n of the target, and that place is its number from here on. So
+        the query may hold no join, subquery or sort. DuckDB's own row_number() would allow them,
+        but reads on one thread, which takes twice as long on two cores.
         """
         workers, width = offered(), len(readings)
         if workers is None or len(self.raw.pieces) < 2:
@@ -167,7 +171,7 @@ class Converter:
 
 def _run(db: sql.Connection, query: str) -> list[tuple[Any, ...]]:
     # Our SQL repeats no work, and DuckDB's search for any is quadratic in the columns.
-    db.execute("SET disabled_optimizers = 'common_subexpressions'")
+    db.execute(f"SET disabled_optimizers = 'common_subexpressions,{sql.REORDERS}'")
     rows = db.execute(query).fetchall()
     db.execute("RESET disabled_optimizers")
     return rows

@@ -9,6 +9,9 @@ import duckdb
 from segmentry.skills.errors import InputError
 
 Connection = duckdb.DuckDBPyConnection
+# Rows keep their order through scans, filters and projections, on any number of threads. This
+# optimiser turns a long IN list into a hash join, after which they do not.
+REORDERS = "in_clause"
 
 
 def name(identifier: str) -> str:

@@ -20,6 +20,7 @@ from segmentry.skills.team.analysis.sheet import Sheet, describe
 DATA = "data"  # the working table's name in a query
 NUMBERED = f"(SELECT *, row_number() OVER () AS _row FROM {DATA}) AS {DATA}"  # to keep its order
 LOCKS = (
+    f"disabled_optimizers = '{sql.REORDERS}'",
     "max_temp_directory_size = '20GB'",
     "autoload_known_extensions = false",
     "allow_community_extensions = false",
