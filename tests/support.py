@@ -28,7 +28,7 @@ from segmentry.skills.reading.table import Hints
 from segmentry.skills.segmentation.features.build import build_features
 from segmentry.skills.segmentation.features.planner import make_plan, survey, usual_recipes
 from segmentry.skills.segmentation.fit.whole import fit_source
-from segmentry.skills.segmentation.precedent import Precedent
+from segmentry.skills.segmentation.precedent import Precedent, continued
 from segmentry.skills.segmentation.settings import FitSettings
 
 ROOT = Path(__file__).parent.parent
@@ -80,7 +80,7 @@ def features_of(source, as_of=None, detailed=False, **choices):
 def find_segments(data, previous=None, **options):
     """The whole fit, with no Prefect."""
     settings = FitSettings.parse({"data": saved(data), **options})
-    return fit_source(Precedent(settings, previous), scratch())
+    return fit_source(Precedent(*continued(settings, str(previous or "none"))), scratch())
 
 
 def load(folder, name):
