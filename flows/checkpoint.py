@@ -1,6 +1,7 @@
 """The checkpoint: show the candidate, carry out the reviewer's decision, and publish."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from prefect import get_run_logger
@@ -15,14 +16,16 @@ from segmentry.skills.segmentation.features.build import mostly_set_aside
 from segmentry.skills.segmentation.report.summary import summary_markdown, summary_text
 from segmentry.skills.segmentation.report.terminal import show_result
 from segmentry.skills.segmentation.runs.result import RunResult, Status
-from segmentry.skills.storage.folder import later_run, point_latest
+from segmentry.skills.segmentation.runs.stored import MISNUMBERED, may_be_misnumbered
+from segmentry.skills.storage.folder import point_latest
 from segmentry.tasks.access import write_back
 from segmentry.tasks.agent import Run, publish
 from segmentry.tasks.links import announce_report, report_url
 from segmentry.tasks.message import Message
 from segmentry.tasks.progress import progress
 from segmentry.tasks.segmentation.attempt import attempts_of, candidate_of, groundwork_of, record
-from segmentry.tasks.segmentation.publisher import changes_of, lists_of, summarise, write_run
+from segmentry.tasks.segmentation.gate import Hold, hold_run
+from segmentry.tasks.segmentation.publisher import changes_of, summarise, write_run
 from segmentry.tasks.segmentation.review import Decision, Refused
 from segmentry.tasks.waiting import waiting
 
@@ -112,35 +115,48 @@ def _conclude(run: Run, folder: Path, decision: Decision) -> RunResult:
     status: Status = "rejected" if decision.action == "reject" else "approved"
     if decision.by == "auto" and _takes_a_person(run):
         status = "best_effort"
-    unwritten = _write_tables(run, folder, status) if run.settings.tables else None
-    _log(run, decision, status, unwritten)
-    result, _ = _write(run, folder, status, decision)
     if status == "approved" and not run.settings.experiment:
-        point_latest(folder)
+        return _publish(run, folder, decision)
+    why = "this is an experiment." if status == "approved" else "the result is not approved."
+    unwritten = f"{run.settings.tables} was left as it was: {why} {_few_rows(run) or ''}".strip()
+    _log(run, decision, status, [unwritten] if run.settings.tables else [])
+    return _write(run, folder, status, decision)[0]
+
+
+def _publish(run: Run, folder: Path, decision: Decision) -> RunResult:
+    """The folder, then the tables, then `latest`: what is live always has a whole folder."""
+    settings = run.settings
+    with _pending_on_failure(run, folder):
+        hold = _hold(run, folder)
+    left = hold.messages(settings, folder)
+    _log(run, decision, "approved", left)
+    result, _ = _write(run, folder, "approved", decision, held_back=[] if hold.overtaken else left)
+    if settings.tables and not hold.tables:
+        renamed = result.changes.renamed if result.changes else {}
+        with _pending_on_failure(run, folder):
+            late = write_back(
+                settings, result.assignments, result.input.as_of, folder.name, renamed
+            )
+        if late:
+            get_run_logger().warning("%s", late)
+            result = result.but(warnings=[*result.warnings, late])
+    if not hold.latest:
+        point_latest(folder, regardless=settings.force)
         _announce(PUBLISHED, run, result)
     return result
 
 
-def _announce(event: str, run: Run, result: RunResult) -> None:
-    facts = result.model_dump(include={"structure", "verdict", "n_segments", "n_entities"})
-    emit(event, result.folder, run.settings.outputs, **facts)
+def _hold(run: Run, folder: Path) -> Hold:
+    features = candidate_of(run).features
+    doubted = features.coverage is None and may_be_misnumbered(features.plan, features.n_entities)
+    faults = [MISNUMBERED] if doubted else []
+    return hold_run(run.settings, folder, groundwork_of(run).started, features.covered, faults)
 
 
-def _write_tables(run: Run, folder: Path, status: Status) -> str | None:
-    """Fill the tables before the run counts as approved. Return a warning if one was left."""
-    settings, candidate = run.settings, candidate_of(run)
-    left = f"{settings.tables} was left as it was:"
-    if status != "approved":
-        return f"{left} the result is not approved. {_few_rows(run) or ''}".strip()
-    if settings.experiment:
-        return f"{left} this is an experiment."
-    newer = later_run(folder, groundwork_of(run).started)
-    if newer and newer["settings"]["write_table"] in (None, settings.write_table):
-        return f"{left} a newer run has been approved since."
-    with lists_of(run, candidate) as lists:
-        assignments = lists.assignments()
+@contextmanager
+def _pending_on_failure(run: Run, folder: Path) -> Iterator[None]:
     try:
-        return write_back(settings, assignments, candidate.features.plan.as_of, folder.name)
+        yield
     except InputError as error:
         pending, _ = _write(run, folder, "pending", None)
         raise Refused(
@@ -149,8 +165,13 @@ def _write_tables(run: Run, folder: Path, status: Status) -> str | None:
         ) from None
 
 
+def _announce(event: str, run: Run, result: RunResult) -> None:
+    facts = result.model_dump(include={"structure", "verdict", "n_segments", "n_entities"})
+    emit(event, result.folder, run.settings.outputs, **facts)
+
+
 def _log(
-    run: Run, decision: Decision, status: Status | None = None, unwritten: str | None = None
+    run: Run, decision: Decision, status: Status | None = None, unwritten: Sequence[str] = ()
 ) -> None:
     done = f"The reviewer's decision: {decision.in_words()}"
     if decision.by == "auto":
@@ -162,7 +183,7 @@ def _log(
     message = Message(
         agent="Orchestrator",
         what_was_done=done,
-        issues=[unwritten] if unwritten else [],
+        issues=list(unwritten),
         metrics={"decision": decision.model_dump(exclude_defaults=True)},
         decided_by="rule" if decision.by == "auto" else f"reviewer ({decision.by})",
     )
@@ -170,11 +191,19 @@ def _log(
 
 
 def _write(
-    run: Run, folder: Path, status: Status, decision: Decision | None, problem: str = ""
+    run: Run,
+    folder: Path,
+    status: Status,
+    decision: Decision | None,
+    problem: str = "",
+    held_back: Sequence[str] = (),
 ) -> tuple[RunResult, str]:
     """Write the folder and the summary artifact. Return the result, and the summary's Markdown."""
     progress.info("Writing the report", extra={"agent": "Orchestrator"})
-    result = summarise(run, folder, status, decision.by if decision else None)
+    if status == "pending" and not run.settings.experiment:
+        with suppress(InputError):  # approving will say what is wrong with the database
+            held_back = _hold(run, folder).forecast(run.settings)
+    result = summarise(run, folder, status, decision.by if decision else None, list(held_back))
     charts = write_run(run, result)
     log = [message.model_dump() for message in run.messages]
     description = summary_markdown(result, charts, log, report_url(folder), problem)

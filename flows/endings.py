@@ -29,4 +29,5 @@ def ending(value: Returned, message: str, name: str = "Completed") -> Returned:
 def run_ending(result: RunResult) -> RunResult:
     place = "Finish it with review/pending, for" if result.status == "pending" else "It is in"
     message = f"{standing_of(result)} {place} {result.location}"
-    return ending(result, message, STATE_NAMES[result.status])
+    held = result.status == "approved" and result.held_back
+    return ending(result, message, "Held back" if held else STATE_NAMES[result.status])

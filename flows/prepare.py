@@ -47,7 +47,7 @@ def prepare(run: Run, warnings: list[str]) -> tuple[Run, Brief]:
             profile = examine_dataset(run, intent)
             precedent = precedent_of(run)
             features = engineer_features(run, intent, profile, precedent.parameters.more_features)
-            require_date(run.settings, features.plan.as_of)
+            require_date(run.settings, features.covered.as_of)
             if reviewer_of(run.settings) == "terminal" and features.open_question:
                 raise features.open_question.as_error()
         except UnclearInput as unclear:

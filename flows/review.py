@@ -23,15 +23,21 @@ from segmentry.tasks.workspace import digest, open_workspace, plain_disk_errors
 
 @flow(name="review", persist_result=False)
 def review(
-    run: str, decisions: list[Decision] | None = None, storage_block: str | None = None
+    run: str,
+    decisions: list[Decision] | None = None,
+    storage_block: str | None = None,
+    force: bool = False,
 ) -> RunResult:
-    """Carry out `decisions` on the pending run in the folder `run`; without any, ask a person."""
+    """Carry out `decisions` on the pending run in the folder `run`; without any, ask a person.
+
+    With `force`, an approval replaces what is live even with older or less data.
+    """
     drop_input_tracebacks()
     with storage_credentials(storage_block):
-        return _review(run, decisions)
+        return _review(run, decisions, force)
 
 
-def _review(run: str, decisions: list[Decision] | None) -> RunResult:
+def _review(run: str, decisions: list[Decision] | None, force: bool) -> RunResult:
     folder = find_run(run, Path("outputs"))
     if folder is None:
         raise InputError(f"The run {run} was not found. Give its folder.")
@@ -39,7 +45,8 @@ def _review(run: str, decisions: list[Decision] | None) -> RunResult:
     with plain_disk_errors(), claimed(folder, reopen=True):
         pending = open_run(folder, ("pending",))
         stored, journal = pending.result, read_journal(pending)
-        settings = Settings.parse(stored["settings"] | {"checkpoint": None, "pause": "always"})
+        now = {"checkpoint": None, "pause": "always"} | ({"force": True} if force else {})
+        settings = Settings.parse(stored["settings"] | now)
         if not decisions and reviewer_of(settings) == "auto":
             raise InputError(
                 "Nobody is there to ask. Give a decision, such as --approve or --reject."

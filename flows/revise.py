@@ -68,7 +68,8 @@ def _edit(run: Run, shown: Candidate, decision: Decision, wishes: list[Wish]) ->
     edited = {n for n in (decision.segment, decision.merge_with) if n is not None}
     said = "".join(wish.said for wish in wishes if wish.wants == decision.action)
     wishes = [wish for wish in wishes if wish.wants == "unknown"]
-    choice, aim = shown.selection.choice, shown.goal.only("differ_in")
+    choice = shown.selection.choice
+    aim = shown.goal.only("differ_in", "cut_on", "only_on", "leave_out", "keep")
     if decision.action == "merge":
         clustering = merge_segments(run, features, choice, aim, clustering, sorted(edited))
         wishes.append(Wish(wants="merge", said=said, numbers=sorted(edited)))

@@ -24,7 +24,7 @@ def score(settings: ScoreSettings) -> Scored:
     as_task = task(name="Scorer", cache_policy=NO_CACHE, persist_result=False)
     with storage_credentials(settings.storage_block):
         fitted = run_to_score_with(settings)
-        scored = as_task(lambda: score_data(settings, fitted, folder, hold=False))()
+        scored = as_task(lambda: score_data(settings, fitted, folder, in_memory=False))()
     drift, log = scored.drift, get_run_logger()
     account = account_of(scored, fitted, settings.write_table)
     for sentence in account:

@@ -7,17 +7,18 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from segmentry.api import ask, score, segment
+    from segmentry.api import ask, rollback, score, segment
     from segmentry.estimator import Segmenter
     from segmentry.skills.errors import InputError
     from segmentry.tasks.settings import Settings
 
-__all__ = ["InputError", "Segmenter", "Settings", "ask", "score", "segment"]
+__all__ = ["InputError", "Segmenter", "Settings", "ask", "rollback", "score", "segment"]
 _HOMES = {
     "InputError": "skills.errors",
     "Segmenter": "estimator",
     "Settings": "tasks.settings",
     "ask": "api",
+    "rollback": "api",
     "score": "api",
     "segment": "api",
 }

@@ -10,7 +10,7 @@ from segmentry.skills.errors import InputError, nearest
 from segmentry.skills.reading.sources import files_of, glance
 from segmentry.skills.stores import place
 from segmentry.tasks.access import storage_credentials
-from segmentry.tasks.settings import ScoreSettings, Settings
+from segmentry.tasks.settings import RollbackSettings, ScoreSettings, Settings
 from segmentry.tasks.supervision.settings import AskSettings
 
 if TYPE_CHECKING:
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from segmentry.skills.answers.answer import Answer
     from segmentry.skills.segmentation.runs.result import RunResult
     from segmentry.skills.segmentation.scoring.score import Scored
+    from segmentry.tasks.segmentation.rollback import RolledBack
 
 NAMING_COLUMNS = (
     "entity_column time_column value_column order_column category_column text_column exclude "
@@ -77,8 +78,8 @@ def _refuse_early(settings: Settings) -> None:
 def score(run: str | Path, data: "str | Path | pd.DataFrame", **options: Any) -> "Scored":
     """Give new data the segments of a finished run: its folder, or "latest".
 
-    Returns `assignments` (a DataFrame), `drift` and `warnings`. It starts no Prefect run, and
-    writes files only if `out` is given. Raises `InputError` on unusable input.
+    Returns `assignments` and `members` (DataFrames), `drift` and `warnings`. It starts no Prefect
+    run, and writes files only if `out` is given. Raises `InputError` on unusable input.
     """
     with settings_for(ScoreSettings, data, {"run": run, **options}) as settings:
         server.switch_telemetry_off()
@@ -89,7 +90,21 @@ def score(run: str | Path, data: "str | Path | pd.DataFrame", **options: Any) ->
             server.connected() if settings.dask else nullcontext(),
             storage_credentials(settings.storage_block),
         ):
-            return score_data(settings, run_to_score_with(settings), folder, hold=True)
+            return score_data(settings, run_to_score_with(settings), folder, in_memory=True)
+
+
+def rollback(run: str | Path, **options: Any) -> "RolledBack":
+    """Make an approved run, or a scoring, live again: `latest`, the table and the history.
+
+    `options` are those of `segmentry rollback`. It starts no Prefect run. Raises `InputError` if
+    the folder or the database cannot be used.
+    """
+    with settings_for(RollbackSettings, None, {"run": run, **options}) as settings:
+        server.switch_telemetry_off()
+        from segmentry.tasks.segmentation.rollback import roll_back
+
+        with storage_credentials(settings.storage_block):
+            return roll_back(settings)
 
 
 def ask(

@@ -22,13 +22,18 @@ class LeakTest:
     seed: int
 
     def run(
-        self, columns: Sequence[str], trusted: Collection[str], keep: str
+        self,
+        columns: Sequence[str],
+        trusted: Collection[str],
+        keep: str,
+        past: Collection[str] = (),
     ) -> tuple[dict[str, float], list[str]]:
         """Return the leaks with the skill of each alone, and what to tell the user.
 
-        `keep` says how to trust a column, whose name replaces its {}.
+        `keep` says how to trust a column, whose name replaces its {}. Those in `past` are certain
+        to be known beforehand, and are not tested.
         """
-        skills = {name: self._skill([name]) for name in columns}
+        skills = {name: self._skill([name]) for name in columns if name not in past}
         suspects = {name: skill for name, skill in skills.items() if skill >= SUSPECT}
         rest = [name for name in columns if name not in suspects]
         alone = bool(suspects and rest) and self._skill(rest) < OTHERS

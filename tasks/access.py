@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
@@ -61,26 +61,48 @@ def check_write_back(source: Source) -> None:
     if source.tables:
         from segmentry.skills.storage.database import check_targets
 
-        url = str(source.write_db or source.data)
         tables = source.write_table, source.history_table
-        check_targets(url, password_for(source), *tables, create=bool(source.write_db))
+        check_targets(*_database(source), *tables, create=bool(source.write_db))
+
+
+def _database(source: Source) -> tuple[str, str | None]:
+    return str(source.write_db or source.data), password_for(source)
+
+
+def live_tables(source: Source) -> dict[str, tuple[int, datetime | None]]:
+    from segmentry.skills.storage.database import state_of
+
+    return state_of(*_database(source), source.write_table, source.history_table)
+
+
+def history_after(source: Source, moment: datetime) -> "pd.DataFrame":
+    from segmentry.skills.storage.database import changed_since
+
+    return changed_since(*_database(source), str(source.history_table), moment)
 
 
 def require_date(source: Source, as_of: datetime | None) -> None:
     if source.history_table and as_of is None:
         raise InputError(
-            "--history-table is dated by the data, and this has no dates. Give --as-of."
+            "--history-table is dated by the data, and nothing in this says when it is from. "
+            "Give --as-of."
         )
 
 
 def write_back(
-    source: Source, assignments: "pd.DataFrame", as_of: datetime | None, run: str
+    source: Source,
+    assignments: "pd.DataFrame",
+    as_of: datetime | None,
+    run: str,
+    renamed: Mapping[int, str],
+    rewind: bool = False,
 ) -> str | None:
     """Write the tables that were asked for. Return a warning, if the history was left as it was."""
     from segmentry.skills.storage.database import write_tables
     from segmentry.skills.storage.history import Snapshot
 
     require_date(source, as_of)
-    history = Snapshot(source.history_table, as_of, run) if source.history_table and as_of else None
-    url = str(source.write_db or source.data)
-    return write_tables(url, password_for(source), assignments, source.write_table, history)
+    history = None
+    if source.history_table and as_of:
+        history = Snapshot(source.history_table, as_of, run, renamed, rewind)
+    return write_tables(*_database(source), assignments, source.write_table, history, as_of)

@@ -33,7 +33,8 @@ Output = TypeVar("Output", bound=Result)
 # These say where things are and who approves; they change no stage's result.
 _INCIDENTAL = set(
     "data out outputs write_table write_db password_block memory_limit work_dir checkpoint pause "
-    "review_timeout previous dask dask_storage history_table storage_block experiment".split()
+    "review_timeout previous dask dask_storage history_table storage_block experiment force "
+    "quote_texts".split()
 )
 
 

@@ -1,16 +1,19 @@
 """What the user asks of a segmentation or a scoring, and every default."""
 
-from typing import Literal, Self
+from copy import copy
+from typing import Any, Literal, Self
 
 from pydantic import (
     model_validator,
 )
 
-from segmentry.skills.options import Place, Text, option
+from segmentry.skills.options import Options, Place, Text, option
 from segmentry.skills.segmentation.choices import ClassifierModel
 from segmentry.skills.segmentation.settings import Dated, FitSettings
 from segmentry.skills.stores import is_database
 from segmentry.tasks.options import LanguageModel, Places
+
+TABLE_SETTINGS = ("write_table", "history_table", "write_db", "password_block")
 
 
 class Source(Places, Dated):
@@ -22,6 +25,9 @@ class Source(Places, Dated):
     )
     write_db: Text = option(
         None, "Output", "The SQLAlchemy URL for those two tables. Default: the data's."
+    )
+    force: bool = option(
+        False, "Output", "Replace 'latest' and the tables even with older, fewer or emptier data."
     )
     storage_block: Text = option(
         None,
@@ -72,6 +78,10 @@ class _Segmentation(FitSettings, Source):
         False, "Output", "Publish nothing but the run's folder: 'latest' and the tables stay."
     )
 
+    quote_texts: bool = option(
+        False, "Output", "Quote a few typical texts of each segment in the report, masked."
+    )
+
     checkpoint: Literal["auto", "ask", "form"] | None = option(
         None, "Review", "Who approves. Default: form in a deployment, ask on a terminal, else auto."
     )
@@ -98,3 +108,21 @@ class ScoreSettings(Source):
     embedding: Text = option(
         None, "Machine", "Where the run's embedding model now is. Another model is refused."
     )
+
+
+def _like(name: str) -> Any:
+    return copy(Source.model_fields[name])
+
+
+class RollbackSettings(Options):
+    """The settings of a rollback. The tables default to those that the run or the scoring wrote."""
+
+    run: Place = option(..., "Data", "The folder of an approved run or of a scoring.")
+    as_of: Text = option(None, "Data", "When it held, for the history. Default: as it stored.")
+    write_table: Text = _like("write_table")
+    history_table: Text = _like("history_table")
+    write_db: Text = _like("write_db")
+    password_block: Text = _like("password_block")
+    storage_block: Text = _like("storage_block")
+    out: Text = option(None, "Output", "For the record of it. Default: a new one under --outputs.")
+    outputs: Place = _like("outputs")

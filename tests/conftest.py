@@ -113,6 +113,15 @@ def cloud():
     return pd.DataFrame(np.random.default_rng(0).normal(size=(150, 4)), columns=list("abcd"))
 
 
+@pytest.fixture(scope="session")
+def continuum():
+    """One smooth scale among much noise. Its halves come out again, and shade into each other."""
+    rng = np.random.default_rng(0)
+    return pd.DataFrame(0.55 * rng.normal(size=(300, 1)) + rng.normal(size=(300, 20))).add_prefix(
+        "m"
+    )
+
+
 @pytest.fixture
 def segment(prefect_url, tmp_path):
     """Run the whole flow, each time into a new folder."""

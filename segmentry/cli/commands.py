@@ -13,7 +13,7 @@ from segmentry.skills.errors import InputError, require_extra
 from segmentry.skills.microscopy.images.choices import MicroStep
 from segmentry.skills.segmentation.choices import Dialect
 from segmentry.tasks.options import read_config
-from segmentry.tasks.settings import ScoreSettings, Settings
+from segmentry.tasks.settings import RollbackSettings, ScoreSettings, Settings
 from segmentry.tasks.supervision.settings import AskSettings
 
 if TYPE_CHECKING:
@@ -147,6 +147,30 @@ def score(
 
 
 @app.command()
+@with_options(RollbackSettings)
+def rollback(
+    run: Annotated[
+        str, typer.Argument(help="The folder of an approved run or a scoring.", show_default=False)
+    ],
+    *,
+    options: dict[str, Any],
+) -> None:
+    """Make an earlier result live again: 'latest', the table and the history together."""
+    from segmentry import api
+    from segmentry.skills.display.terminal import say
+
+    done = api.rollback(run, **options)
+    say(f"'latest' is {done.latest}.")
+    if done.write_table:
+        say(f"The table {done.write_table} holds its {done.n_entities:,} assignments.")
+    if done.history_table:
+        say(f"The table {done.history_table} ends on {done.as_of:%Y-%m-%d}.")
+    if not (done.write_table or done.history_table):
+        say("No table was changed: name any with --write-table and --history-table.")
+    say(f"What was replaced is on record in {done.location}", "bold")
+
+
+@app.command()
 def export(
     run: Annotated[str, typer.Argument(help="A run's folder, or 'latest'.", show_default=False)],
     dialect: Annotated[Dialect, typer.Option(help="The warehouse.", show_default=False)],
@@ -196,6 +220,9 @@ def review(
     recluster: Annotated[bool, typer.Option("--recluster", help="Cluster again.")] = False,
     reselect: Annotated[bool, typer.Option("--reselect", help="Select features again.")] = False,
     feedback: Annotated[str, typer.Option(help="Why, or what to change.")] = "",
+    force: Annotated[
+        bool, typer.Option("--force", help="Replace what is live, even with older or less data.")
+    ] = False,
     storage_block: Annotated[str | None, BLOCK] = None,
 ) -> None:
     """Answer a checkpoint that was left pending. With no option, on a terminal, it asks."""
@@ -236,9 +263,8 @@ def review(
         from segmentry.tasks.segmentation.review import Decision
 
         with server.connected():
-            result = flow(
-                run, [Decision(by="command", **action) for action in actions], storage_block
-            )
+            decisions = [Decision(by="command", **action) for action in actions]
+            result = flow(run, decisions, storage_block, force)
     _deliver(result)
 
 

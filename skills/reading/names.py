@@ -47,6 +47,7 @@ BEGINNINGS = vocabulary(
     "created creation joined join signup signed registered registration opened enrolled enrollment "
     "acquired since start started"
 )
+UPDATES = vocabulary("updated update modified changed synced last latest")
 BIRTHS = vocabulary("birth born dob birthday birthdate")
 TIMES = DATES | vocabulary("time zeit uhrzeit hora heure hour")
 

@@ -72,7 +72,8 @@ def placeholder_ids(db: sql.Connection, table: Table, entity: str) -> tuple[list
         for key in nobody
     ]
     return nobody, warnings + [
-        f"One {entity!r} has the most rows by far, {top[key]:,}. If {key!r} stands for guests, set "
-        f"it aside with --missing {f'{entity}={key}'!r}."
+        f"One {entity!r} has the most rows by far, {top[key]:,}. If it stands for guests, set it "
+        # Unless it is such as 0 or -1, it may well be a person's.
+        f"aside with --missing {entity + '=' + ('ID' if key in plain else key)!r}."
         for key in doubtful
     ]

@@ -1,6 +1,6 @@
 """What the user wants, typed. Options, words and each round of feedback add wishes to it."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import reduce
 from operator import or_
 from typing import Literal
@@ -125,6 +125,8 @@ class Reading(Frozen):
     source: str
     said: str
     read_as: str | None  # None if it was not understood
+    # For what it asks to cut on: the share of each one's variance that lies between the segments.
+    explained: dict[str, float] = {}  # noqa: RUF012
 
 
 class Goal(Frozen):
@@ -137,6 +139,19 @@ class Goal(Frozen):
     def amended(self, wishes: Iterable[Wish]) -> "Goal":
         """With a new round of wishes."""
         return Goal(wishes=self.wishes + [wish.but(round=self.next_round) for wish in wishes])
+
+    def at_most(self, most: int) -> "Goal":
+        """With no more segments than these, if the user's own limits allow it."""
+        if self.counts and self.counts[0] > most:
+            return self
+        fewer = [
+            wish.but(numbers=[k for k in wish.numbers if k <= most] or wish.numbers)
+            if wish.wants == "counts"
+            else wish
+            for wish in self.wishes
+        ]
+        # In the earliest round, so that a reviewer's merge or split overrules it.
+        return Goal(wishes=[Wish(wants="counts", numbers=[*range(2, most + 1)], round=-1), *fewer])
 
     def without(self, *wants: Wants) -> "Goal":
         return Goal(wishes=[wish for wish in self.wishes if wish.wants not in wants])
@@ -220,14 +235,19 @@ class Goal(Frozen):
         }
         return wish.round == self.of(wish.wants, *edits[wish.wants])[-1].round
 
-    @property
-    def readings(self) -> list[Reading]:
+    def readings(self, explained: Mapping[str, float]) -> list[Reading]:
         return [
             Reading(
                 source=w.source,
                 said=w.said,
                 read_as=read
                 and read + " (a model's reading)" * w.by_model + OVERRULED * self._overruled(w),
+                explained={
+                    name: explained[name]
+                    for _, names in w.subjects
+                    for name in sorted(names & explained.keys())
+                    if w.wants in ("cut_on", "only_on")
+                },
             )
             for w in self.wishes
             if w.source in IN_WORDS and w.said

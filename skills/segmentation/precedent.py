@@ -1,6 +1,7 @@
 """All that a refit inherits from the run that it continues. A first run inherits nothing."""
 
 from collections.abc import Collection, Mapping
+from datetime import datetime
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeVar
@@ -117,6 +118,10 @@ class Precedent:
         return self._run.plan.roles if self._run else None
 
     @property
+    def as_of(self) -> datetime | None:
+        return self._run.plan.as_of if self._run else None
+
+    @property
     def text_fits(self) -> int:
         return (
             max((each.generation for each in self._run.plan.texts), default=0) if self._run else 0
@@ -177,7 +182,7 @@ class Precedent:
             return given
         changes = {n: getattr(given, n) for n in Tunable.model_fields if not self._unchanged(n)}
         if not self._unchanged("purpose", "constraints", "view"):
-            changes["feature_focus"] = ""
+            changes |= {"feature_focus": "", "max_segments": None}
         return self._decisions.parameters.but(**changes)
 
     def choice(self, plan: Plan, goal: Goal, feature_focus: str) -> Choice | None:
@@ -253,7 +258,12 @@ class Precedent:
         return self._decisions.classifier if self._decisions else None
 
     def changes(
-        self, db: sql.Connection, census: Census, names: Mapping[int, str], rows: int
+        self,
+        db: sql.Connection,
+        census: Census,
+        names: Mapping[int, str],
+        rows: int,
+        outgrown: list[str],
     ) -> Changes | None:
         if (run := self._run) is None:
             return None
@@ -267,4 +277,4 @@ class Precedent:
         ]
         if rows <= (1 - MATERIAL_TURNOVER) * (used := run.result["input"]["rows_used"]):
             others.append(f"The rows fell from {used:,} to {rows:,}: is the export whole?")
-        return compare(counts, names, old_names, shown(run.folder), others)
+        return compare(counts, names, old_names, shown(run.folder), others + outgrown)

@@ -88,6 +88,7 @@ class Parameters(Tunable, Frozen):
 
     more_features: bool = False
     feature_focus: str = ""  # the views or columns to cut on
+    max_segments: int | None = None  # once finer segments have proved unstable
 
     def with_more_features(self) -> "Parameters":
         return self.but(more_features=True, vif_threshold=max(RELAXED_VIF, self.vif_threshold))

@@ -121,10 +121,14 @@ def latest_in(home: Path) -> Path | None:
     return None if name is None else home / Path(name.decode().strip()).name
 
 
-def point_latest(folder: Path, started: str) -> None:
+def point_latest(folder: Path, started: str, regardless: bool = False) -> None:
     """Whoever writes looks again afterwards, so two at once end on the one that started later."""
     with opened(folder.parent) as (store, key):
-        _put(store, f"{key}/{APPROVED}/{started.replace(':', '')}_{folder.name}", b"")
+        own = f"{started.replace(':', '')}_{folder.name}"
+        _put(store, f"{key}/{APPROVED}/{own}", b"")
+        for other in store.ls(f"{key}/{APPROVED}", detail=False) if regardless else ():
+            if other.rpartition("/")[2] > own:
+                store.rm_file(other)
         written = None
         while (newest := max(store.ls(f"{key}/{APPROVED}", detail=False))) != written:
             _put(store, f"{key}/{LATEST}", newest.rpartition("/")[2].partition("_")[2].encode())

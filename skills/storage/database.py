@@ -1,13 +1,16 @@
 """Write assignments to the user's database."""
 
+from contextlib import suppress
+from datetime import datetime
 from typing import Any
 
 import pandas as pd
 import sqlalchemy as sa
 
+from segmentry.skills.errors import InputError
 from segmentry.skills.reading.database import connected
-from segmentry.skills.storage.history import Snapshot, record, tables_of
-from segmentry.skills.storage.tables import insert, our_table
+from segmentry.skills.storage.history import Snapshot, dates_in, record, tables_of
+from segmentry.skills.storage.tables import exists, insert, mark_of, our_table, set_mark
 
 ASSIGNMENT_TYPES: dict[str, Any] = {
     "entity": sa.Text,
@@ -24,9 +27,41 @@ def check_targets(
     """Refuse early what `write_tables` would refuse."""
     with connected(url, password, create) as connection:
         if table:
-            our_table(connection, table, ASSIGNMENT_TYPES, "--write-table")
+            _target(connection, table)
+            mark_of(connection, table, "--write-table")
         if history:
             tables_of(connection, history)
+
+
+def state_of(
+    url: str, password: str | None, table: str | None, history: str | None
+) -> dict[str, tuple[int, datetime | None]]:
+    """For each of the two that exists: the entities that it holds now, and its time if known."""
+    found = {}
+    with connected(url, password) as connection:
+        if table and exists(connection, target := _target(connection, table)):
+            mark, count = mark_of(connection, table, "--write-table"), sa.func.count()
+            as_of = connection.scalar(mark.select()) if exists(connection, mark) else None
+            found[table] = connection.scalar(sa.select(count).select_from(target)) or 0, as_of
+        if history and exists(connection, (pair := tables_of(connection, history))[0]):
+            is_open = pair[0].c.valid_to.is_(None)
+            entities = connection.scalar(sa.select(sa.func.count()).where(is_open)) or 0
+            found[history] = entities, max(dates_in(connection, *pair), default=None)
+    return found
+
+
+def changed_since(url: str, password: str | None, history: str, moment: datetime) -> pd.DataFrame:
+    """The rows of the history that began or ended at this moment or later."""
+    with connected(url, password) as connection:
+        table, moment = tables_of(connection, history)[0], moment.replace(microsecond=0)
+        if not exists(connection, table):
+            return pd.DataFrame(columns=table.c.keys())
+        later = (table.c.valid_from >= moment) | (table.c.valid_to >= moment)
+        return pd.read_sql(table.select().where(later), connection)
+
+
+def _target(connection: sa.Connection, table: str) -> sa.Table:
+    return our_table(connection, table, ASSIGNMENT_TYPES, "--write-table")
 
 
 def write_tables(
@@ -35,24 +70,33 @@ def write_tables(
     assignments: pd.DataFrame,
     table: str | None,
     snapshot: Snapshot | None = None,
+    as_of: datetime | None = None,
 ) -> str | None:
     """Replace the table's rows and add to the history, in one transaction.
 
     Grants, indexes and views stay. Return a warning if the history is newer, and so was left.
     """
+    if table and as_of:
+        # A user who may only fill a table that was made for them does without its time.
+        with suppress(InputError), connected(url, password) as connection:
+            _target(connection, table)
+            mark_of(connection, table, "--write-table").create(connection, checkfirst=True)
+            connection.commit()
     with connected(url, password) as connection:
         if connection.dialect.name == "sqlite":
             connection.exec_driver_sql("BEGIN IMMEDIATE")  # its driver would commit the CREATE
         newer = record(connection, snapshot, assignments) if snapshot else None
         if table:
-            target = our_table(connection, table, ASSIGNMENT_TYPES, "--write-table")
+            target = _target(connection, table)
             target.create(connection, checkfirst=True)
             connection.execute(target.delete().where(sa.true()))  # BigQuery wants a WHERE
             insert(connection, target, assignments)
+            if exists(connection, mark := mark_of(connection, table, "--write-table")):
+                set_mark(connection, mark, as_of)
         connection.commit()
     if snapshot and newer:
         return (
             f"--history-table was left as it was: it runs to {newer}, and this data to "
-            f"{snapshot.as_of}."
+            f"{snapshot.as_of}. 'segmentry rollback' takes it back to an earlier result."
         )
     return None

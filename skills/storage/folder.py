@@ -7,7 +7,6 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
-from typing import Any
 
 from filelock import FileLock, Timeout
 
@@ -101,27 +100,25 @@ def staged(folder: Path, last: str = RESULT, gone: Collection[str] = ()) -> Iter
         (folder / name).unlink(missing_ok=True)
 
 
-def later_run(folder: Path, started: str) -> dict[str, Any] | None:
-    """The result of `latest`, beside the folder, if that run started after this time."""
-    pointer: Path | None = folder.resolve().parent / LATEST
-    if url_of(folder) and (pointer := bucket.latest_in(folder.parent)):
-        if pointer == folder:
-            return None
+def latest_beside(folder: Path) -> Path | None:
+    """The finished run that `latest`, beside the folder, names, if it is another."""
+    pointer: Path | None = (folder.resolve().parent / LATEST).resolve()
+    if url_of(folder) and (pointer := bucket.latest_in(folder.parent)) and pointer != folder:
         bucket.fetch(pointer)
-    result = read_json(pointer / RESULT) if pointer and status_of(pointer) else None
-    return result if result and result["started"] > started else None
+    return pointer if pointer and pointer != folder.resolve() and status_of(pointer) else None
 
 
-def point_latest(folder: Path) -> None:
-    """Point `latest`, beside the folder, at it; unless it names a run that started later."""
+def point_latest(folder: Path, regardless: bool = False) -> None:
+    """Point `latest`, beside the folder, at it. Of two runs at once, the later to start wins."""
     folder = folder.resolve()
     pointer, started = folder.parent / LATEST, read_json(folder / RESULT)["started"]
     if url_of(folder):
-        bucket.point_latest(folder, started)
+        bucket.point_latest(folder, started, regardless)
         return
     if pointer.exists() and not pointer.is_symlink():
         return  # the user's own
-    if later_run(folder, started):
+    live = None if regardless else latest_beside(folder)
+    if live and read_json(live / RESULT)["started"] > started:
         return
     link = folder.parent / f".{LATEST}-{secrets.token_hex(4)}"
     link.symlink_to(folder.name, target_is_directory=True)

@@ -1,14 +1,14 @@
 """Who was in which segment, from when to when: a slowly changing dimension of type 2."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
 import pandas as pd
 import sqlalchemy as sa
 
-from segmentry.skills.storage.tables import insert, our_table
+from segmentry.skills.storage.tables import exists, insert, mark_of, our_table, set_mark
 
 OPTION = "--history-table"
 TYPES: dict[str, Any] = {
@@ -19,8 +19,6 @@ TYPES: dict[str, Any] = {
     "valid_to": sa.DateTime,
     "run": sa.String(255),
 }
-# A run in which nobody moved leaves no trace in the history, so its date is kept beside it.
-MARK, MARK_TYPES = "{}_as_of", {"as_of": sa.DateTime}
 IDS_PER_STATEMENT = 500
 
 
@@ -29,13 +27,25 @@ class Snapshot:
     table: str
     as_of: datetime
     run: str
+    # The former names of segments that are the same as they were. Any other new name is a move.
+    renamed: Mapping[int, str] = field(default_factory=dict)
+    rewind: bool = False  # undo whatever was recorded for a later time
 
 
 def tables_of(connection: sa.Connection, table: str) -> tuple[sa.Table, sa.Table]:
     history = our_table(connection, table, TYPES, OPTION)
     if connection.dialect.name in ("sqlite", "postgresql", "mysql", "mariadb", "mssql", "oracle"):
         sa.Index(f"{history.name}_entity", history.c.entity)  # a warehouse has no indexes
-    return history, our_table(connection, MARK.format(table), MARK_TYPES, OPTION)
+    # A run in which nobody moved leaves no trace in the history, so its date is kept beside it.
+    return history, mark_of(connection, table, OPTION)
+
+
+def dates_in(connection: sa.Connection, history: sa.Table, mark: sa.Table) -> list[datetime]:
+    """The newest of each column of times. None, if the history has no row."""
+    columns = [history.c.valid_from, history.c.valid_to]
+    columns += [mark.c.as_of] if exists(connection, mark) else []
+    dates = [connection.scalar(sa.select(sa.func.max(column))) for column in columns]
+    return list(filter(None, dates)) if dates[0] else []
 
 
 def record(
@@ -47,17 +57,20 @@ def record(
         table.create(connection, checkfirst=True)
     row, now = history.c, snapshot.as_of.replace(microsecond=0)
     connection.execute(mark.update().where(sa.true()).values(as_of=mark.c.as_of))  # the lock
-    dates = [
-        connection.scalar(sa.select(sa.func.max(c)))
-        for c in (row.valid_from, row.valid_to, mark.c.as_of)
-    ]
-    if dates[0] and (newest := max(filter(None, dates))) > now:
+    if snapshot.rewind:
+        connection.execute(history.delete().where(row.valid_from > now))
+        connection.execute(history.update().where(row.valid_to > now).values(valid_to=None))
+        set_mark(connection, mark, now)
+    dates = dates_in(connection, history, mark)
+    if (newest := max(dates, default=now)) > now:
         return newest
-    if not connection.execute(mark.update().where(sa.true()).values(as_of=now)).rowcount:
-        connection.execute(mark.insert().values(as_of=now))
+    set_mark(connection, mark, now)
 
     wanted = assignments.set_index("entity")[["segment", "persona"]]
-    is_open = row.valid_to.is_(None)
+    is_open, names = row.valid_to.is_(None), dict(wanted.drop_duplicates().to_numpy())
+    for segment in snapshot.renamed.keys() & names.keys():
+        called = is_open & (row.segment == segment) & (row.persona == snapshot.renamed[segment])
+        connection.execute(history.update().where(called).values(persona=names[segment]))
     # A second snapshot of one moment replaces the first, for those on whom the two differ.
     for ids in _chunks(_differing(connection, history, wanted) if now in dates else []):
         connection.execute(
@@ -73,18 +86,14 @@ def record(
         )
     begun = wanted[wanted.index.isin(changed)].reset_index()
     insert(connection, history, begun, valid_from=now, run=snapshot.run)
-    for segment, name in wanted.dropna().drop_duplicates().itertuples(index=False):
-        # A renaming is no move.
-        renamed = history.update().where(is_open, row.segment == int(segment), row.persona != name)
-        connection.execute(renamed.values(persona=name))
     return None
 
 
 def _differing(connection: sa.Connection, history: sa.Table, wanted: pd.DataFrame) -> list[str]:
-    """Those who have moved, come or gone."""
-    query = sa.select(history.c.entity, history.c.segment).where(history.c.valid_to.is_(None))
-    known = {row.entity: row.segment for row in connection.execute(query)}
-    now = wanted.segment.to_dict()
+    """Those who have moved, come or gone. A fresh run's segment 0 is not the last one's."""
+    rows = connection.execute(history.select().where(history.c.valid_to.is_(None)))
+    known = {row.entity: (row.segment, row.persona or "") for row in rows}
+    now = {entity: (n, name) for entity, n, name in wanted.fillna({"persona": ""}).itertuples()}
     return sorted(
         entity for entity in known.keys() | now.keys() if known.get(entity) != now.get(entity)
     )

@@ -1,6 +1,7 @@
 """The tables that we write in the user's database."""
 
 from collections.abc import Mapping
+from datetime import datetime
 from typing import Any
 
 import pandas as pd
@@ -25,6 +26,21 @@ def our_table(
             )
     columns = (sa.Column(column, kind) for column, kind in types.items())
     return sa.Table(name, sa.MetaData(), *columns, schema=schema or None)
+
+
+def exists(connection: sa.Connection, table: sa.Table) -> bool:
+    return sa.inspect(connection).has_table(table.name, table.schema)
+
+
+def mark_of(connection: sa.Connection, table: str, option: str) -> sa.Table:
+    """The table of one row, beside another, with the time of the data that last filled that."""
+    return our_table(connection, f"{table}_as_of", {"as_of": sa.DateTime}, option)
+
+
+def set_mark(connection: sa.Connection, mark: sa.Table, as_of: datetime | None) -> None:
+    moment = as_of and as_of.replace(microsecond=0)
+    if not connection.execute(mark.update().where(sa.true()).values(as_of=moment)).rowcount:
+        connection.execute(mark.insert().values(as_of=moment))
 
 
 def insert(

@@ -43,7 +43,9 @@ class Brief(Frozen):
     @property
     def for_clusterer(self) -> tuple[Goal, Parameters]:
         """Less what acts on earlier stages: only the features that they gave matter."""
-        own = self.parameters.model_dump(include={"algorithm", "k_range", "min_silhouette"})
+        own = self.parameters.model_dump(
+            include={"algorithm", "k_range", "min_silhouette", "max_segments"}
+        )
         return self.goal.without("unknown"), Parameters(**own)
 
 

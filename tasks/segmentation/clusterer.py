@@ -3,10 +3,10 @@
 from segmentry.skills.segmentation.clustering.cuts import JUDGED_ROWS, Judge
 from segmentry.skills.segmentation.clustering.verdict import Verdict
 from segmentry.skills.segmentation.features.select import Choice
+from segmentry.skills.segmentation.fit.cautions import cautions, explained_subjects
 from segmentry.skills.segmentation.fit.segments import (
     Fit,
     Material,
-    cautions,
     fit_segments,
     merged,
     split,
@@ -29,6 +29,7 @@ class Clustering(Result):
     silhouette: float
     profiles: dict[int, Profile]
     conduct: Conduct = Conduct()
+    explained: dict[str, float] = {}  # noqa: RUF012 (of each thing that they were to be cut on)
 
 
 @agent("Clusterer", "Looking for segments")
@@ -54,6 +55,7 @@ def _material(
         parameters,
         precedent,
         *periods,
+        reference=features.reference(),
     )
 
 
@@ -98,9 +100,10 @@ def describe(features: Features, material: Material, fit: Fit, min_silhouette: f
     only_a_cut = verdict.structure != "natural" and not fit.outcome  # compactness is all it has
     # In a text's many dimensions every silhouette is low, so only a higher minimum counts.
     only_a_cut &= fit.algorithm != "topics" or min_silhouette > Parameters().min_silhouette
-    blocked = silhouette < min_silhouette and only_a_cut
-    issues = conduct.doubts(bool(fit.outcome)) + cautions(material, fit, verdict)
-    if blocked:
+    blurred, unstable = silhouette < min_silhouette and only_a_cut, verdict.instability
+    issues = conduct.doubts(bool(fit.outcome)) + cautions(material, fit, verdict, assigned.segment)
+    issues += filter(None, [unstable])
+    if blurred:
         issues.append(
             f"The silhouette, {silhouette:.2f}, is below the minimum of {min_silhouette}."
         )
@@ -117,8 +120,9 @@ def describe(features: Features, material: Material, fit: Fit, min_silhouette: f
         silhouette=round(silhouette, 4),
         profiles=profiles,
         conduct=conduct,
+        explained=explained_subjects(material, assigned.segment),
         message=Message(
-            status="blocked" if blocked else "success",
+            status="blocked" if blurred or unstable else "success",
             what_was_done=verdict.sentence,
             what_was_not_done=" ".join(fit.notes),
             doubts=extremes if outliers else "",
@@ -133,6 +137,10 @@ def describe(features: Features, material: Material, fit: Fit, min_silhouette: f
                 "algorithm_scores": fit.algorithm_scores,
                 "k_scores": fit.k_scores,
             },
-            recommendation="reselect_features" if blocked else "proceed",
+            recommendation="reselect_features"
+            if blurred
+            else "recluster"
+            if unstable
+            else "proceed",
         ),
     )

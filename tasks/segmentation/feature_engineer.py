@@ -22,6 +22,7 @@ from segmentry.skills.segmentation.fit.features import (
 )
 from segmentry.skills.segmentation.outcomes.history import Period, follow
 from segmentry.skills.segmentation.runs.census import Census, take_census
+from segmentry.skills.segmentation.runs.coverage import Coverage, coverage_of, is_dated
 from segmentry.skills.segmentation.texts.words import Corpus
 from segmentry.skills.storage.files import write_json, write_whole
 from segmentry.tasks.agent import Desk, agent
@@ -35,7 +36,8 @@ from segmentry.tasks.segmentation.user_input import Intent
 from segmentry.tasks.settings import Settings
 from segmentry.tasks.workspace import digest
 
-PAST, LATER, TEXTS = "past.parquet", "later.parquet", "texts.parquet"
+BESIDE = ("past.parquet", "later.parquet", "texts.parquet", "reference.parquet")
+PAST, LATER, TEXTS, REFERENCE = BESIDE
 ASK = (
     "The planned recipes will be built in any case. Add any that serve the purpose: a builder, one "
     "of its columns (null if it lists null), windows in days, and whether to build its every "
@@ -75,7 +77,12 @@ class Features(Result):
     open_question: OpenQuestion | None
     reasoning: str
     parts: list[Path] = []  # noqa: RUF012 (the rows of `path`, as workers have them)
-    periods: list[str] = []  # noqa: RUF012 (files beside the features: PAST, LATER, TEXTS)
+    periods: list[str] = []  # noqa: RUF012 (those of BESIDE that lie beside the features)
+    coverage: Coverage | None = None  # None in a run that was left pending before format 3
+
+    @property
+    def covered(self) -> Coverage:
+        return self.coverage or Coverage(as_of=self.plan.as_of, entities=self.n_entities)
 
     def period(self, name: str) -> Period | None:
         return Period.load(self.path.with_name(name)) if name in self.periods else None
@@ -83,6 +90,10 @@ class Features(Result):
     def corpus(self) -> Corpus | None:
         read = TEXTS in self.periods
         return Corpus(pd.read_parquet(self.path.with_name(TEXTS)).text) if read else None
+
+    def reference(self) -> pd.DataFrame | None:
+        saved = self.path.with_name(REFERENCE)
+        return pd.read_parquet(saved) if REFERENCE in self.periods else None
 
     def load(self, only: list[str] | None = None) -> pd.DataFrame:
         """Those of the entities that are held."""
@@ -117,12 +128,18 @@ def engineer_features(desk: Desk, intent: Intent, profile: DatasetProfile, more:
         additions = decide(desk, question, _as_reply(*before) if before else None)
         added = [_checked(db, recipe, data) for recipe in additions.recipes]
         plan = plan_features(data, precedent, usual + added, additions.describe_only)
-        everyone, reliability, corpus = build(db, table, plan, settings.k, desk.folder, advance)
-        built = everyone.built
+        made = build(db, table, plan, settings, desk.folder, advance)
+        everyone, built = made.everyone, made.everyone.built
+        dated = settings.as_of or is_dated(data.sources.values())
+        coverage = coverage_of(db, table, roles, plan.as_of if dated else None, everyone.count)
         periods = zip((PAST, LATER), follow(db, table, plan, built.features, settings), strict=True)
     saved = [period.save(desk.folder / name).name for name, period in periods if period]
-    if corpus:
-        corpus.texts.to_frame("text").to_parquet(desk.folder / TEXTS)
+    if made.corpus:
+        made.corpus.texts.to_frame("text").to_parquet(desk.folder / TEXTS)
+        saved.append(TEXTS)
+    if made.reference is not None:
+        made.reference.to_parquet(desk.folder / REFERENCE)
+        saved.append(REFERENCE)
 
     builders = list(dict.fromkeys(feature.builder for feature in plan.features))
     return Features(
@@ -130,13 +147,14 @@ def engineer_features(desk: Desk, intent: Intent, profile: DatasetProfile, more:
         parts=everyone.parts,
         plan=plan,
         n_entities=everyone.count,
-        reliability=reliability,
+        reliability=made.reliability,
         rows_used=built.rows_used,
         set_aside=table.set_aside | built.set_aside,
         can_build_more=not more and has_more(data, plan),
         open_question=_open_question(data, settings),
         reasoning=additions.reasoning,
-        periods=saved + [TEXTS] * bool(corpus),
+        periods=saved,
+        coverage=coverage,
         message=Message(
             what_was_done=f"Built {len(plan.features)} features for {everyone.count:,} "
             f"{roles.noun}. {roles.in_words()}",

@@ -1,6 +1,7 @@
 """Orchestrator: after a blocked attempt or a reviewer's request, choose the next parameters."""
 
 from collections.abc import Iterator, Sequence
+from math import ceil
 from typing import Annotated, Literal
 
 from pydantic import Field
@@ -12,6 +13,7 @@ from segmentry.tasks.agent import Desk, agent
 from segmentry.tasks.decide import Question, decide
 from segmentry.tasks.message import Message, Result
 from segmentry.tasks.segmentation.attempt import Attempt, Brief, attempts_of, best, groundwork_of
+from segmentry.tasks.segmentation.precedent import precedent_of
 from segmentry.tasks.segmentation.review import Decision
 from segmentry.tasks.settings import Settings
 
@@ -20,7 +22,7 @@ Stage = Literal["FeatureEngineer", "FeatureSelector", "Clusterer"]
 ROUTES: dict[str, Stage] = {
     "retry": "FeatureEngineer",  # FeatureSelector: too few features
     "reselect_features": "FeatureSelector",  # Clusterer, Classifier or a reviewer
-    "recluster": "Clusterer",  # PersonaNamer, Classifier or a reviewer
+    "recluster": "Clusterer",  # Clusterer, PersonaNamer, Classifier or a reviewer
 }
 STRICT_VIF = 5.0
 COARSE, FINE = [2, 3, 4], [7, 8, 10, 12]
@@ -57,6 +59,7 @@ def propose_parameters(
         stage = ROUTES.get(request.action, "Clusterer")
         # New segments are asked for, so edits to the present ones go.
         base = last.brief.but(goal=last.goal.without("merge", "split").amended(wishes))
+        base = base.tuned(max_segments=None)
     else:
         blocker = last.blocker.message if last.blocker else last.selection.message
         cause, stage = f"{blocker.agent} blocked attempt {made}", ROUTES[blocker.recommendation]
@@ -66,6 +69,10 @@ def propose_parameters(
         refocused = any(wish.subjects for wish in wishes)
         brief: Brief | None = base.tuned(feature_focus="") if refocused else base
         stage = "FeatureSelector" if refocused else "Clusterer"
+    elif stage == "Clusterer" and not request and last.clustering and last.clustering.blocked:
+        # A refit's segments keep their numbers and names, so a person must ask for others.
+        fewer = None if precedent_of(desk.run) else _coarser(last, len(last.clustering.profiles))
+        brief = fewer if fewer and fewer.parameters not in tried else None
     else:
         moves = _moves(base, last, stage, bool(request))
         brief = next((move for move in moves if move.parameters not in tried), None)
@@ -86,6 +93,14 @@ def propose_parameters(
             recommendation="retry",
         ),
     )
+
+
+def _coarser(last: Attempt, count: int) -> Brief | None:
+    """After unstable segments: about two thirds as many, if the goal allows so few."""
+    count = min(count, last.parameters.max_segments or count)
+    most = min(count - 1, ceil(2 * count / 3))
+    least = min(last.goal.counts, default=2)
+    return last.tuned(max_segments=max(most, least)) if count > least else None
 
 
 def _moves(now: Brief, last: Attempt, stage: Stage, requested: bool) -> Iterator[Brief]:
@@ -153,7 +168,7 @@ def _question(
         "reviewer_feedback": request.feedback if request else "",
     }
     proposal = Proposal(
-        **rule.model_dump(exclude={"more_features", "feature_focus"}),
+        **rule.model_dump(exclude={"more_features", "feature_focus", "max_segments"}),
         feature_focus=rule.feature_focus[:300],
         reasoning="The next move in the table.",
     )

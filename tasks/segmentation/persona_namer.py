@@ -41,6 +41,7 @@ class Naming(Result):
     not_found: list[str]  # must-haves
     not_understood: list[str] = []  # noqa: RUF012 (some of those)
     corrections: list[str]
+    outgrown: list[str] = []  # noqa: RUF012 (warnings of inherited names)
 
     @property
     def names(self) -> dict[int, str]:
@@ -95,12 +96,9 @@ def name_personas(
             f"The segments differ too little to name well: confidence {confidence} of 10."
         )
     failed = confidence < MIN_CONFIDENCE or bool(writer.absent)  # no retry teaches a word
-    outgrown = [
-        f"Segment {segment} keeps the name {name!r}, but {objection}."
-        for segment, (name, author) in inherited.items()
-        if author != "reviewer"
-        and (objection := writer.reader.contradiction(name, profiles[segment]))
-    ]
+    # After a reviewer's edit, the names that stand are handed in.
+    standing = {n: own for n, own in (inherited | kept).items() if own == precedent.names.get(n)}
+    outgrown = writer.outgrown(standing)
     corrected = [
         f"{len(writer.corrections)} of the model's claims were repaired or dropped; see the log."
     ]
@@ -112,6 +110,7 @@ def name_personas(
         not_found=writer.not_found,
         not_understood=list(writer.not_understood),
         corrections=writer.corrections,
+        outgrown=outgrown,
         message=Message(
             status="blocked" if failed else "success",
             what_was_done=f"Named {len(personas)} personas, with a mean confidence of {confidence} "

@@ -38,7 +38,7 @@ from segmentry.tasks.segmentation.attempt import (
     candidate_of,
     groundwork_of,
 )
-from segmentry.tasks.segmentation.feature_engineer import LATER, PAST, TEXTS
+from segmentry.tasks.segmentation.feature_engineer import BESIDE
 from segmentry.tasks.segmentation.levels import levels_of
 from segmentry.tasks.segmentation.precedent import precedent_of
 from segmentry.tasks.segmentation.review import Reviewer
@@ -58,7 +58,9 @@ class Journal(Frozen):
     rulings: list[Ruling]
 
 
-def summarise(run: Run, folder: Path, status: Status, reviewer: Reviewer | None) -> RunResult:
+def summarise(
+    run: Run, folder: Path, status: Status, reviewer: Reviewer | None, held_back: list[str]
+) -> RunResult:
     """The present candidate, as it is shown and as it is published."""
     candidate, groundwork, messages = candidate_of(run), groundwork_of(run), run.messages
     features, clustering, naming = candidate.features, candidate.clustering, candidate.naming
@@ -82,6 +84,8 @@ def summarise(run: Run, folder: Path, status: Status, reviewer: Reviewer | None)
         started=groundwork.started,
         status=status,
         reviewed_by=reviewer,
+        held_back=held_back,
+        coverage=features.coverage,
         structure=clustering.verdict.structure,
         verdict=clustering.verdict.sentence,
         algorithm=clustering.fit.algorithm,
@@ -99,7 +103,7 @@ def summarise(run: Run, folder: Path, status: Status, reviewer: Reviewer | None)
         finer=finer,
         must_haves_not_found=naming.not_found,
         must_haves_not_understood=naming.not_understood,
-        readings=candidate.goal.readings,
+        readings=candidate.goal.readings(clustering.explained),
         lineage=clustering.fit.lineage,
         segment_of_part=clustering.fit.assigner.segments,
         k_scores=clustering.fit.k_scores,
@@ -109,7 +113,7 @@ def summarise(run: Run, folder: Path, status: Status, reviewer: Reviewer | None)
         run_history=[attempt.summary() for attempt in attempts_of(run)],
         timing={"total_seconds": round(elapsed, 2), **{k: round(v, 2) for k, v in seconds.items()}},
         llm_usage=model_usage.model_dump(),
-        warnings=list(dict.fromkeys(issues + model_warnings)),
+        warnings=list(dict.fromkeys(held_back + issues + model_warnings)),
         notes=clustering.fit.notes
         + [stage.message.doubts for stage in stages[1:] if stage.message.doubts],
         settings=run.settings.model_dump(mode="json"),
@@ -117,7 +121,7 @@ def summarise(run: Run, folder: Path, status: Status, reviewer: Reviewer | None)
         input=InputAccount(
             fingerprint=groundwork.profile.fingerprint,
             read_as=table.source,
-            as_of=features.plan.as_of,
+            as_of=features.covered.as_of,
             rows_read=table.rows_read,
             rows_used=features.rows_used,
             rows_set_aside=features.set_aside,
@@ -137,7 +141,8 @@ def changes_of(run: Run, candidate: Candidate) -> Changes | None:
     if not (precedent := precedent_of(run)):
         return None
     with lists_of(run, candidate) as lists:
-        return precedent.changes(lists.db, lists.census, lists.names, candidate.features.rows_used)
+        rows, outgrown = candidate.features.rows_used, candidate.naming.outgrown
+        return precedent.changes(lists.db, lists.census, lists.names, rows, outgrown)
 
 
 def write_run(run: Run, result: RunResult) -> dict[str, Chart]:
@@ -160,10 +165,9 @@ def write_run(run: Run, result: RunResult) -> dict[str, Chart]:
         next_number=candidate.clustering.fit.next_number,
     )
     words = {segment: persona.words for segment, persona in result.personas.items()}
-    quotes = quotes_of(candidate.features.corpus(), plan, table, assigned.segment.to_numpy(), words)
-    with staged(
-        folder, gone=() if result.status == "pending" else (REVIEW, PAST, LATER, TEXTS)
-    ) as place:
+    corpus = candidate.features.corpus() if run.settings.quote_texts else None
+    quotes = quotes_of(corpus, plan, table, assigned.segment.to_numpy(), words)
+    with staged(folder, gone=() if result.status == "pending" else (REVIEW, *BESIDE)) as place:
         shutil.copyfile(candidate.features.path, place / "features.parquet")
         with lists_of(run, candidate) as lists:
             lists.write(place, plan.as_of, result.outcome.expected if result.outcome else None)

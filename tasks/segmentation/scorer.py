@@ -15,7 +15,8 @@ from segmentry.skills.stores import place, shown
 from segmentry.tasks.access import check_write_back, password_for, require_date, write_back
 from segmentry.tasks.embedding import embedding_for
 from segmentry.tasks.segmentation.dask import cluster
-from segmentry.tasks.settings import ScoreSettings
+from segmentry.tasks.segmentation.gate import hold_tables
+from segmentry.tasks.settings import TABLE_SETTINGS, ScoreSettings
 from segmentry.tasks.workspace import plain_disk_errors, work_root
 
 DRIFT = "drift.json"
@@ -33,11 +34,11 @@ def run_to_score_with(settings: ScoreSettings) -> StoredRun:
 
 
 def score_data(
-    settings: ScoreSettings, fitted: StoredRun, folder: Path | None, hold: bool
+    settings: ScoreSettings, fitted: StoredRun, folder: Path | None, in_memory: bool
 ) -> Scored:
     """Write the assignments and drift.json to `folder`, unless it is None.
 
-    Without `hold`, the assignments enter memory only when they are asked for.
+    Without `in_memory`, the assignments enter memory only when they are asked for.
     """
     if settings.data is None:
         raise InputError("No data was given. Set 'data' to a file, a folder or a URL.")
@@ -58,26 +59,37 @@ def score_data(
             cluster(settings, work),
         ):
             scored, lists = score_source(db, fitted, settings, work, password_for(settings))
-            require_date(settings, scored.as_of)
+            require_date(settings, scored.coverage.as_of)
             if folder:
-                _write(scored, lists, fitted, folder)
-            scored = replace(scored, folder=folder, held=lists.assignments() if hold else None)
-    if settings.tables and scored.unsound:
-        kept = f" The assignments are in {shown(folder)}." if folder else ""
-        raise InputError(f"{settings.tables} was left as it was. {scored.unsound}{kept}")
-    if settings.tables and (
-        left := write_back(settings, scored.assignments, scored.as_of, fitted.folder.name)
-    ):
-        return replace(scored, warnings=[*scored.warnings, left])
-    return scored
+                _write(scored, lists, fitted, folder, settings)
+            scored = replace(scored, folder=folder)
+            if in_memory:
+                members = lists.members(scored.as_of, fitted.expected)
+                scored = replace(scored, held=lists.assignments(), held_members=members)
+    return _published(scored, fitted, settings) if settings.tables else scored
 
 
-def _write(scored: Scored, lists: Lists, fitted: StoredRun, folder: Path) -> None:
+def _published(scored: Scored, fitted: StoredRun, settings: ScoreSettings) -> Scored:
+    hold = hold_tables(settings, scored.coverage, scored.faults, fitted)
+    left = " ".join(hold.messages(settings, scored.folder))
+    if not left:
+        as_of, name = scored.coverage.as_of, fitted.folder.name
+        left = write_back(settings, scored.assignments, as_of, name, fitted.renamed) or ""
+    elif settings.write_table or not hold.overtaken:  # scoring an earlier month is no fault
+        kept = f"The assignments are in {shown(scored.folder)}. " if scored.folder else ""
+        raise InputError(kept + left)
+    return replace(scored, warnings=[*scored.warnings, left]) if left else scored
+
+
+def _write(
+    scored: Scored, lists: Lists, fitted: StoredRun, folder: Path, settings: ScoreSettings
+) -> None:
     account = {
         key: getattr(scored, key) for key in ("rows_read", "rows_used", "set_aside", "warnings")
     }
+    # What a rollback to this scoring needs.
+    account |= {"run": shown(fitted.folder), "as_of": scored.coverage.as_of}
+    account |= settings.model_dump(include={*TABLE_SETTINGS, "data"})
     with staged(folder, last=DRIFT) as staging:
         lists.write(staging, scored.as_of, fitted.expected)
-        write_json(
-            staging / DRIFT, scored.drift.model_dump() | {"run": shown(fitted.folder)} | account
-        )
+        write_json(staging / DRIFT, scored.drift.model_dump() | account)

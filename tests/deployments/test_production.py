@@ -95,7 +95,7 @@ def test_refit_approval_scoring_drift_and_the_automations_refit(
         assert ending(api, first)["name"] == "Completed"
         before = bucket.get("segments/latest").decode()
 
-        bucket.put("raw/orders.csv", blobs[55:])
+        bucket.put("raw/orders.csv", blobs[45:])
         assert "Drift" in ending(api, start(scoring))["message"]
         others = {"flow_runs": {"deployment_id": {"any_": [refit]}, "id": {"not_any_": [first]}}}
         (second,) = until(lambda: api.post("/flow_runs/filter", json=others).json(), pause=0.5)
@@ -105,7 +105,7 @@ def test_refit_approval_scoring_drift_and_the_automations_refit(
         after = bucket.get("segments/latest").decode()
         result = json.loads(bucket.get(f"segments/{after}/result.json"))
         assert result["changes"]["previous"] == f"s3://shop/segments/{before}"
-        assert [result["personas"][n]["n_entities"] for n in "012"] == [15, 50, 30]
+        assert [result["personas"][n]["n_entities"] for n in "012"] == [25, 50, 30]
 
         for name in ("segmentry.review.waiting", "segmentry.run.published"):
             wanted = {

@@ -118,9 +118,9 @@ def test_a_refit_keeps_numbers_and_names_and_never_reuses_a_number(shop_run, seg
 
 
 def test_a_continuum_keeps_its_borders_and_its_settings(segment):
-    rows = pd.DataFrame(
-        np.random.default_rng(0).normal(size=(330, 3)), columns=list("abc")
-    ).rename_axis("user_id")
+    rng = np.random.default_rng(0)
+    points = rng.uniform(0, 8, (330, 1)) + rng.normal(size=(330, 3)) / 2
+    rows = pd.DataFrame(points, columns=list("abc")).rename_axis("user_id")
     first = segment(rows[:300], k=4)
     second = segment(rows[30:].assign(a=rows.a + 0.02), previous="latest")
     assert (
@@ -134,7 +134,7 @@ def test_a_continuum_keeps_its_borders_and_its_settings(segment):
 
 
 @pytest.mark.parametrize("version", ["1", "2"])
-def test_each_format_opens_scores_and_can_be_continued(segment, version):
+def test_each_format_is_continued_by_the_whole_flow(segment, version):
     stored = ROOT / "tests/formats" / version
     log = pd.read_parquet(stored / "log.parquet")
     assert labels(segmentry.score(stored / "run", log)).equals(segments_in(stored / "run"))

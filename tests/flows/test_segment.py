@@ -68,12 +68,8 @@ def test_too_few_features_route_to_the_engineer_once(segment, shop):
     assert steps(result).count("FeatureEngineer") == 2 and result.status == "approved"
 
 
-def test_a_low_silhouette_warns_and_proceeds(segment):
-    result = segment(
-        pd.DataFrame(np.random.default_rng(0).normal(size=(200, 7))).add_prefix("m"),
-        k=2,
-        max_attempts=1,
-    )
+def test_a_low_silhouette_warns_and_proceeds(segment, continuum):
+    result = segment(continuum, k=2, max_attempts=1)
     assert steps(result)[4] == "Clusterer" and steps(result)[5].startswith("PersonaNamer")
     assert result.structure != "natural" and "silhouette is low" in " ".join(result.warnings)
 
@@ -133,16 +129,17 @@ def test_a_missing_must_have_reclusters_and_is_then_reported(segment, blobs):
     "action, stage", [("recluster", "Clusterer"), ("reselect_features", "FeatureSelector")]
 )
 def test_a_blocked_classifier_routes_as_diagnosed_with_the_models_tuning(
-    segment, cloud, model, action, stage
+    segment, continuum, model, action, stage
 ):
-    tuning = {"k_range": [2], "algorithm": "gmm", "min_silhouette": 0.03, "feature_focus": ""}
+    tuning = {"k_range": [2], "algorithm": "kmeans", "min_silhouette": 0.03, "feature_focus": ""}
     tuning["vif_threshold"] = 10 if action == "recluster" else 7
     model.replies["Diagnosis"] = {"action": action, "reasoning": ""}
     model.replies["Proposal"] = [
         tuning | {"vif_threshold": 99, "reasoning": ""},
         tuning | {"reasoning": ""},
     ]
-    result = segment(cloud, min_f1=1, max_attempts=2, classifier="random_forest", **model.options)
+    options = {"min_f1": 1, "max_attempts": 2, "classifier": "random_forest", **model.options}
+    result = segment(continuum, **options)
     assert steps(result)[6:9] == ["Classifier!", "Orchestrator", stage]
     assert f"starts at {stage}" in model.asked("Proposal")[0]["messages"][1]["content"]
     second = result.run_history[1]

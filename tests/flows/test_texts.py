@@ -1,7 +1,9 @@
 """Texts through the whole flow: who sees them, what is paid for, review and refits."""
 
 import json
+import re
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -25,7 +27,7 @@ def test_texts_reach_the_report_alone_unless_they_are_shared(segment, model, cli
     model.replies["Drafts"] = lambda evidence: {
         "personas": [draft(n, f"Parcel people {'abcd'[int(n)]}") for n in evidence["segments"]]
     }
-    result = segment(table, **model.options)
+    result = segment(table, quote_texts=True, **model.options)
     assert agreement(numbered(truth), segments_in(result.folder)) > 0.95
     (delivery,) = [p for p in result.personas.values() if p.named_by == "model"]
     assert delivery.words[0].word in THEMES["delivery"]
@@ -104,3 +106,23 @@ def test_a_sentence_transformer_by_name_and_from_a_folder(segment, ask, tmp_path
             result.personas[segments_in(result.folder)["7"] if "7" in request else 0].words[0].word
             in answer.answer
         )
+
+
+@pytest.mark.parametrize("quote_texts", [False, True])
+def test_no_name_or_address_reaches_a_persona_or_the_report(segment, quote_texts):
+    table, truth = tickets(400, 0)
+    # Each theme has a family of its own, so their names would tell the segments apart best.
+    surnames = dict(zip(THEMES, ["Okafor", "Lindqvist", "Baptiste", "Moreau"], strict=False))
+    own = truth.map(surnames)
+    signed = " Regards, Ada " + own + ", 12 " + own.str[:4] + "wood Road"
+    table["message"] = (table.message + signed).where(
+        table.index % 2 == 0, own + ": " + table.message
+    )
+    table["message"] += np.where((truth == "login") & (table.index < 30), " Zyxwell", "")
+    table = table.assign(customer_name=("Ada " + own).where(table.index % 2 == 1))
+    result = segment(table, text_column="message", quote_texts=quote_texts)
+    page = (result.folder / "report.html").read_text("utf-8")
+    assert ("<blockquote" in page) == quote_texts
+    said = (re.sub('src="[^"]*"', "", page) + result.model_dump_json()).lower()
+    assert not [name for name in [*surnames.values(), "wood road"] if name.lower() in said]
+    assert "zyxwell" not in result.model_dump_json()

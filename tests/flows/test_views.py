@@ -83,7 +83,7 @@ def test_a_reviewer_switches_and_refits_follow(
     monkeypatch.setattr(checkpoint, "answer_by_form", reviewer)
     pending = flow(Settings(data=saved(log), outputs=tmp_path, checkpoint="form"))
     folder = pending.folder
-    assert "By “timing”: 2 natural groups." in forms[0]
+    assert "By “timing”: 2 groups with gaps between them." in forms[0]
     assert "To switch, give the name" in forms[1] and "The views are" in forms[2]
     assert agreement(truth.rhythm, segments_in(folder)) > 0.9
     stored = load(folder, "result.json")

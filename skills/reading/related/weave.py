@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from segmentry.skills.errors import InputError, listing
+from segmentry.skills.errors import InputError
 from segmentry.skills.reading import names, sql
 from segmentry.skills.reading.columns import summarise, type_of
 from segmentry.skills.reading.expressions import tried
@@ -112,16 +112,14 @@ class Weaver:
             :: -1 if one_each else 1
         ]
         keys = ", ".join(f"k{n}" for n in range(len(member.keys)))
-        (rows,) = sql.row(self.db, f"SELECT count(*) FROM ({seeking})")
-        orphans, lost = self._counted(f"({seeking}) ANTI JOIN ({sought}) USING ({keys})", member)
+        rows = self._count(f"({seeking})")
+        orphans = self._count(f"({seeking}) ANTI JOIN ({sought}) USING ({keys})")
         repeated = f"(SELECT {keys} FROM ({own}) GROUP BY ALL HAVING count(*) > 1)"
-        duplicates, twice = self._counted(repeated, member) if one_each else (0, "")
+        duplicates = self._count(repeated) if one_each else 0
         fate = "They stay, with blanks" if one_each else "They count for nobody"
-        unmatched = (
-            f"{orphans:,} of the {rows:,} rows of {of} match nothing in {other}{lost}. {fate}."
-        )
+        unmatched = f"{orphans:,} of the {rows:,} rows of {of} match nothing in {other}. {fate}."
         doubled = (
-            f"{duplicates:,} key(s) have several rows in {member.name}{twice}. Each counts once, "
+            f"{duplicates:,} key(s) have several rows in {member.name}. Each counts once, "
             "and is blank where its rows disagree."
         )
         relation = Relation(
@@ -138,11 +136,8 @@ class Weaver:
         )
         return relation, [unmatched] * bool(orphans) + [doubled] * bool(duplicates)
 
-    def _counted(self, rows: str, member: Member) -> tuple[int, str]:
-        """How many keys, and a few of them, unless they are names or addresses."""
-        count, *some = sql.row(self.db, f"SELECT count(*), min(k0), max(k0) FROM {rows}")
-        private = member.types[member.keys[0]] == "text"
-        return count, "" if private else f", such as {listing(dict.fromkeys(some))}"
+    def _count(self, rows: str) -> int:
+        return int(sql.row(self.db, f"SELECT count(*) FROM {rows}")[0])
 
 
 def _kind(column: Column) -> str:

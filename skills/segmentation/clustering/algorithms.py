@@ -1,8 +1,9 @@
 """The five algorithms, behind one interface: points and k in, labels out."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import cached_property
+from itertools import combinations
 from typing import Literal
 
 import numpy as np
@@ -140,6 +141,28 @@ METHODS: dict[Method, tuple[Algorithm, Callable[[Proposer, int], np.ndarray]]] =
     "gmm": ("gmm", Proposer.gmm),
     "fuzzy_cmeans": ("fuzzy_cmeans", Proposer.fuzzy_cmeans),
 }
+
+
+def join_by_ward(
+    centres: Mapping[int, np.ndarray], sizes: Mapping[int, int], count: int
+) -> list[list[int]]:
+    """Join the two whose union adds least to their members' spread, until `count` are left.
+
+    The largest comes first.
+    """
+    groups: dict[tuple[int, ...], tuple[int, np.ndarray]] = {
+        (label,): (sizes[label], centre) for label, centre in centres.items()
+    }
+
+    def cost(pair: tuple[tuple[int, ...], ...]) -> float:
+        (n, here), (m, there) = (groups[members] for members in pair)
+        return float(n * m / (n + m) * ((here - there) ** 2).sum())
+
+    while len(groups) > count:
+        one, other = min(combinations(groups, 2), key=cost)
+        (n, here), (m, there) = groups.pop(one), groups.pop(other)
+        groups[one + other] = n + m, (n * here + m * there) / (n + m)
+    return [sorted(members) for members in sorted(groups, key=lambda own: -groups[own][0])]
 
 
 def absorb_noise(points: np.ndarray, labels: np.ndarray) -> np.ndarray:

@@ -89,7 +89,10 @@ def find_segments(problem: Problem) -> Found | None:
     goal, candidates = problem.goal, list[Candidate]()
     for strategy in STRATEGIES:
         if not any(_settles(c, goal) for c in candidates if not c.mixture):
-            candidates += strategy(problem)
+            offered = strategy(problem)
+            candidates += (
+                c for c in offered if not problem.coarser or c.division.k <= max(goal.counts)
+            )
     if not candidates:
         return None
     chosen, lineage = choose(candidates, problem), Lineage(problem.cloud, problem.seed)
@@ -120,7 +123,7 @@ def find_segments(problem: Problem) -> Found | None:
 
     groups = [candidate for candidate in candidates if candidate.basis is Basis.GROUPS]
     notes += [
-        f"There are also {c.division.k} natural groups, by "
+        f"Gaps also part {c.division.k} groups, by "
         f"{joined(list(dict.fromkeys(c.division.split_by)))}. They have little to do with the "
         "purpose; run without one to get them."
         for c in groups

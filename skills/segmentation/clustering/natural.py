@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
+from sklearn.metrics import pairwise_distances_argmin
 
 from segmentry.skills.segmentation.choices import Algorithm
 from segmentry.skills.segmentation.clustering.algorithms import Proposer, absorb_noise
@@ -64,6 +65,7 @@ class Search:
         self.on_calendar = np.isin(np.arange(len(cloud.names)), cloud.views.get(LIFE_CYCLE, []))
         self.smallest = max(MIN_SIDE, round(MIN_SHARE * len(cloud.points)))
         self.groups_by_view: dict[str, int] = {}  # that `run` saw in each view alone
+        self._nearest: dict[bytes, np.ndarray] = {}
 
     def run(self) -> Groups | None:
         """Return the natural groups, or None where the entities are one continuum."""
@@ -191,20 +193,28 @@ class Search:
         for columns in spaces:
             dated = (apart * self.on_calendar)[columns].sum() > apart[columns].sum() / 2
             depth = CALENDAR_DEPTH if dated else DEPTH
-            valley = valley_between(smooth_a[:, columns], smooth_b[:, columns], curved, depth)
-            if valley.is_real:
-                # A split that only repeats a yes/no column, or "bought once", is no discovery.
-                spelled = _spells_out(
-                    self.cloud.exact[a][:, columns], self.cloud.exact[b][:, columns]
-                )
-                if spelled.all():
-                    continue
-                if spelled.any():
-                    rest = columns[~spelled]
-                    valley = valley_between(smooth_a[:, rest], smooth_b[:, rest], curved, depth)
-                if valley.is_real:
+            if not valley_between(
+                smooth_a[:, columns], smooth_b[:, columns], curved, depth
+            ).is_real:
+                continue
+            # A split that only repeats a yes/no column, or "bought once", is no discovery.
+            spelled = _spells_out(self.cloud.exact[a][:, columns], self.cloud.exact[b][:, columns])
+            if len(rest := columns[~spelled]):
+                among = self._reference_among(np.r_[a, b], columns)
+                reference = None if among is None else among[:, rest]
+                pair = smooth_a[:, rest], smooth_b[:, rest]
+                if (valley := valley_between(*pair, curved, depth, reference)).is_real:
                     return valley
         return NO_VALLEY
+
+    def _reference_among(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray | None:
+        """The simulated entities whose nearest real one, in these columns, is one of `rows`."""
+        if (reference := self.cloud.reference) is None:
+            return None
+        if (key := columns.tobytes()) not in self._nearest:
+            points = self.cloud.smooth[:, columns]
+            self._nearest[key] = pairwise_distances_argmin(reference[:, columns], points)
+        return reference[np.isin(self._nearest[key], rows)]
 
 
 def _squared(offset: np.ndarray) -> float:

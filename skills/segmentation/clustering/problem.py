@@ -86,6 +86,7 @@ class Problem:
     aim: Aim | None = None
     on_text: bool = False  # the focus is what was written
     coherent: bool = True  # and its words go together
+    coarser: bool = False  # finer segments were unstable, so none may pass the goal's counts
 
     @property
     def by_topics(self) -> bool:

@@ -1,12 +1,14 @@
 """The ways to divide entities. A new one is a function that yields candidates, and a row."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 import numpy as np
 from scipy.spatial.distance import cdist
 
 from segmentry.skills.segmentation.clustering.aimed import by_outcome
-from segmentry.skills.segmentation.clustering.algorithms import NOISE, Method
+from segmentry.skills.segmentation.clustering.algorithms import NOISE, Method, join_by_ward
 from segmentry.skills.segmentation.clustering.bells import bells
 from segmentry.skills.segmentation.clustering.classes import classes, sparse_views
 from segmentry.skills.segmentation.clustering.cloud import Cloud
@@ -37,6 +39,8 @@ def valleys(problem: Problem) -> Iterator[Candidate]:
     groups = None if skipped else problem.search.run()
     if groups is None or problem.repeat_an_answer(groups.labels).any():
         return
+    if problem.coarser:
+        groups = _fewer(problem.cloud, groups, max(problem.goal.counts))
     cloud, labels = problem.cloud, groups.labels
     # Overlapping groups leave no valley, so those of a table or of short histories may be only the
     # coarsest.
@@ -58,6 +62,15 @@ def valleys(problem: Problem) -> Iterator[Candidate]:
         conclusive,
         problem.relevance(labels),
     )
+
+
+def _fewer(cloud: Cloud, groups: Groups, most: int) -> Groups:
+    """Valleys still part the unions of such groups."""
+    centres = centres_of(cloud.points[:, groups.columns], groups.labels)
+    unions = join_by_ward(dict(enumerate(centres)), Counter(groups.labels.tolist()), most)
+    union_of = {label: n for n, members in enumerate(unions) for label in members}
+    labels = np.array([union_of[label] for label in groups.labels])
+    return replace(groups, labels=labels, paths=[groups.paths[own[0]] for own in unions])
 
 
 def natural_division(cloud: Cloud, groups: Groups) -> Division:

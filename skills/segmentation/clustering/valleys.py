@@ -2,6 +2,9 @@
 
 Entities are placed on a line from one group to the other, and counted in three windows: at each
 group's median and between them. With one mode, the middle holds no fewer than the emptier end.
+
+That is not so for features of a few events: those who came once lie apart from those who came
+twice. So for a log the same windows are counted in a reference population that has no groups.
 """
 
 from dataclasses import dataclass
@@ -18,6 +21,8 @@ PLACES = np.linspace(0.3, 0.7, 5)
 SHRINKAGE = 0.1
 MIN_SIDE = 8  # no fewer can reach ALPHA
 
+Places = tuple[np.ndarray, np.ndarray, np.ndarray]  # of each group's entities, and simulated ones
+
 
 @dataclass(frozen=True)
 class Valley:
@@ -33,26 +38,37 @@ NO_VALLEY = Valley(1, 1)
 
 
 def valley_between(
-    a: np.ndarray, b: np.ndarray, curved: bool = False, depth: float = DEPTH
+    a: np.ndarray,
+    b: np.ndarray,
+    curved: bool = False,
+    depth: float = DEPTH,
+    reference: np.ndarray | None = None,
 ) -> Valley:
-    """Test along a straight line; with `curved`, also along the distance to the other group."""
+    """Test along a straight line; with `curved`, also along the distance to the other group.
+
+    `reference` has the simulated entities that lie among the two groups.
+    """
     if min(len(a), len(b)) < MIN_SIDE:
         return NO_VALLEY
-    straight = _count(*_held_out_places(a, b), depth)
+    simulated = a[:0] if reference is None else reference
+    straight = _count(*_held_out_places(a, b, simulated), depth)
     if a.shape[1] == 1 or not (straight.is_real or curved):
         return straight
-    bent = _count(*_distance_places(a, b), min(depth, ARC))
+    bent = _count(*_distance_places(a, b, simulated), min(depth, ARC))
     if straight.is_real:
         # Seen along a straight line, the two ends of one arc look like two heaps. In many
         # dimensions distances are blunt, so there a mere dip is confirmation enough.
         confirmed = bent.p < 10 * ALPHA if a.shape[1] <= 3 else bent.depth < DEPTH
         return straight if confirmed else NO_VALLEY
-    return bent if bent.is_real else _gap(a, b)
+    # Whole numbers of events leave narrow empty strips everywhere.
+    return bent if bent.is_real or reference is not None else _gap(a, b)
 
 
 def straight_valley(a: np.ndarray, b: np.ndarray) -> Valley:
     """For many dimensions, where distances say too little to confirm it."""
-    return _count(*_held_out_places(a, b), DEPTH) if min(len(a), len(b)) >= MIN_SIDE else NO_VALLEY
+    if min(len(a), len(b)) < MIN_SIDE:
+        return NO_VALLEY
+    return _count(*_held_out_places(a, b, a[:0]), DEPTH)
 
 
 def _gap(a: np.ndarray, b: np.ndarray) -> Valley:
@@ -78,46 +94,49 @@ def _direction(a: np.ndarray, b: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return start, direction / max(direction @ (end - start), 1e-300)
 
 
-def _held_out_places(a: np.ndarray, b: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _held_out_places(a: np.ndarray, b: np.ndarray, simulated: np.ndarray) -> Places:
     """Place each half on the line that the other half chose: a line flatters its own choosers."""
-    places = np.empty(len(a)), np.empty(len(b))
+    places = np.empty(len(a)), np.empty(len(b)), np.empty(len(simulated))
     for half in (0, 1):
         start, direction = _direction(a[half::2], b[half::2])
-        for place, group in zip(places, (a, b), strict=True):
+        for place, group in zip(places, (a, b, simulated), strict=True):
             place[1 - half :: 2] = (group[1 - half :: 2] - start) @ direction
     return places
 
 
-def _distance_places(a: np.ndarray, b: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _distance_places(a: np.ndarray, b: np.ndarray, simulated: np.ndarray) -> Places:
     """Place each entity by how much nearer it is to `b` than to `a`, in up to three dimensions."""
-    both = np.vstack([a, b])
-    if both.shape[1] > 3:
-        _, direction = _direction(a, b)
+    if a.shape[1] > 3:
+        both, (_, direction) = np.vstack([a, b]), _direction(a, b)
         direction /= max(float(np.linalg.norm(direction)), 1e-300)
-        along = both @ direction
-        across = both - np.outer(along, direction)
+        across = both - np.outer(both @ direction, direction)
         across -= across.mean(axis=0)
-        both = np.column_stack([along, across @ np.linalg.eigh(across.T @ across)[1][:, -2:]])
-    a, b = both[: len(a)], both[len(a) :]
+        axes = np.column_stack([direction, np.linalg.eigh(across.T @ across)[1][:, -2:]])
+        a, b, simulated = a @ axes, b @ axes, simulated @ axes
     near_a, near_b = KDTree(a), KDTree(b)
     return (
         near_a.query(a, [2])[0][:, 0] - near_b.query(a)[0],
         near_a.query(b)[0] - near_b.query(b, [2])[0][:, 0],
+        near_a.query(simulated)[0] - near_b.query(simulated)[0],
     )
 
 
-def _count(on_a: np.ndarray, on_b: np.ndarray, depth: float) -> Valley:
+def _count(on_a: np.ndarray, on_b: np.ndarray, simulated: np.ndarray, depth: float) -> Valley:
     start, end = np.median(on_a), np.median(on_b)
     if not end > start:
         return NO_VALLEY
-    line = np.sort((np.concatenate([on_a, on_b]) - start) / (end - start))
-    centres = np.r_[0, 1, PLACES]
-    counts = np.searchsorted(line, centres + WINDOW / 2) - np.searchsorted(
-        line, centres - WINDOW / 2
-    )
-    emptier_end, middle = int(counts[:2].min()), int(counts[2:].min())
+
+    def counted(places: np.ndarray) -> tuple[int, int]:
+        line, centres = np.sort((places - start) / (end - start)), np.r_[0, 1, PLACES]
+        counts = np.searchsorted(line, centres + WINDOW / 2)
+        counts -= np.searchsorted(line, centres - WINDOW / 2)
+        return int(counts[2:].min()), int(counts[:2].min())
+
+    middle, emptier_end = counted(np.concatenate([on_a, on_b]))
     if middle >= emptier_end:
         return NO_VALLEY
+    by_chance, beside = counted(simulated)
+    depth *= min(1, (by_chance + 1) / (beside + 1))
     return Valley(
         float(bdtr(middle, middle + emptier_end, depth / (1 + depth))), middle / emptier_end
     )

@@ -15,7 +15,7 @@ class Evidence(Frozen):
     """What speaks for one segment."""
 
     share: float
-    natural: bool  # valleys part it from every other segment
+    natural: bool  # valleys part it from every other segment, and other samples find it again
     stability: float
     trusted: bool
 
@@ -25,6 +25,17 @@ class Verdict(Frozen):
     sentence: str
     stability: float  # the segments' mean
     segments: dict[int, Evidence]
+
+    @property
+    def instability(self) -> str | None:
+        """Why the segments as a whole cannot be relied on, if they cannot."""
+        shaky = sum(each.share for each in self.segments.values() if each.stability < DOUBTFUL)
+        if shaky <= 0.5 and self.stability >= DOUBTFUL:
+            return None
+        return (
+            f"The segments are unstable: their stability is {self.stability:.2f}, and those that "
+            f"another sample does not find again hold {percent(shaky)} of everyone."
+        )
 
 
 def judge(
@@ -38,23 +49,25 @@ def judge(
 ) -> Verdict:
     """`shares` are those of the final parts. `natural_groups` were found, used or not.
 
-    `sureness` is a mixture's mean confidence. Segments that were cut for an `outcome` are
-    trusted for what held-out entities show of it, whether or not the same borders come out again.
+    `sureness` is a mixture's mean confidence. `outcome` is what they were cut to differ in.
     """
-    segments = {}
+    segments, parted = {}, 0.0
     for segment in sorted(set(segment_of.values())):
         own = [part for part in segment_of if segment_of[part] == segment]
         share = sum(shares[part] for part in own)
         stability = round(sum(shares[part] * parts[part].stability for part in own) / share, 3)
-        natural = all(is_natural(part, parts) for part in own)
-        trusted = natural or stability >= DOUBTFUL or bool(outcome)
+        in_valleys, trusted = all(is_natural(part, parts) for part in own), stability >= DOUBTFUL
+        parted += share * in_valleys
         segments[segment] = Evidence(
-            share=round(share, 4), natural=natural, stability=stability, trusted=trusted
+            share=round(share, 4),
+            natural=in_valleys and trusted,
+            stability=stability,
+            trusted=trusted,
         )
-    count, naturals = (
-        len(segments),
-        [evidence for evidence in segments.values() if evidence.natural],
-    )
+    count = len(segments)
+    mean = round(sum(evidence.stability for evidence in segments.values()) / count, 3)
+    naturals = [evidence for evidence in segments.values() if evidence.natural]
+    is_there = mean >= STABLE and sum(evidence.share for evidence in naturals) > 0.5
     structure: Structure
     apart = (
         f", but they overlap: about {percent(sureness)} of the {noun} are in the right one."
@@ -71,14 +84,20 @@ def judge(
             if steady
             else "Another sample could give other borders."
         )
-    elif len(naturals) == count:
+    elif is_there and len(naturals) == count:
         structure = "natural"
         sentence = f"These {count} segments are really there{apart}"
-    elif sum(evidence.share for evidence in naturals) > 0.5:
+    elif is_there:
         structure = "natural"
         sentence = (
             f"{len(naturals)} of these {count} segments are really there{apart} The others are "
-            "cuts through a group that has no gaps."
+            "cuts through a group that has no gaps, or are not found again in another sample."
+        )
+    elif parted > 0.5:
+        structure = "constructive"
+        sentence = (
+            f"These {count} segments are not shown to be natural. Gaps lie between most of them, "
+            f"but another sample of the {noun} would give other segments."
         )
     elif sureness is not None:
         structure = "reproducible" if steady else "constructive"
@@ -94,11 +113,11 @@ def judge(
     else:
         if natural_groups > 1:
             ground = (
-                f"The {noun} form {natural_groups} natural groups, but these {count} segments are"
+                f"Gaps part the {noun} into {natural_groups} groups, but these {count} segments are"
             )
         else:
             ground = f"No natural groups were found among the {noun}: these {count} segments are"
-        if all(evidence.natural or evidence.stability >= STABLE for evidence in segments.values()):
+        if steady:
             structure = "reproducible"
             sentence = f"{ground} cuts through a continuum, which come out the same each time."
         else:
@@ -106,7 +125,6 @@ def judge(
             sentence = (
                 f"{ground} one convenient cut of many, and another sample could give another."
             )
-    mean = round(sum(evidence.stability for evidence in segments.values()) / count, 3)
     return Verdict(structure=structure, sentence=sentence, stability=mean, segments=segments)
 
 

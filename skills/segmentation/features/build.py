@@ -22,10 +22,9 @@ from segmentry.skills.segmentation.features.written import text_features
 from segmentry.skills.workers import Progress
 
 DIGITS = 11  # sums differ beyond these with the order of rows and the number of threads
-HALVED_ENTITIES = 4_000
 
 
-def _run(
+def aggregate(
     db: sql.Connection, events: str, queries: list[str], progress: Progress = lambda _: None
 ) -> pd.DataFrame:
     """Run the plan's queries over the relation `events`, and join their answers."""
@@ -94,7 +93,7 @@ def build_features(
         if space is plan.texts[0]:
             silent = f"{plan.roles.noun} have no usable word in {space.column!r}. Where segments "
             tallies[f"{silent}follow the text, theirs is -1."] = int(part.iloc[:, 0].isna().sum())
-    features = _finished(pd.concat([part.reindex(features.index) for part in parts], axis=1), plan)
+    features = finished(pd.concat([part.reindex(features.index) for part in parts], axis=1), plan)
     order = np.argsort(places_of(features, plan), kind="stable")
     return Built(features.iloc[order], used, counts, as_of, tallies)
 
@@ -120,7 +119,7 @@ def _aggregated(
     used = counts.pop(None, 0)
     usable = f"(FROM {events} WHERE aside IS NULL)" if counts else events
     queries = feature_queries(plan, as_of)
-    features = _run(db, usable, queries, progress) if queries else pd.DataFrame()
+    features = aggregate(db, usable, queries, progress) if queries else pd.DataFrame()
     # These still get a segment, as do those for whom no feature has a value.
     if counts.keys() & {"no time", "older than the history used"} or all(
         f.row.per_level or f.is_text for f in plan.features
@@ -129,42 +128,8 @@ def _aggregated(
     return features, used, counts
 
 
-def build_halves(
-    db: sql.Connection, plan: Plan, table: Table, entities: pd.Index
-) -> tuple[pd.DataFrame, pd.DataFrame] | None:
-    """Build the logs' features for a sample, twice: each time from half of an entity's days.
-
-    Days are halved, not rows: the lines of one order agree with each other whatever the customer.
-    """
-    db.register("sampled", pd.DataFrame({ENTITY: entities[:HALVED_ENTITIES]}))
-    plan = plan.but(features=[feature for feature in plan.features if not feature.is_text])
-    parts = {name: plan.part(name) for name in plan.sources}
-    logs = {
-        name: part for name, part in parts.items() if part.roles.kind == "events" and part.features
-    }
-    if not logs:
-        return None
-    tables = {MAIN: table} | table.sides
-    halved = [_halved(db, part, tables[name]) for name, part in logs.items()]
-    both = pd.concat([part.reindex(halved[0].index) for part in halved], axis=1)
-    both = _finished(both, plan.but(features=[f for f in plan.features if f.source in logs]))
-    first, second = (both[both.index.str[0] == half].rename(lambda key: key[1:]) for half in "01")
-    shared = first.index.intersection(second.index).sort_values()
-    return first.loc[shared], second.loc[shared]
-
-
-def _halved(db: sql.Connection, plan: Plan, table: Table) -> pd.DataFrame:
-    """Each entity's id gets a 0 or a 1 in front."""
-    events = events_sql(plan, table, plan.as_of)
-    occasion = "ago" if plan.horizon and plan.roles.time else "line"
-    chosen = f"FROM {events} SEMI JOIN sampled USING ({ENTITY}) WHERE aside IS NULL"
-    halved = f"SELECT * REPLACE (((hash({ENTITY}, {occasion}) >> 20) % 2) || {ENTITY} AS {ENTITY})"
-    lines = f"SELECT *, hash(rows) AS line FROM (SELECT * {chosen}) AS rows"
-    db.execute(f"CREATE OR REPLACE TEMP TABLE halved AS {halved} FROM ({lines})")
-    return _run(db, "halved", feature_queries(plan, plan.as_of))
-
-
-def _finished(features: pd.DataFrame, plan: Plan) -> pd.DataFrame:
+def finished(features: pd.DataFrame, plan: Plan) -> pd.DataFrame:
+    """The plan's features as rounded floats, with the value of having no event filled in."""
     values = np.empty((len(features), len(plan.features)), order="F")
     for position, feature in enumerate(plan.features):
         column = features[feature.name].to_numpy(dtype=float, na_value=np.nan)

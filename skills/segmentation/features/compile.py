@@ -147,7 +147,9 @@ class Query:
         inner = exp.select(*keys, *(tree.as_(alias) for tree, alias in self.aggregates.items()))
         inner = inner.from_(self.events, copy=False).group_by(*"12"[: len(keys)], copy=False)
         query = exp.select(ENTITY, *outer).from_(inner.subquery("t", copy=False), copy=False)
-        return query.where("level IS NOT NULL", copy=False).group_by("1") if by else query
+        if by and not any(feature.blanks == "counted" for feature in features):
+            query = query.where("level IS NOT NULL", copy=False)
+        return query.group_by("1") if by else query
 
     def _level(self, features: list[Feature], by: str, pooled: bool) -> exp.Expr:
         level = _parsed("minute_of_day // 60") if by == HOUR else exp.column(self.aliases[by])

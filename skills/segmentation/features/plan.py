@@ -3,12 +3,13 @@
 from collections.abc import Collection
 from datetime import datetime
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import model_validator
 
 from segmentry.skills.errors import InputError, listing
 from segmentry.skills.frozen import Frozen
+from segmentry.skills.reading import names
 from segmentry.skills.reading.choices import ColumnType, DateOrder, DecimalMark
 from segmentry.skills.reading.roles import Roles
 from segmentry.skills.reading.web import Web
@@ -39,6 +40,9 @@ class Feature(Frozen):
     source: str = MAIN
     sql: str = ""  # of a user's own aggregate, whose `column` is its name
     reads: tuple[str, ...] = ()  # the columns that it is made from besides
+    # Whether the events whose category is blank are in a share's denominator. Up to format 2 they
+    # were not, and nothing was stored; a refit that must keep to that says "left out".
+    blanks: Literal["counted", "left out"] | None = None
 
     @property
     def row(self) -> Statistic:
@@ -154,6 +158,25 @@ class Plan(Frozen):
         """Whether it can be built as of an earlier day. Anything else is as it was exported."""
         roles = self.sources[feature.source].roles or self.roles
         return bool(roles.time) and feature.builder not in ("static_attributes", "text_meaning")
+
+    def is_known_then(self, feature: Feature) -> bool:
+        """Whether building it as of an earlier day uses nothing that was learnt later.
+
+        An event and its lines are written once. A related table's row is dated by when it began,
+        but its cells, such as a status, may have been updated since. So only the row itself counts.
+        """
+        if not (self.is_dated(feature) and self.web and feature.source != MAIN):
+            return self.is_dated(feature)
+        member = self.web.member(feature.source)
+        if member.dated is None:
+            return member.via == self.web.main.name and member.kind == "children"
+        overwritten = names.mentions(member.dated, names.UPDATES)
+        return not (overwritten or feature.columns(self.roles))
+
+    def undated_columns(self, features: Collection[str]) -> list[str]:
+        """What those of the features that are not `is_known_then` are made from."""
+        undated = (f for name in features if not self.is_known_then(f := self.by_name[name]))
+        return list(dict.fromkeys(feature.column or feature.source for feature in undated))
 
     def occasions(self, source: str = MAIN) -> Feature | None:
         """The feature that counts how often an entity was seen."""

@@ -44,6 +44,7 @@ SHARED_LEVELS = 100  # of a category get a share each; the rest are too rare to 
 SHARES_IN_ALL = 400
 DETAILED_LEVELS = 12
 ATTRIBUTE_LEVELS = 30
+SHARES = ("pct_count", "pct_sum", "trend")  # of a level, among an entity's events
 HEAVY_TAIL = 10  # times the mean, for a column's largest value
 KNOWN_LEVELS = 5_000  # remembered, so that scoring can name new ones
 
@@ -65,6 +66,7 @@ class Survey:
     coverage: float = 1  # of a side: the share of the entities that it has rows for
     own: list[Recipe] = field(default_factory=list)
     text: TextSpace | None = None
+    among_filled: Collection[str] = ()  # categories whose shares leave the blank events out
 
     @property
     def sources(self) -> Sources:
@@ -82,7 +84,14 @@ class Survey:
             levels[column] = known + [level for level in present if level.lower() not in folded]
         windows = used if used and max(used) <= self.horizon else self.windows
         sides = {name: side.continuing(earlier) for name, side in self.sides.items()}
-        return replace(self, levels=levels, windows=windows, sides=sides)
+        # The earlier model must get its features as it learnt them.
+        among_filled = {
+            f.column
+            for f in earlier.features
+            if f.statistic in SHARES and f.blanks != "counted" and f.column in self.roles.categories
+            if f.column and self.table.column(f.column).missing
+        }
+        return replace(self, levels=levels, windows=windows, sides=sides, among_filled=among_filled)
 
     @property
     def has_history(self) -> bool:
@@ -455,6 +464,10 @@ def _feature(
     feature = Feature(
         name=name, label=label, view=view, statistic=key, column=column, level=level, window=window
     )
+    if key in SHARES and column in data.among_filled:
+        feature = feature.but(blanks="left out", label=f"{label} (where {subject} is filled in)")
+    elif key in SHARES:
+        feature = feature.but(blanks="counted")
     return (
         feature if feature.columns(roles).isdisjoint(describe_only) else feature.but(view=DESCRIBES)
     )

@@ -37,6 +37,7 @@ class Finding(Frozen):
     telling: list[str]  # the most telling first
     withheld: list[str]  # the outcome's own features, and those that give it away
     warnings: list[str]
+    undated: list[str] = []  # noqa: RUF012 (for a forecast: not known to be as they were then)
 
 
 class Choice(Frozen):
@@ -52,6 +53,11 @@ class Choice(Frozen):
     def withheld(self) -> list[str]:
         return self.finding.withheld if self.finding else []
 
+    @property
+    def barred(self) -> list[str]:
+        """From forming segments, for the sake of an outcome."""
+        return self.finding.withheld + self.finding.undated if self.finding else []
+
 
 def measure_reliability(
     plan: Plan, features: pd.DataFrame, halves: tuple[pd.DataFrame, pd.DataFrame] | None
@@ -60,7 +66,7 @@ def measure_reliability(
     sample = features[:SAMPLE]
     return {
         feature.name: 1.0
-        if halves is None or feature.name not in halves[0] or feature.builder == "static_attributes"
+        if halves is None or feature.name not in halves[0]
         else round(
             scores.reliability(fit_taming(feature, sample[feature.name].to_numpy()), *halves), 3
         )

@@ -98,6 +98,7 @@ class Statistic:
 
 COLUMN, LEVEL = "column:{column}", "level:{column}:{level}"
 _HERE = "FILTER (WHERE level = lower($level))"
+_FILLED = "FILTER (WHERE level IS NOT NULL)"
 _GAPS = "list_transform(string_split(trim($days::VARCHAR, '0'), '1')[2:-2], lambda z: len(z) + 1)"
 _LONGEST_RUN = (
     f"list_max(list_transform(string_split(CAST(max($periods) {_HERE} AS BIT)::VARCHAR, '0'), "
@@ -142,7 +143,7 @@ STATISTICS: dict[str, Statistic] = {
     "streak": Statistic("group_streak", "streak_{column}_{level}", "longest run of {period}s with {subject} {level}", "count", DESCRIBES, LEVEL, _LONGEST_RUN, True, "0", Told.LAST),
     "n_unique": Statistic("entity_diversity", "n_unique_{column}", "number of different {subjects}", "count", DESCRIBES, "variety:{column}", "count(level) FILTER (WHERE $count > 0)", True, "0"),
     # The chance that two of an entity's events differ: unlike a count, it does not grow with volume.
-    "variety": Statistic("entity_diversity", "variety_{column}", "variety of {subject}", "ratio", VARIETY, "variety:{column}", "1 - sum($count * ($count - 1)) / nullif(sum($count) * (sum($count) - 1), 0)", True),
+    "variety": Statistic("entity_diversity", "variety_{column}", "variety of {subject}", "ratio", VARIETY, "variety:{column}", f"1 - sum($count * ($count - 1)) {_FILLED} / nullif(sum($count) {_FILLED} * (sum($count) {_FILLED} - 1), 0)", True),
 
     "day_part": Statistic("temporal_patterns", "pct_{level}", "share of {events} in the {level}", "share", TIMING, "{level}", "$in_hours / nullif($count, 0)"),
     "weekday": Statistic("temporal_patterns", "pct_{level}", "share of {events} on {level}s", "share", TIMING, "{level}", "$on_days / nullif($count, 0)"),

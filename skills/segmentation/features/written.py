@@ -1,16 +1,18 @@
 """The features of what an entity wrote: the mean direction of its texts."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
 
 import numpy as np
 import pandas as pd
 
-from segmentry.skills.reading import sql
+from segmentry.skills.reading import names, sql
 from segmentry.skills.reading.table import Table
+from segmentry.skills.reading.web import OWNER
 from segmentry.skills.segmentation.features.compile import cell_of, events_sql
 from segmentry.skills.segmentation.features.plan import ENTITY, MAIN, Plan
-from segmentry.skills.segmentation.texts.cleaning import MAX_CHARACTERS
+from segmentry.skills.segmentation.texts.cleaning import MAX_CHARACTERS, without_names, words_in
 from segmentry.skills.segmentation.texts.space import TextSpace, unit
 from segmentry.skills.segmentation.texts.words import Corpus
 
@@ -69,7 +71,7 @@ def text_features(
 
 
 def corpus_of(db: sql.Connection, plan: Plan, table: Table, entities: pd.Index) -> Corpus | None:
-    """The texts of the first entities."""
+    """The texts of the first entities, less their names and addresses."""
     if plan.text is None:
         return None
     entities, parts = entities[:READ_ENTITIES], [pd.Series(dtype=str)]
@@ -77,7 +79,24 @@ def corpus_of(db: sql.Connection, plan: Plan, table: Table, entities: pd.Index) 
         parts.append(pd.Series(texts, entities[places], dtype=str))
         if len(parts) * BATCH > READ_TEXTS:
             break
-    return Corpus(pd.concat(parts))
+    texts, known = pd.concat(parts), _personal_words(db, plan, table)
+    cleaned = [without_names(text, known.get(entity, ())) for entity, text in texts.items()]
+    return Corpus(pd.Series(cleaned, texts.index, dtype=str))
+
+
+def _personal_words(db: sql.Connection, plan: Plan, table: Table) -> dict[str, set[str]]:
+    """The words of each writer's own name and address, wherever a column holds them."""
+    found: dict[str, set[str]] = defaultdict(set)
+    for name, source in ({MAIN: table} | table.sides).items():
+        entity = plan.roles.entity_sql(table) if name == MAIN else sql.name(OWNER)
+        for column in source.of_type("text", "id", "category"):
+            if names.is_personal(column.name) and column.name != getattr(plan.text, "column", ""):
+                cells = f"SELECT DISTINCT {entity} AS {ENTITY}, {sql.name(column.name)}::VARCHAR"
+                query = f"FROM ({cells} FROM {source.relation}) SEMI JOIN writers USING ({ENTITY})"
+                for writer, cell in db.execute(query).fetchall():
+                    # An e-mail address's domain is nobody's name.
+                    found[writer].update(words_in((cell or "").partition("@")[0]))
+    return found
 
 
 def coherence(space: TextSpace, corpus: Corpus) -> float:

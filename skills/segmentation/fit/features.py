@@ -1,8 +1,11 @@
 """From a source to a table of features."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from datetime import date, datetime, time
 from pathlib import Path
+
+import pandas as pd
 
 from segmentry.skills.errors import InputError, listing
 from segmentry.skills.reading import sql
@@ -10,7 +13,6 @@ from segmentry.skills.reading.related.catalogue import Catalogue
 from segmentry.skills.reading.related.source import read_related
 from segmentry.skills.reading.roles import NONE, Choices, Roles, find_roles, prose_in
 from segmentry.skills.reading.table import Table
-from segmentry.skills.segmentation.features.build import build_halves
 from segmentry.skills.segmentation.features.everyone import Everyone, build_everyone
 from segmentry.skills.segmentation.features.own import own_recipe
 from segmentry.skills.segmentation.features.plan import Plan, Recipe
@@ -21,15 +23,25 @@ from segmentry.skills.segmentation.features.planner import (
     usual_recipes,
     with_sides,
 )
+from segmentry.skills.segmentation.features.resample import resample
 from segmentry.skills.segmentation.features.select import measure_reliability
 from segmentry.skills.segmentation.features.written import coherence, corpus_of, sample_of
 from segmentry.skills.segmentation.precedent import Precedent
+from segmentry.skills.segmentation.runs.coverage import is_dated
 from segmentry.skills.segmentation.settings import FitSettings
 from segmentry.skills.segmentation.texts.space import TextSpace, fit_text_space
 from segmentry.skills.segmentation.texts.words import Corpus
 from segmentry.skills.workers import Progress
 
 MIN_ENTITIES = 10
+
+
+@dataclass(frozen=True)
+class FeatureSet:
+    everyone: Everyone
+    reliability: dict[str, float]
+    corpus: Corpus | None
+    reference: pd.DataFrame | None  # a log's features in a population with no groups
 
 
 def choices_of(settings: FitSettings) -> Choices:
@@ -128,6 +140,10 @@ def survey_table(db: sql.Connection, table: Table, precedent: Precedent) -> Surv
     data = with_sides(
         db, survey(db, table, roles, settings.as_of_time), excluded, _text_column(table, settings)
     )
+    if data.as_of and not (settings.as_of or is_dated(data.sources.values())):
+        # The last birthday is not today. A refit's ages must be those that its borders were set in.
+        today = datetime.combine(date.today(), time.min)
+        data = replace(data, as_of=precedent.as_of or today)
     own = [own_recipe(db, name, text, data.sources) for name, text in settings.features]
     return precedent.survey(replace(data, own=own))
 
@@ -157,21 +173,21 @@ def build(
     db: sql.Connection,
     table: Table,
     plan: Plan,
-    k: int | None,
+    settings: FitSettings,
     folder: Path,
     progress: Progress = lambda _: None,
-) -> tuple[Everyone, dict[str, float], Corpus | None]:
-    """Return the features, the reliability of each, and any texts."""
+) -> FeatureSet:
     everyone = build_everyone(db, plan, table, plan.as_of, folder, progress)
-    _require_entities(everyone, plan, k)
+    _require_entities(everyone, plan, settings.k)
     built = everyone.built
     flat = [f.name for f in plan.forming if f.sql and built.features[f.name].nunique() < 2]
     notes = [f"--feature {name} is the same for everyone, so it forms no segment." for name in flat]
-    halves = build_halves(db, plan, table, built.features.index)
-    reliability = measure_reliability(plan, built.features, halves)
+    again = resample(db, plan, table, built.features.index, settings.seed)
+    reliability = measure_reliability(plan, built.features, again.halves if again else None)
     if (corpus := corpus_of(db, plan, table, built.features.index)) and plan.text:
         reliability |= dict.fromkeys(plan.text.names, coherence(plan.text, corpus))
-    return replace(everyone, warnings=everyone.warnings + notes), reliability, corpus
+    everyone = replace(everyone, warnings=everyone.warnings + notes)
+    return FeatureSet(everyone, reliability, corpus, again.reference if again else None)
 
 
 def _require_features(plan: Plan) -> None:

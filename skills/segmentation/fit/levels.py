@@ -3,14 +3,13 @@
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
-from itertools import combinations
 from math import ceil
 
 import numpy as np
 import pandas as pd
 
 from segmentry.skills.errors import InputError
-from segmentry.skills.segmentation.clustering.algorithms import NOISE
+from segmentry.skills.segmentation.clustering.algorithms import NOISE, join_by_ward
 from segmentry.skills.segmentation.clustering.cuts import HANDFUL, USEFUL_SHARE
 from segmentry.skills.segmentation.fit.segments import Fit, Material, split
 from segmentry.skills.segmentation.goal import Goal
@@ -35,7 +34,8 @@ def gather(material: Material, fit: Fit, personas: Mapping[int, Persona]) -> lis
     points = pd.DataFrame(assigner.space.points(features, assigner.forming()))
     centres = points.groupby(segments.to_numpy()).mean()
     sizes = {segment: persona.n_entities for segment, persona in personas.items()}
-    families = _by_ward(centres, sizes, min(HANDFUL, ceil(len(personas) / FAMILY_SIZE)))
+    count = min(HANDFUL, ceil(len(personas) / FAMILY_SIZE))
+    families = join_by_ward({n: centres.loc[n].to_numpy() for n in sizes}, sizes, count)
     family_of = {segment: n for n, members in enumerate(families) for segment in members}
     labels = segments[:RANKED_ENTITIES].map(family_of).fillna(NOISE).to_numpy(dtype=int)
     alone = {n: personas[own[0]].name for n, own in enumerate(families) if len(own) == 1}
@@ -48,23 +48,6 @@ def gather(material: Material, fit: Fit, personas: Mapping[int, Persona]) -> lis
         )
         for n, members in enumerate(families)
     ]
-
-
-def _by_ward(centres: pd.DataFrame, sizes: Mapping[int, int], count: int) -> list[list[int]]:
-    """Join the two whose union adds least to their members' spread, until `count` are left."""
-    groups: dict[tuple[int, ...], tuple[int, np.ndarray]] = {
-        (segment,): (size, centres.loc[segment].to_numpy()) for segment, size in sizes.items()
-    }
-
-    def cost(pair: tuple[tuple[int, ...], ...]) -> float:
-        (n, here), (m, there) = (groups[members] for members in pair)
-        return float(n * m / (n + m) * ((here - there) ** 2).sum())
-
-    while len(groups) > count:
-        one, other = min(combinations(groups, 2), key=cost)
-        (n, here), (m, there) = groups.pop(one), groups.pop(other)
-        groups[one + other] = n + m, (n * here + m * there) / (n + m)
-    return [sorted(members) for members in sorted(groups, key=lambda own: -groups[own][0])]
 
 
 def finer_level(material: Material, fit: Fit, personas: Mapping[int, Persona]) -> list[Piece]:

@@ -6,9 +6,8 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from segmentry.skills.errors import InputError, listing
+from segmentry.skills.errors import InputError
 from segmentry.skills.frozen import Frozen
-from segmentry.skills.reading import names
 from segmentry.skills.segmentation.choices import Algorithm, Finder
 from segmentry.skills.segmentation.clustering.alternatives import Alternative
 from segmentry.skills.segmentation.clustering.assigner import OUTCOME, TOPICS, Assigner, Occasions
@@ -35,7 +34,6 @@ from segmentry.skills.segmentation.precedent import Precedent
 from segmentry.skills.segmentation.runs.census import Census
 from segmentry.skills.segmentation.settings import Parameters
 from segmentry.skills.segmentation.texts.words import Corpus
-from segmentry.skills.words import percent
 
 ORDINARY = 0.8  # with a smaller share left, the rest are not a few extremes
 
@@ -86,6 +84,7 @@ class Material:
     past: Period | None = None
     later: Period | None = None
     corpus: Corpus | None = None
+    reference: pd.DataFrame | None = None
 
     @cached_property
     def lesson(self) -> Lesson | None:
@@ -116,6 +115,7 @@ class Material:
             segments,
             lambda t: fit.assigner.assign(t).segment,
             census.values or census.sizes,
+            self.plan.undated_columns(fit.assigner.forming()),
         )
         return observer.conduct(self.model, bool(fit.outcome), self.past, self.later)
 
@@ -149,12 +149,19 @@ class Material:
             earlier = None
         elif (ordinary := ~space.extreme(sample)).mean() >= ORDINARY:
             sample, before = sample[ordinary], None if before is None else before[ordinary]
-        cloud = make_cloud(plan, sample, space, choice.searched, self.reliability, settings.seed)
+        cloud = make_cloud(
+            plan, sample, space, choice.searched, self.reliability, settings.seed, self.reference
+        )
         scores = recommend(cloud.points[:, cloud.searched], self.entities)
         algorithm = self.goal.algorithm or self.parameters.algorithm
+        most = self.parameters.max_segments
+        if most and earlier:  # a reviewer may have split some since
+            most = max(most, len(earlier.segments))
+        goal = self.goal.at_most(most) if most else self.goal
         problem = Problem(
             cloud=cloud,
-            goal=self.goal,
+            goal=goal,
+            coarser=goal is not self.goal,
             algorithms=[algorithm] if algorithm else list(scores),
             focus=cloud.columns(choice.focus),
             has_purpose=choice.has_purpose,
@@ -191,7 +198,7 @@ class Material:
         goal, plan = self.goal, self.plan
         bound = {f.name for f in plan.forming if goal.cut_on.covers(f, plan.roles)}
         names = bound if goal.binding and bound else {feature.name for feature in plan.forming}
-        return names - {*goal.left_out(plan), *self.choice.dropped, *self.choice.withheld}
+        return names - {*goal.left_out(plan), *self.choice.dropped, *self.choice.barred}
 
     def assigner(self, problem: Problem, found: Found) -> Assigner:
         """Its space has every feature that scoring must build."""
@@ -305,43 +312,3 @@ def split(material: Material, fit: Fit, segment: int, pieces: int) -> Fit:
     segments |= {part: numbers[min(place, pieces - 1)] for place, part in enumerate(by_size)}
     assigner = assigner.but(steps=lineage.steps, segments=segments)
     return fit.but(assigner=assigner, lineage=lineage.parts, next_number=numbers[-1] + 1)
-
-
-def cautions(material: Material, fit: Fit, verdict: Verdict) -> list[str]:
-    by_name, finding = material.plan.by_name, material.choice.finding
-    columns = dict.fromkeys(by_name[name].column or "" for name in fit.assigner.forming())
-    warnings = [
-        f"{listing(found)} helped to form the segments, and looks like {kind}. If it should only "
-        "describe them, give it to --describe-only."
-        for kind, looks in (
-            ("an outcome", names.is_outcome),
-            ("a sensitive attribute", names.is_sensitive),
-        )
-        if (found := [column for column in columns if looks(column)])
-    ]
-    if shaky := [
-        str(segment) for segment, evidence in verdict.segments.items() if not evidence.trusted
-    ]:
-        warnings.append(
-            f"Do not trust segment(s) {', '.join(shaky)}: they dissolve when the data is resampled."
-        )
-    return (
-        (finding.warnings if finding else []) + _on_text(material, fit) + warnings + fit.not_carved
-    )
-
-
-def _on_text(material: Material, fit: Fit) -> list[str]:
-    plan, space = material.plan, material.plan.text
-    if space is None or material.aimed or not plan.by_name[space.names[0]].view:
-        return []
-    if not any(plan.by_name[name].is_text for name in fit.assigner.forming()):
-        wrote = percent(material.features[space.names[0]].notna().mean())
-        return [
-            f"The segments do not follow {space.column!r}, which {wrote} of the {plan.roles.noun} "
-            "filled: it only describes them. --view text divides by it."
-        ]
-    mixed = (
-        f"One half of what an entity wrote in {space.column!r} says nothing of the other half, so "
-        "they have no topics of their own."
-    )
-    return [mixed] * (material.reliability[space.names[0]] == 0)

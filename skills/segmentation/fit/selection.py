@@ -56,7 +56,8 @@ class Selector:
         if self.bound:
             plan = plan.describing(plan.by_name.keys() - self.bound)
         seed, self.finding = self.precedent.settings.seed, self._finding(plan)
-        self.plan = plan = plan.describing(self.finding.withheld) if self.finding else plan
+        barred = self.finding.withheld + self.finding.undated if self.finding else []
+        self.plan = plan = plan.describing(barred)
         # A text's features are independent of each other by construction, and pass no gate.
         self.text = self._varying(feature for feature in plan.forming if feature.is_text)
         others, self.screening = plan.describing(self.text), Screening()
@@ -79,13 +80,29 @@ class Selector:
         lesson, wish = lesson_of(plan, self.features, self.goal, self.past), self.goal.outcome
         if lesson is None or wish is None:
             return None
-        # An attribute is as it was exported, which may be long after a forecast's cut-off.
-        dated = bool(wish.forecast and not self.bound)
-        offered = [f for f in plan.forming if not dated or plan.is_dated(f)]
         own = [f.name for f in plan.features if wish.subjects.covers(f, plan.roles)]
         kept = union(each.subjects for each in self.goal.of("keep"))
         trusted, seed = kept.columns | kept.features, self.precedent.settings.seed
-        return examine(plan, lesson, self._varying(offered), own, trusted, seed)
+        offered = self._varying(plan.forming)
+        undated = [
+            f.name
+            for f in (plan.forming if wish.forecast else ())
+            if f.name in offered and not (plan.is_known_then(f) or kept.covers(f, plan.roles))
+        ]
+        columns = listing(plan.undated_columns(undated), 20)
+        doubt = f"Nothing says that {columns} is today as it was at the forecast's cut-off"
+        if undated and self.bound:
+            undated, warnings = [], [f"{doubt}, so the forecast's figures may be too good."]
+        elif undated:
+            offered = [name for name in offered if name not in undated]
+            warnings = [
+                f"{doubt}, so it only describes the segments. For a column that is never changed "
+                'afterwards, add: --constraints "keep COLUMN".'
+            ]
+        else:
+            warnings = []
+        finding = examine(plan, lesson, offered, own, trusted, seed)
+        return finding.but(undated=undated, warnings=warnings + finding.warnings)
 
     def choice(self, views: Sequence[str] = (), dropped: Sequence[str] = ()) -> Choice:
         """`views` and `dropped` are a model's preference."""

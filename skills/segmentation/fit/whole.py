@@ -10,7 +10,8 @@ from segmentry.skills.segmentation.clustering.verdict import Verdict
 from segmentry.skills.segmentation.features.plan import Plan
 from segmentry.skills.segmentation.features.planner import usual_recipes
 from segmentry.skills.segmentation.fit import features as stages
-from segmentry.skills.segmentation.fit.segments import Fit, Material, cautions, fit_segments
+from segmentry.skills.segmentation.fit.cautions import cautions
+from segmentry.skills.segmentation.fit.segments import Fit, Material, fit_segments
 from segmentry.skills.segmentation.fit.selection import Selector
 from segmentry.skills.segmentation.outcomes.conduct import Conduct
 from segmentry.skills.segmentation.outcomes.history import follow
@@ -44,7 +45,8 @@ def fit_source(precedent: Precedent, folder: Path, password: str | None = None) 
             usual = usual_recipes(data, parameters.more_features)
             added, described = precedent.additions(usual) or ([], [])
             plan = stages.plan_features(data, precedent, usual + added, described)
-            everyone, reliability, corpus = stages.build(db, table, plan, settings.k, folder)
+            built = stages.build(db, table, plan, settings, folder)
+            everyone, reliability, corpus = built.everyone, built.reliability, built.corpus
             goal, features = precedent.goal(plan), everyone.built.features
             gate, focus = parameters.vif_threshold, parameters.feature_focus
             past, later = follow(db, table, plan, features, settings)
@@ -65,6 +67,7 @@ def fit_source(precedent: Precedent, folder: Path, password: str | None = None) 
         past,
         later,
         corpus,
+        built.reference,
     )
     fit = fit_segments(material)
     assigned = fit.assigner.assign(features)
@@ -91,8 +94,10 @@ def fit_source(precedent: Precedent, folder: Path, password: str | None = None) 
         *data.warnings,
         *everyone.warnings,
         *conduct.doubts(bool(fit.outcome)),
-        *cautions(material, fit, verdict),
+        *cautions(material, fit, verdict, assigned.segment),
+        *filter(None, [verdict.instability]),
         *writer.warnings,
+        *writer.outgrown(kept),
     ]
     for found in goal.audit(plan, [profile.n_entities for profile in profiles.values()]):
         warnings = found + warnings

@@ -14,7 +14,7 @@ from segmentry.skills.frozen import Frozen
 from segmentry.skills.segmentation.features.plan import Plan
 from segmentry.skills.segmentation.features.planner import value_noun
 from segmentry.skills.segmentation.outcomes.history import Period
-from segmentry.skills.segmentation.outcomes.lesson import Lesson
+from segmentry.skills.segmentation.outcomes.lesson import MAX_KNOWN, Lesson
 from segmentry.skills.segmentation.outcomes.model import Model
 from segmentry.skills.words import counted
 
@@ -60,11 +60,13 @@ class Backtest(Frozen):
     days: int
     came_back: Measure
     spent: Measure | None
+    undated: list[str] = []  # noqa: RUF012 (columns that form the segments, and are as of today)
 
 
 class Stakes(Frozen):
-    label: str
+    label: str  # how it was worked out
     by_segment: dict[int, float]
+    unit: str = ""
 
 
 class Conduct(Frozen):
@@ -124,6 +126,7 @@ class Observer:
     segments: pd.Series
     assign: Callable[[pd.DataFrame], pd.Series]
     totals: Mapping[int, float]  # each segment's value among everyone, or else its size
+    undated: list[str]  # see Backtest
 
     def conduct(
         self, model: Model | None, aimed: bool, past: Period | None, later: Period | None
@@ -137,15 +140,15 @@ class Observer:
             backtests.append(self._backtest(past, then))
         if later:
             backtests.append(self._backtest(later, later.features))
-        by_column = outcome if lesson and lesson.yes_no and not lesson.forecast else None
-        by_chance = outcome is not None and not outcome.related
+        at_risk = None
+        if outcome and not outcome.related:
+            pass  # the segments' rates differ by chance
+        elif lesson and lesson.yes_no and not lesson.forecast:
+            at_risk = self._at_risk_of(lesson)
+        elif past and backtests:
+            at_risk = self._at_risk_of_lapsing(past)
         return Conduct(
-            outcome=outcome,
-            described=self._described(),
-            backtests=backtests,
-            at_risk=None
-            if by_chance
-            else self._stakes(by_column, backtests[0] if past and backtests else None),
+            outcome=outcome, described=self._described(), backtests=backtests, at_risk=at_risk
         )
 
     def _described(self) -> list[Measure]:
@@ -168,6 +171,7 @@ class Observer:
         return Backtest(
             cut_off=period.cut_off.date(),
             days=period.days,
+            undated=self.undated,
             came_back=measure("came back", spent.notna().to_numpy(float), segments, "flag"),
             spent=measure(
                 f"{value_noun(self.plan.roles)} each",
@@ -211,26 +215,56 @@ class Observer:
         k = min(self.segments.nunique(), len(np.unique(points, axis=0)))
         return KMeans(k, n_init=5, random_state=seed).fit_predict(points)
 
-    def _stakes(self, outcome: Outcome | None, backtest: Backtest | None) -> Stakes | None:
-        """Each segment's value times its rate, or its size if nothing says what one is worth."""
-        plan, noun = self.plan, self.plan.roles.noun
-        totals = pd.Series(self.totals, dtype=float)
-        what = value_noun(plan.roles) if plan.total else noun
-        if outcome:
-            rates = {n: each.rate for n, each in outcome.by_segment.items()}
-            label = f"{what} times the rate of {outcome.label}"
-        elif backtest:
-            rates = {n: 1 - each.rate for n, each in backtest.came_back.by_segment.items()}
-            if plan.total:
-                totals *= backtest.days / (plan.horizon + 1)
-                what += f" per {counted(backtest.days, 'day')}"
-            label = f"{what} times the rate of lapsing"
-        else:
-            return None
-        stakes = {n: round(rate * totals[n], 2) for n, rate in rates.items() if n in totals}
-        if not any(stakes.values()):
-            return None
-        return Stakes(label=label, by_segment=dict(sorted(stakes.items(), key=lambda s: -s[1])))
+    def _worth(self, features: pd.DataFrame) -> pd.Series:
+        """Each entity's value; or 1, if nothing says what it is worth."""
+        total = self.plan.total
+        return features[total.name].fillna(0).clip(0) if total else pd.Series(1.0, features.index)
+
+    def _at_risk_of(self, lesson: Lesson) -> Stakes | None:
+        """Those to whom it has happened already have nothing left to lose."""
+        roles, happened = self.plan.roles, pd.Series(lesson.y, lesson.features.index)
+        held_out, worth = happened[lesson.held_out], self._worth(self.features)
+        rates = _weighted(held_out, worth[held_out.index], self.segments)
+        if len(happened) == MAX_KNOWN:  # the outcomes of the rest were not read
+            worth = worth.loc[: happened.index[-1]]
+        left = 1 - _weighted(happened.reindex(worth.index, fill_value=0), worth, self.segments)
+        what = value_noun(roles) if self.plan.total else "number"
+        return _stakes(
+            pd.Series(self.totals) * left * rates,
+            f"the {what} of the {roles.noun} without {lesson.label} so far, times the share of the "
+            f"held-out ones' {what} that went with it",
+            f"units of {roles.worth or roles.value_name}" if self.plan.total else roles.noun,
+        )
+
+    def _at_risk_of_lapsing(self, past: Period) -> Stakes | None:
+        """The rate is by value, since those who lapse are mostly the small ones."""
+        plan, roles, days = self.plan, self.plan.roles, counted(past.days, "day")
+        then = past.features
+        rates = _weighted(past.spent.isna(), self._worth(then), self.assign(then))
+        expected = pd.Series(self.totals) * rates
+        if plan.total is None:
+            label = f"the {roles.noun}, times the share of them that stayed away for {days}"
+            return _stakes(expected, label, roles.noun)
+        what = value_noun(roles)
+        return _stakes(
+            expected * past.days / (plan.horizon + 1),
+            f"the usual {what} in {days}, times the share of {what} that came from those who then "
+            "stayed away so long",
+            f"units of {roles.value_name} per {days}",
+        )
+
+
+def _weighted(happened: pd.Series, worth: pd.Series, segments: pd.Series) -> pd.Series:
+    """By segment, the share of the worth that it happened to."""
+    return (worth * happened).groupby(segments).sum() / worth.groupby(segments).sum()
+
+
+def _stakes(amounts: pd.Series, label: str, unit: str) -> Stakes | None:
+    amounts = amounts[amounts.index >= 0].dropna().clip(0).round(2)
+    if not amounts.any():
+        return None
+    by_segment = amounts.sort_values(ascending=False, kind="stable").to_dict()
+    return Stakes(label=label, by_segment=by_segment, unit=unit)
 
 
 def _foretold(lesson: Lesson, groups: np.ndarray) -> np.ndarray:

@@ -90,8 +90,7 @@ def examine(
     trusted: Collection[str],
     seed: int,
 ) -> Finding:
-    """A forecast's features end at its cut-off, so none of them can give it away."""
-    leaks, warnings = ([], []) if lesson.forecast else _leaks(plan, lesson, offered, trusted, seed)
+    leaks, warnings = _leaks(plan, lesson, offered, trusted, seed)
     names = [name for name in offered if name not in leaks]
     if not names:
         raise InputError(" ".join([f"Nothing is left to foretell {lesson.label}.", *warnings]))
@@ -115,5 +114,8 @@ def _leaks(
 
     folds = list(KFold(2).split(table))
     test = LeakTest(lesson.label, y[:JUDGED_ROWS], lesson.yes_no, matrix, folds, seed)
-    leaks, warnings = test.run(list(by_column), trusted, '--constraints "keep {}"')
+    # An event's time and amount are facts of the past. Its other columns may have been updated.
+    own = [f.column or f.name for f in plan.features if f.column in (None, plan.roles.value_name)]
+    past = own if lesson.forecast else []
+    leaks, warnings = test.run(list(by_column), trusted, '--constraints "keep {}"', past)
     return [name for column in leaks for name in by_column[column]], warnings

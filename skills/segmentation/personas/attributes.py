@@ -48,6 +48,12 @@ def attribute_phrase(standing: Standing, subjects: Subjects) -> Phrase | None:
     return _age(standing, subjects.full(feature)) or _number(standing, subjects)
 
 
+def mostly_phrase(feature: Feature, subjects: Subjects) -> Phrase | None:
+    """For a level that over half of the members have. No sentence can say 'most' of it."""
+    whole = _flag(feature, True, subjects)
+    return Phrase("mark", whole.text, "", "mostly") if whole and not whole.lead else None
+
+
 def _flag(feature: Feature, on: bool, subjects: Subjects) -> Phrase | None:
     level, levels = feature.level or "", subjects.levels(feature)
     full, short = subjects.full(feature), subjects.short(feature)

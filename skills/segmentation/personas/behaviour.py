@@ -149,7 +149,7 @@ def _timing(standing: Standing) -> Phrase | None:
     at = f"on {when}s" if feature.statistic == "weekday" else f"in the {when}"
     if high and bounds.least > 0.5:
         return Phrase("habit", when, f"come mainly {at}")
-    if high and standing.grade:
+    if high and standing.beyond_the_average:
         return Phrase("habit", f"{when}-leaning", f"come {at} more than others do")
     if standing.side == "low" and when == "weekend" and bounds.most <= 0.25:
         return Phrase("habit", "weekday", "come mainly on weekdays")
@@ -163,7 +163,8 @@ def _taste(standing: Standing, subjects: Subjects) -> Phrase | None:
         clause = f"have a {lead} mix by {subjects.full(feature)}"
         return Phrase("with", f"{subject} mix", clause, lead) if lead else None
     what = subjects.level(feature)
-    if standing.side == "middle":
+    # With the blanks left out, it may be a share of very little.
+    if standing.side == "middle" or feature.blanks == "left out":
         return None
     if feature.statistic == "trend":
         if not (bounds.least > 0 if high else bounds.most < 0):
@@ -172,11 +173,11 @@ def _taste(standing: Standing, subjects: Subjects) -> Phrase | None:
         return Phrase("plain", what, f"have been moving {way} {what}", f"moving {way}")
     if high and bounds.least > 0.5:
         return Phrase("taste", what, f"go mainly for {what}")
-    if high and standing.grade:
+    if high and standing.beyond_the_average:
         return Phrase("plain", what, f"go for {what} more than others do", "favouring")
     if not high and bounds.most <= min(HARDLY, standing.contrast.overall / 5):
         return Phrase("plain", what, f"all but skip {what}", "skipping")
-    if not high and standing.grade:
+    if not high and standing.beyond_the_average:
         lead = "light on" if standing.grade >= PLAIN and bounds.most < 0.25 else "lighter on"
         return Phrase("plain", what, f"give {what} a smaller share than others do", lead)
     return None

@@ -34,6 +34,13 @@ class Standing:
         absent = self.side == "low" and self.bounds.least == self.bounds.most == 0
         return absent or self.grade > NONE
 
+    @property
+    def beyond_the_average(self) -> bool:
+        """For a share, whose median may be 0: whether most members are beyond everyone's mean."""
+        bounds, mean = self.bounds, self.contrast.overall
+        beyond = bounds.least > mean if self.side == "high" else bounds.most < mean
+        return beyond and self.grade > NONE and not self.only_beside
+
     def parts_from(self, other: Contrast | None) -> bool:
         """Whether the other segment's typical member is unlike most of this one's."""
         if other is None or not far_apart(self.feature, self.contrast.median, other.median):

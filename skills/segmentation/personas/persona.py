@@ -131,6 +131,29 @@ class Writer:
             for wanted, unknown in self.not_understood.items()
         ]
 
+    def outgrown(self, inherited: Mapping[int, tuple[str, Author]]) -> list[str]:
+        """Warnings for the names of an earlier run that these segments no longer bear out."""
+        untrue = {}
+        for segment, (name, author) in inherited.items():
+            if author == "reviewer" or segment in self.asked_for.values():
+                continue
+            if author == "model":
+                untrue[segment] = self.reader.objection(name, self.profiles[segment])
+            elif segment in self.by_words:
+                marked = wording.own_words(name, self.by_words[segment])
+                untrue[segment] = None if marked else "none of those words marks it any more"
+            elif gone := self.speaker.unsupported(segment, self.profiles, name):
+                untrue[segment] = f"{' '.join(gone)!r} is no longer true of four members in five"
+        if not any(untrue.values()):
+            return []
+        today = name_segments(self.profiles, self.plan, self.forming, {}, self.by_words)
+        return [
+            f"Segment {segment} keeps the name {inherited[segment][0]!r}, but {why}. Today it "
+            f"would be called {today[segment]!r}; a reviewer can rename it."
+            for segment, why in untrue.items()
+            if why
+        ]
+
     def write(
         self, drafts: Sequence[Draft], kept: Mapping[int, tuple[str, Author]]
     ) -> dict[int, Persona]:

@@ -1,11 +1,11 @@
 """All that can be said of most of a segment's members, the most telling first."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from segmentry.skills.segmentation.features.plan import Plan
 from segmentry.skills.segmentation.features.statistics import Told
-from segmentry.skills.segmentation.personas.attributes import attribute_phrase
+from segmentry.skills.segmentation.personas.attributes import attribute_phrase, mostly_phrase
 from segmentry.skills.segmentation.personas.behaviour import behaviour_phrase, is_behaviour
 from segmentry.skills.segmentation.personas.grades import COMPARED, Standing, standing_of
 from segmentry.skills.segmentation.personas.phrases import Phrase
@@ -15,6 +15,15 @@ from segmentry.skills.segmentation.personas.traits import family_of
 from segmentry.skills.words import singular, words
 
 WORTH_SAYING = 0.4
+# Whoever bears out the first bears out the others.
+_WEAKER = {
+    "one-time": ("occasional", "less frequent"),
+    "occasional": ("less frequent",),
+    "more frequent": ("repeat",),
+    "lapsed": ("quiet",),
+    "new": ("newer",),
+}
+_LINKS = frozenset({"with", "who", "and", "or", "not", "no"})
 _UNINFORMATIVE = ("unknown", "other", "missing", "n/a", "na")
 # Beside the first of each pair, the second goes without saying, or cannot be meant.
 _IMPLIED = {
@@ -51,6 +60,14 @@ class Saying:
         )
 
 
+def _without_needless_denials(sayings: list[Saying]) -> list[Saying]:
+    """'Not Alberta' misleads where most are in British Columbia."""
+    levels = [s for s in sayings if s.standing.feature.statistic == "is_level"]
+    told = {s.family for s in levels if s.standing.side == "high"}
+    denials = [s for s in levels if s.standing.side == "low" and s.family in told]
+    return [saying for saying in sayings if not any(saying is denial for denial in denials)]
+
+
 class Speaker:
     def __init__(self, plan: Plan, forming: Collection[str]) -> None:
         self.plan, self.forming, self.subjects = plan, set(forming), Subjects(plan)
@@ -72,6 +89,12 @@ class Speaker:
     def clauses(self, segment: int, profiles: Mapping[int, Profile], name: str) -> list[str]:
         """What to say of a segment in sentences: first, what its name says."""
         sayings = self.sayings(profiles[segment], self.siblings(segment, profiles))
+        # A sentence says "than others", and has no room for "than its nearest sibling".
+        sayings = [
+            s
+            for s in sayings
+            if s.phrase.clause and (s.standing.feature.kind == "flag" or not s.standing.only_beside)
+        ]
         named = [
             s for s in sayings if {*words(f"{s.phrase.lead} {s.phrase.text}")} <= {*words(name)}
         ]
@@ -81,6 +104,27 @@ class Speaker:
                 kept.append(saying)
         return [saying.phrase.clause for saying in kept]
 
+    def unsupported(self, segment: int, profiles: Mapping[int, Profile], name: str) -> list[str]:
+        """The words of a name by rule that are not, or no longer, true of most members."""
+        said, true = words(name), {*words(self.plan.roles.noun), *_LINKS}
+        for saying in self.sayings(profiles[segment], self.siblings(segment, profiles)):
+            for wording in self._wordings(saying):
+                if {*words(wording)} - _LINKS <= {*said}:
+                    true |= {*words(wording)}
+        return [] if said[:1] == ["mixed"] else [word for word in said if word not in true]
+
+    def _wordings(self, saying: Saying) -> Iterator[str]:
+        """Its own, and the milder ones that follow from it."""
+        standing, own = saying.standing, saying.phrase
+        milder = (replace(standing, grade=grade) for grade in range(COMPARED, standing.grade))
+        for phrase in filter(None, [own, *map(self._phrase, milder)]):
+            yield f"{phrase.lead} {phrase.text}"
+            yield from _WEAKER.get(phrase.text, ())
+        if standing.feature.kind in ("share", "flag") and standing.side == "high":
+            yield from (f"{word} {own.text}" for word in ("favouring", "leaning", "mostly"))
+        elif standing.feature.kind == "share" and standing.side == "low":
+            yield from (f"{word} on {own.text}" for word in ("light", "lighter"))
+
     def sayings(self, profile: Profile, siblings: list[Profile]) -> list[Saying]:
         """Some are true only beside the nearest of the `siblings`."""
         found = []
@@ -88,8 +132,9 @@ class Speaker:
             if contrast := profile.contrasts.get(feature.name):
                 beside = siblings[0].contrasts.get(feature.name) if siblings else None
                 standing = standing_of(feature, contrast, profile.pct_total, beside)
-                if standing and (phrase := self._phrase(standing)):
+                if standing and (phrase := self._phrase(standing) or self._mostly(standing)):
                     found.append(self._saying(phrase, standing))
+        found = _without_needless_denials(found)
         said = {saying.phrase.text for saying in found}
         implied = {second for first, second in _IMPLIED if first in said}
         found = [replace(s, weight=s.weight / 3) if s.phrase.text in implied else s for s in found]
@@ -102,6 +147,12 @@ class Speaker:
         if is_behaviour(standing, self.plan):
             return behaviour_phrase(standing, self.plan, self.subjects)
         return attribute_phrase(standing, self.subjects)
+
+    def _mostly(self, standing: Standing) -> Phrase | None:
+        feature = standing.feature
+        many = feature.statistic == "is_level" and len(self.subjects.levels(feature)) > 2
+        majority = many and standing.side == "high" and standing.contrast.value > 0.5
+        return mostly_phrase(feature, self.subjects) if majority else None
 
     def _saying(self, phrase: Phrase, standing: Standing) -> Saying:
         feature, contrast = standing.feature, standing.contrast
@@ -120,7 +171,9 @@ class Speaker:
         # A level is more concrete than a figure, and a count of lines says less than one of visits.
         weight += 0.15 * (feature.statistic == "is_level" and not lacks) - 0.3 * (topic == "volume")
         weight -= 0.35 * ((feature.level or "").lower() in _UNINFORMATIVE)
-        weight -= 0.35 * (phrase.lead == "not" and len(self.subjects.levels(feature)) > 2)
+        weight -= 0.35 * (
+            phrase.lead in ("not", "mostly") and len(self.subjects.levels(feature)) > 2
+        )
         if standing.only_beside and feature.kind != "flag":
             weight /= 10  # worth a place only where nothing else parts the two
         return Saying(phrase, standing, family, stems or frozenset([phrase.text]), weight)

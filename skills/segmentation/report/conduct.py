@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from segmentry.skills.errors import listing
 from segmentry.skills.segmentation.outcomes.conduct import Conduct, Estimate, Measure
 from segmentry.skills.words import counted, figure, percent, sentence_case
 
@@ -41,6 +42,8 @@ def blocks_of(conduct: Conduct, noun: str = "entities") -> list[Block]:
             f"In the {counted(test.days, 'day')} after {test.cut_off}, of "
             f"{test.came_back.overall.n:,} {noun} by their segment on that day"
         )
+        if test.undated:
+            heading += f", but with {listing(test.undated)} as of today, which may flatter it"
         blocks.append(Block(heading, [test.came_back, *filter(None, [test.spent])]))
     return blocks
 
@@ -76,7 +79,8 @@ def stakes_sentence(conduct: Conduct) -> str:
         for n, value in list(stakes.by_segment.items())[:SHOWN_STAKES]
         if value
     ]
-    return f"Most at stake, as {stakes.label}: {'; '.join(most)}." if most else ""
+    unit = f", in {stakes.unit}" if stakes.unit else ""
+    return f"Most at stake{unit}: {'; '.join(most)}. That is {stakes.label}." if most else ""
 
 
 def conduct_sentences(conduct: Conduct, noun: str) -> list[str]:

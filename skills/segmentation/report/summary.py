@@ -22,10 +22,10 @@ OTHER_WAYS = "Ways to divide them"
 
 
 def standing_of(result: RunResult) -> str:
+    approved = "Approved " + ("automatically" if result.reviewed_by == "auto" else "by a reviewer")
+    held = ", but held back: it has not replaced all that is live" if result.held_back else ""
     return {
-        "approved": "Approved automatically."
-        if result.reviewed_by == "auto"
-        else "Approved by a reviewer.",
+        "approved": f"{approved}{held}.",
         "best_effort": "Best effort: these segments failed a check, and nobody approved them.",
         "pending": "Pending: these segments await a reviewer's decision.",
         "rejected": "Rejected by a reviewer.",
@@ -55,9 +55,14 @@ def change_sentences(result: RunResult) -> list[str]:
 def reading_sentences(result: RunResult) -> list[str]:
     return [
         f"{sentence_case(reading.source.replace('_', ' '))} “{reading.said}”: "
-        f"{(reading.read_as or 'not understood').removesuffix('.')}."
+        f"{(reading.read_as or 'not understood').removesuffix('.')}.{_how_far(reading.explained)}"
         for reading in result.readings
     ]
+
+
+def _how_far(explained: Mapping[str, float]) -> str:
+    shares = [f"{percent(share)} of the variation in {name}" for name, share in explained.items()]
+    return f" The segments explain {joined(shares)}." if shares else ""
 
 
 def alternative_sentences(result: RunResult) -> list[str]:
@@ -66,7 +71,8 @@ def alternative_sentences(result: RunResult) -> list[str]:
         return []
     return [
         f"By “{each.view}”: "
-        + (f"{each.groups} {'natural ' * each.natural}groups" if each.groups else "only a cut")
+        + (f"{each.groups} groups" if each.groups else "only a cut")
+        + " with gaps between them" * bool(each.groups and each.natural)
         + (". The segments follow this view." if each.chosen else ".")
         for each in result.alternatives
     ]

@@ -34,6 +34,7 @@ class Changes(Frozen):
     # Of those who changed segment, how many the old model would have left where they were.
     moved_by_borders: int | None = None
     material: list[str]  # the changes that deserve a person's look
+    renamed: dict[int, str] = {}  # noqa: RUF012 (the old names of those that are otherwise as then)
 
     @property
     def moved(self) -> int:
@@ -76,11 +77,18 @@ def compare(
         by_borders = int(moved.n[moved.by_old == moved.before].sum())
     material = [f"{names[n]!r} appeared, as segment {n}." for n in appeared]
     material += [f"{old_names[n]!r} (segment {n}) vanished." for n in vanished]
-    material += [
-        f"{names[n]!r} went from {percent(share_before[n])} to {percent(share_now[n])}."
-        for n in sorted({*names} & {*old_names})
-        if abs(share_now[n] - share_before[n]) >= MATERIAL_SHARE_CHANGE
-    ]
+    renamed: dict[int, str] = {}
+    for n in sorted({*names} & {*old_names}):
+        was, is_now = percent(share_before[n]), percent(share_now[n])
+        if abs(share_now[n] - share_before[n]) < MATERIAL_SHARE_CHANGE:
+            renamed |= {n: old_names[n]} if names[n] != old_names[n] else {}
+        elif names[n] == old_names[n]:
+            material.append(f"{names[n]!r} went from {was} to {is_now}.")
+        else:
+            material.append(
+                f"Segment {n} was {old_names[n]!r}, with {was}. It is now {names[n]!r}, with "
+                f"{is_now}."
+            )
     if reassigned >= MATERIAL_MOVED:
         material.append(f"The borders moved: {percent(reassigned)} are now on another side.")
     joined, left = n_now - known, n_before - known
@@ -104,4 +112,5 @@ def compare(
         reassigned_share=round(reassigned, 4),
         moved_by_borders=by_borders,
         material=material + others,
+        renamed=renamed,
     )

@@ -42,6 +42,10 @@ class Lists:
     def assignments(self) -> pd.DataFrame:
         return pd.concat((chunk[COLUMNS] for chunk in self._chunks()), ignore_index=True)
 
+    def members(self, as_of: datetime | None, expected: Mapping[int, float] | None) -> pd.DataFrame:
+        chunks = (members_of(chunk, self.plan, as_of, expected) for chunk in self._chunks())
+        return pd.concat(chunks, ignore_index=True)
+
     def write(
         self, folder: Path, as_of: datetime | None, expected: Mapping[int, float] | None
     ) -> None:

@@ -25,10 +25,11 @@ from segmentry.skills.segmentation.outcomes.conduct import (
 from segmentry.skills.segmentation.personas.persona import Persona
 from segmentry.skills.segmentation.personas.separability import Separability
 from segmentry.skills.segmentation.runs.changes import Changes
+from segmentry.skills.segmentation.runs.coverage import Coverage
 from segmentry.skills.storage.files import read_json
 from segmentry.skills.stores import shown
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 Status = Literal["approved", "best_effort", "pending", "rejected"]
 
 
@@ -69,6 +70,7 @@ class RunResult(Frozen):
     started: str
     status: Status
     reviewed_by: str | None
+    held_back: list[str] = []  # noqa: RUF012 (why it did not, or would not, replace what is live)
     structure: Structure
     verdict: str
     algorithm: Finder
@@ -84,6 +86,7 @@ class RunResult(Frozen):
     must_haves_not_understood: list[str] = []  # noqa: RUF012 (some of those not found)
     readings: list[Reading] = []  # noqa: RUF012 (of the purpose, constraints and feedback)
     input: InputAccount
+    coverage: Coverage | None = None  # None if it was fitted before format 3
     relations: list[Relation] = []  # noqa: RUF012 (each after the one that it hangs from)
     personas: dict[int, Persona]
     segments: dict[int, Evidence]

@@ -15,11 +15,18 @@ from segmentry.skills.segmentation.features.plan import ENTITY, Plan
 from segmentry.skills.segmentation.features.population import chunks_of, held_of
 from segmentry.skills.segmentation.outcomes.conduct import Outcome
 from segmentry.skills.segmentation.personas.persona import Persona
+from segmentry.skills.segmentation.runs.coverage import Coverage
 from segmentry.skills.segmentation.runs.lists import ASSIGNMENTS
 from segmentry.skills.segmentation.runs.result import FORMAT_VERSION
 from segmentry.skills.storage.files import read_json
 from segmentry.skills.storage.folder import RESULT
 from segmentry.skills.stores import shown
+
+ONE_BATCH = 2_048  # rows, which DuckDB cannot have reordered
+MISNUMBERED = (
+    "it was read by a release that could mix up the numbers of so many rows with no id. Score the "
+    "data with it, to get each row's segment"
+)
 
 
 @dataclass(frozen=True)
@@ -35,6 +42,28 @@ class StoredRun:
     def expected(self) -> dict[int, float] | None:
         outcome = self.result.get("outcome")
         return Outcome(**outcome).expected if outcome else None
+
+    @property
+    def coverage(self) -> Coverage:
+        """Up to format 2, only its time and its size were stored."""
+        older = {"as_of": self.result["input"]["as_of"], "entities": self.result["n_entities"]}
+        return Coverage(**self.result.get("coverage") or older)
+
+    @property
+    def columns(self) -> list[str]:
+        """Those that scoring reads."""
+        plan = self.plan.only(self.assigner.space.features)
+        return [name for source in plan.sources.values() for name in source.types]
+
+    def is_of(self, data: Coverage) -> bool:
+        """Whether that looks like the data that this was fitted on: it has most of the columns."""
+        return 2 * sum(name.casefold() in data.filled for name in self.columns) > len(self.columns)
+
+    @property
+    def renamed(self) -> dict[int, str]:
+        """What the run that it continues called the segments that only have another name."""
+        renamed = (self.result.get("changes") or {}).get("renamed", {})
+        return {int(segment): name for segment, name in renamed.items()}
 
     @cached_property
     def features(self) -> pd.DataFrame:
@@ -57,6 +86,11 @@ class StoredRun:
     def sizes(self) -> dict[int, int]:
         sizes = {segment: persona.n_entities for segment, persona in self.personas.items()}
         return sizes | {NOISE: self.result["n_entities"] - sum(sizes.values())}
+
+
+def may_be_misnumbered(plan: Plan, entities: int) -> bool:
+    """If they were read by a release of format 1 or 2."""
+    return plan.roles.entity is None and entities > ONE_BATCH
 
 
 def open_run(folder: Path, statuses: tuple[str, ...] = ("approved", "best_effort")) -> StoredRun:

@@ -16,11 +16,12 @@ from segmentry.skills.reading.table import Table
 from segmentry.skills.segmentation.features.build import Built, mostly_set_aside
 from segmentry.skills.segmentation.features.everyone import Everyone, build_everyone
 from segmentry.skills.segmentation.features.own import try_out
-from segmentry.skills.segmentation.features.plan import MAIN, Plan
+from segmentry.skills.segmentation.features.plan import ENTITY, MAIN, Plan
 from segmentry.skills.segmentation.features.planner import data_span, last_of, levels_of
 from segmentry.skills.segmentation.runs.census import Census, take_census
+from segmentry.skills.segmentation.runs.coverage import Coverage, coverage_of, is_dated
 from segmentry.skills.segmentation.runs.lists import ASSIGNMENTS, Lists
-from segmentry.skills.segmentation.runs.members import key_features
+from segmentry.skills.segmentation.runs.members import MEMBERS, key_features
 from segmentry.skills.segmentation.runs.stored import StoredRun
 from segmentry.skills.segmentation.scoring.drift import MIN_ENTITIES, Drift, measure_drift
 from segmentry.skills.segmentation.settings import Dated
@@ -34,10 +35,12 @@ class Scored:
     rows_used: int
     set_aside: dict[str, int]
     sizes: list[tuple[int, str, int]]  # each segment's number, name and size
-    unsound: str | None = None  # why these segments should replace no others
+    coverage: Coverage
+    faults: list[str]  # why these segments should replace no others
     folder: Path | None = None  # where it was written, if anywhere
     as_of: datetime | None = None
     held: pd.DataFrame | None = None  # the assignments, unless they are only in the folder
+    held_members: pd.DataFrame | None = None
 
     @cached_property
     def assignments(self) -> pd.DataFrame:
@@ -45,6 +48,13 @@ class Scored:
         if self.held is None and self.folder:
             return pd.read_parquet(self.folder / ASSIGNMENTS)
         return self.held
+
+    @cached_property
+    def members(self) -> pd.DataFrame:
+        """The list to act on, with the columns of members.csv."""
+        if self.held_members is None and self.folder:
+            return pd.read_csv(self.folder / MEMBERS, dtype={ENTITY: str})
+        return self.held_members
 
 
 def replay(
@@ -132,14 +142,21 @@ def score_source(
             f"The data covers {days} day(s), and the segments were fitted on {plan.horizon + 1}. "
             "Totals and counts will look low: score with as much history."
         )
-    unsound = _unsound(run, built, census, table)
-    warnings += filter(None, [unsound])
+    tables = {MAIN: table} | table.sides
+    dated = settings.as_of or is_dated([(tables[n], plan.part(n).roles) for n in plan.sources])
+    coverage = coverage_of(db, table, plan.roles, built.as_of if dated else None, census.count)
+    # A few entities may all lack a value by chance.
+    judged = run.columns if census.count >= MIN_ENTITIES else []
+    blank = coverage.emptier_than(run.coverage, judged)
+    faults = [_unsound(run, built, census, table), blank and f"{blank}. Check the export."]
+    warnings += filter(None, faults)
     scored = Scored(
         sizes=[(n, names.get(n, "In no segment"), size) for n, size in census.sizes.items()],
         as_of=built.as_of,
         drift=drift,
         warnings=warnings,
-        unsound=unsound,
+        coverage=coverage,
+        faults=[fault.removesuffix(".") for fault in faults if fault],
         rows_read=table.rows_read,
         rows_used=built.rows_used,
         set_aside=table.set_aside | built.set_aside,

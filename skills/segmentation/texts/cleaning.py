@@ -10,6 +10,15 @@ BOILERPLATE_WORDS, BOILERPLATE_SHARE, BOILERPLATE_TEXTS = 3, 0.02, 10
 
 _EMAIL = re.compile(r"(?<![\w.%+'-])[\w.%+'-]+@[\w-]+(\.[\w-]+)+")
 _PHONE = re.compile(r"[+(]{0,2}\d(?:[ ./()\u00a0\u2013-]{0,3}\d){6,}")  # also cards and accounts
+_CAPITALISED = r"[A-ZÀ-Þ][\w'’-]*"
+_NAME = re.compile(
+    r"\b(?i:mrs?|ms|miss|dr|herr|frau|mme|my name is|regards|sincerely|signed)\b[.,:]? "
+    rf"(?P<own>{_CAPITALISED}(?: {_CAPITALISED}){{0,2}})"
+)
+_ADDRESS = re.compile(
+    rf"\b\d+\w? (?:{_CAPITALISED} ){{1,3}}"
+    r"(?i:street|st|road|rd|avenue|ave|lane|drive|close|court|way|place|square|boulevard|terrace)\b"
+)
 _NOISE = re.compile(r"\[(e-mail|number)\]|https?://\S+|</?[a-zA-Z][^<>]{0,200}>|\d{3,}")
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\s*\n\s*")
 _UNSPACED = r"\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"  # Thai, Lao, Japanese and Chinese
@@ -21,6 +30,16 @@ def masked(text: str) -> str:
     return _PHONE.sub("[number]", _EMAIL.sub("[e-mail]", text[: 2 * MAX_CHARACTERS]))[
         :MAX_CHARACTERS
     ]
+
+
+def without_names(text: str, own: Collection[str]) -> str:
+    """Less any street address, the name after a title or a greeting, and the writer's `own` words.
+
+    Only what is shown or named loses them: a stored run must place a text as it did.
+    """
+    text = _NAME.sub(lambda found: found[0].removesuffix(found["own"]) + "…", text)
+    text = _ADDRESS.sub("…", text)
+    return _WORD.sub(lambda word: "…" if word[0].lower() in own else word[0], text) if own else text
 
 
 def words_in(text: str) -> list[str]:

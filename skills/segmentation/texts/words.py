@@ -12,7 +12,8 @@ import pandas as pd
 from segmentry.skills.frozen import Frozen
 from segmentry.skills.segmentation.texts.cleaning import meaning_of, words_in
 
-MIN_WRITERS = 3  # of a segment: a word of fewer is no trait, and may be someone's name
+# A word of fewer members is no trait, and may be someone's name. In a small segment half will do.
+MIN_WRITERS, ENOUGH_WRITERS, ENOUGH_SHARE = 5, 10, 0.02
 MIN_LIFT, MIN_Z = 2, 3
 WORDS, MARKING_WORDS = 8, 25
 PHRASE = 0.6  # of a word's writers: if so many use it in one phrase, that stands for it
@@ -87,7 +88,8 @@ class Corpus:
             overall = counts.sum(axis=0) / len(labels)
             z = (shares[n] - overall) / np.sqrt(overall * (1 - overall) / sizes[n] + 1e-12)
             z /= np.sqrt(1 - sizes[n] / len(labels))
-            sound = (counts[n] >= MIN_WRITERS) & (shares[n] >= MIN_LIFT * others) & (z >= MIN_Z)
+            enough = max(min(ENOUGH_WRITERS, sizes[n] / 2), ENOUGH_SHARE * sizes[n], MIN_WRITERS)
+            sound = (counts[n] >= enough) & (shares[n] >= MIN_LIFT * others) & (z >= MIN_Z)
             # The root keeps the small words of any language behind rarer, surer ones.
             merit = np.sqrt(shares[n]) * np.log1p(shares[n] / rival) * sound
             best = [

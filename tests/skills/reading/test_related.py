@@ -33,7 +33,7 @@ def build(tables, main="orders", **options):
     table = stages.read_source(db, precedent, scratch(), None)
     data = stages.survey_table(db, table, precedent)
     plan = stages.plan_features(data, precedent, usual_recipes(data))
-    return table, plan, stages.build(db, table, plan, None, scratch())[0].built
+    return table, plan, stages.build(db, table, plan, precedent.settings, scratch()).everyone.built
 
 
 def same(found, wanted, fill=0):
@@ -71,7 +71,7 @@ def test_the_data_may_be_the_entities_own_table_or_an_orders_lines(shop, main):
     assert same(features.tickets_event_count, shop["tickets"].groupby("customer_id").size())
 
 
-def test_an_entity_with_no_rows_stays_and_orphans_and_duplicates_are_named(shop):
+def test_an_entity_with_no_rows_stays_and_orphans_and_duplicates_are_counted(shop):
     orders, tickets = shop["orders"], shop["tickets"]
     twice = pd.DataFrame({"id": [1, 2], "aisle": [shop["products"].aisle[0], "elsewhere"]})
     changed = {
@@ -84,7 +84,9 @@ def test_an_entity_with_no_rows_stays_and_orphans_and_duplicates_are_named(shop)
     assert len(features) == 120 and features.loc["7", ["event_count", "sum_total"]].eq(0).all()
     assert features.tickets_event_count["7"] > 0 == features.tickets_event_count["8"]
     assert joins["tickets"].orphans == (tickets.customer_id == 8).sum()
-    assert joins["products"].duplicates == 2 and any("'999'" in w for w in table.warnings)
+    assert joins["products"].duplicates == 2
+    said = " ".join(table.warnings)
+    assert "match nothing" in said and "2 key(s) have several rows" in said and "999" not in said
     lines = lines_of(shop | {"orders": changed["orders"]})
     assert same(features.order_items_event_count, lines.groupby("customer_id").size())
 
@@ -226,7 +228,7 @@ def test_a_constraint_that_names_a_level_is_a_filter(shop, said, kept):
     orders = shop["orders"].assign(country=lambda o: countries[o.customer_id % 3])
     _, plan, built = build({"orders": orders}, constraints=said)
     assert built.rows_used == orders.country.isin(kept).sum()
-    readings = Precedent(FitSettings(constraints=said), None).goal(plan).readings
+    readings = Precedent(FitSettings(constraints=said), None).goal(plan).readings({})
     assert all(reading.read_as for reading in readings) == (len(kept) < 3)
 
 

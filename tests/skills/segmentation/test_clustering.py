@@ -6,12 +6,15 @@ from hypothesis import strategies as st
 from sklearn import metrics
 from sklearn.datasets import make_blobs, make_circles
 
+from benchmarks import noise
 from benchmarks.cases import LOGS, NOISE
 from segmentry.skills.segmentation.clustering.algorithms import METHODS, Proposer
 from segmentry.skills.segmentation.clustering.cuts import Judge, adjusted_rand
 from segmentry.skills.segmentation.clustering.discriminant import telling_columns
 from segmentry.skills.segmentation.clustering.identity import merged_before, number_segments
 from segmentry.skills.segmentation.clustering.valleys import valley_between
+from segmentry.skills.segmentation.features.resample import smooth_counts
+from segmentry.skills.segmentation.simulate import Kind, simulate_log
 from tests.support import agreement, find_segments
 
 
@@ -147,3 +150,36 @@ def test_numbers_persist_merges_are_repeated_and_new_ones_are_never_reused():
     before = pd.DataFrame({"part": old_parts, "segment": old_parts.map({1: 4, 2: 4, 3: 0, 4: 2})})
     assert merged_before(parts.to_numpy(), before) == {9: 4, 8: 4, 7: 0}
     assert number_segments(parts.replace(8, 9), [before.segment], 5) == {9: 4, 7: 0, 6: 5}
+
+
+@pytest.mark.parametrize(("each", "seed"), [(1.5, 0), (1.5, 1), (2, 2), (2, 3)])
+@pytest.mark.parametrize("shop", [noise.steady, noise.coming_and_going])
+def test_those_who_came_once_are_no_natural_group(shop, each, seed):
+    log = shop(2_000, each, seed)[lambda rows: rows.columns.drop("department", errors="ignore")]
+    verdict = find_segments(log).verdict
+    assert not any(evidence.natural for evidence in verdict.segments.values())
+
+
+def test_a_valley_that_the_reference_shows_too_is_no_evidence():
+    rng = np.random.default_rng(0)
+    a, b = rng.normal(0, 1, (400, 2)), rng.normal([5, 0], 1, (400, 2))
+    alike = np.vstack([rng.normal(0, 1, (1500, 2)), rng.normal([5, 0], 1, (1500, 2))])
+    assert not valley_between(a, b, reference=alike).is_real
+    assert valley_between(a, b, reference=rng.normal([2.5, 0], 2, (3000, 2))).is_real
+
+
+def test_few_events_still_show_groups_that_differ_in_amount():
+    log, truth = simulate_log([Kind(1), Kind(1, ticket=600)], 1_500, 3_000, seed=0)
+    found = find_segments(log)
+    assert found.verdict.structure == "natural"
+    assert agreement(truth, found.assigned.segment) > 0.85
+
+
+@pytest.mark.parametrize("least", [0, 1])
+def test_the_references_counts_have_one_peak_and_the_datas_mean(least):
+    rng = np.random.default_rng(0)
+    counts = least + rng.poisson(rng.choice([8, 40], 3_000))
+    drawn = smooth_counts(counts, 20_000, rng)
+    assert drawn.min() >= least and drawn.mean() == pytest.approx(counts.mean(), rel=0.15)
+    low, middle, high = np.histogram(drawn - least, [5, 11, 17, 23, 37, 43])[0][[0, 2, 4]]
+    assert middle > min(low, high)

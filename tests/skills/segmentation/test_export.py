@@ -120,7 +120,7 @@ def test_other_rows_and_another_date_get_what_scoring_gives(shop, warehouses):
     later.loc[1, "timestamp"] += pd.Timedelta(days=900)  # a typo, which must not date the rest
     for as_of in (None, f"{log.timestamp.quantile(0.7):%Y-%m-%d}"):
         settings, folder = Dated.parse({"data": saved(later), "as_of": as_of}), scratch()
-        run.result.update(input={"rows_used": len(log)}, n_entities=len(run.segments))
+        run.result.update(input={"rows_used": len(log), "as_of": None}, n_entities=240)
         _, lists = score_source(sql.connect(folder), run, settings, folder, None)
         expected = lists.assignments().set_index("entity").segment
         assert_repeats(run, {"data": later}, warehouses, expected, settings.as_of_time)
