@@ -276,7 +276,7 @@ class Audit:
         if self.result.at_risk:  # all told, about what those who lapsed used to spend
             usual = self.worth.sum() * test.days / (self.plan["horizon"] + 1)
             total = sum(self.result.at_risk.by_segment.values())
-            assert total == pytest.approx(usual * had[later.isna()].sum() / had.sum(), rel=0.5)
+            assert total == pytest.approx(usual * had[later.isna()].sum() / had.sum(), rel=0.02)
 
     def stakes(self, wanted):
         assert self.result.at_risk.by_segment == pytest.approx(wanted.to_dict(), abs=0.01)

@@ -109,7 +109,7 @@ def test_as_much_is_at_stake_however_the_same_customers_are_cut():
     log = fading_log(1500)
     cuts = [find_segments(log), find_segments(log, view="timing", k=3)]
     one, other = (sum(cut.conduct.at_risk.by_segment.values()) for cut in cuts)
-    assert one == pytest.approx(other, rel=0.25)
+    assert one == pytest.approx(other, rel=1e-4)
     assert cuts[0].conduct.at_risk.unit == "units of amount per 90 days"
 
 

@@ -239,9 +239,15 @@ class Observer:
     def _at_risk_of_lapsing(self, past: Period) -> Stakes | None:
         """The rate is by value, since those who lapse are mostly the small ones."""
         plan, roles, days = self.plan, self.plan.roles, counted(past.days, "day")
-        then = past.features
-        rates = _weighted(past.spent.isna(), self._worth(then), self.assign(then))
-        expected = pd.Series(self.totals) * rates
+        lapsed, worth, totals = (
+            past.spent.isna(),
+            self._worth(past.features),
+            pd.Series(self.totals),
+        )
+        expected = totals * _weighted(lapsed, worth, self.assign(past.features))
+        # The segments only share out the whole, which must not depend on how they were cut.
+        if expected.sum() > 0:
+            expected *= totals.sum() * np.average(lapsed, weights=worth) / expected.sum()
         if plan.total is None:
             label = f"the {roles.noun}, times the share of them that stayed away for {days}"
             return _stakes(expected, label, roles.noun)
