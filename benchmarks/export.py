@@ -35,7 +35,7 @@ def fitted_run(data: Path, folder: Path, **options: Any) -> StoredRun:
     settings = FitSettings.parse({"data": data, **options})
     fitted = fit_source(Precedent(settings, None), folder)
     fitted.assigned.reset_index().to_parquet(folder / "assignments.parquet")
-    result = {"settings": settings.model_dump()}
+    result = {"settings": settings.model_dump(), "algorithm": fitted.fit.algorithm}
     return StoredRun(folder, result, fitted.plan, fitted.fit.assigner, fitted.personas, {})
 
 

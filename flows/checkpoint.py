@@ -17,14 +17,17 @@ from segmentry.skills.segmentation.report.summary import summary_markdown, summa
 from segmentry.skills.segmentation.report.terminal import show_result
 from segmentry.skills.segmentation.runs.result import RunResult, Status
 from segmentry.skills.segmentation.runs.stored import MISNUMBERED, may_be_misnumbered
-from segmentry.skills.storage.folder import point_latest
-from segmentry.tasks.access import write_back
 from segmentry.tasks.agent import Run, publish
 from segmentry.tasks.links import announce_report, report_url
 from segmentry.tasks.message import Message
 from segmentry.tasks.progress import progress
-from segmentry.tasks.segmentation.attempt import attempts_of, candidate_of, groundwork_of, record
-from segmentry.tasks.segmentation.gate import Hold, hold_run
+from segmentry.tasks.segmentation.attempt import (
+    attempts_of,
+    finished_attempt,
+    groundwork_of,
+    record,
+)
+from segmentry.tasks.segmentation.gate import Hold, go_live, hold_run
 from segmentry.tasks.segmentation.publisher import changes_of, summarise, write_run
 from segmentry.tasks.segmentation.review import Decision, Refused
 from segmentry.tasks.waiting import waiting
@@ -40,7 +43,7 @@ def checkpoint(run: Run, folder: Path) -> RunResult:
     answer: Review | None = None
     while True:
         shown, description = _write(run, folder, "pending", None, problem)
-        names = candidate_of(run).naming.names
+        names = finished_attempt(run).naming.names
         try:
             if reviewer == "form":
                 progress.info(
@@ -69,7 +72,7 @@ def checkpoint(run: Run, folder: Path) -> RunResult:
 def carry_out(run: Run, folder: Path, decisions: Iterable[Decision]) -> RunResult | None:
     """Return the outcome if a decision ends the run, or None if the candidate awaits approval."""
     for decision in decisions:
-        candidate = candidate_of(run)
+        candidate = finished_attempt(run)
         decision, wishes = understood(run, candidate, decision)
         if decision.action in ("approve", "reject"):
             return _conclude(run, folder, decision)
@@ -92,12 +95,12 @@ def leave_pending(run: Run, folder: Path) -> RunResult:
 
 def _takes_a_person(run: Run) -> bool:
     """Only a person can approve what failed a gate, or fill a table from a minority of the rows."""
-    return candidate_of(run).falls_short or bool(run.settings.tables and _few_rows(run))
+    return finished_attempt(run).falls_short or bool(run.settings.tables and _few_rows(run))
 
 
 def _few_rows(run: Run) -> str | None:
     aside, rows = (
-        dict(candidate_of(run).features.set_aside),
+        dict(finished_attempt(run).features.set_aside),
         groundwork_of(run).profile.table.rows_read,
     )
     later = aside.pop("after the as-of time", 0) if run.settings.as_of else 0
@@ -107,7 +110,7 @@ def _few_rows(run: Run) -> str | None:
 def _needs_no_review(run: Run) -> bool:
     if run.settings.pause == "always" or run.previous is None or _takes_a_person(run):
         return False
-    changes = changes_of(run, candidate_of(run))
+    changes = changes_of(run, finished_attempt(run))
     return changes is not None and not changes.material
 
 
@@ -131,23 +134,19 @@ def _publish(run: Run, folder: Path, decision: Decision) -> RunResult:
     left = hold.messages(settings, folder)
     _log(run, decision, "approved", left)
     result, _ = _write(run, folder, "approved", decision, held_back=[] if hold.overtaken else left)
-    if settings.tables and not hold.tables:
-        renamed = result.changes.renamed if result.changes else {}
-        with _pending_on_failure(run, folder):
-            late = write_back(
-                settings, result.assignments, result.input.as_of, folder.name, renamed
-            )
-        if late:
-            get_run_logger().warning("%s", late)
-            result = result.but(warnings=[*result.warnings, late])
+    as_of, renamed = result.input.as_of, result.changes.renamed if result.changes else {}
+    with _pending_on_failure(run, folder):
+        late = go_live(settings, hold, folder, lambda: result.assignments, as_of, renamed)
+    if late:
+        get_run_logger().warning("%s", late)
+        result = result.but(warnings=[*result.warnings, late])
     if not hold.latest:
-        point_latest(folder, regardless=settings.force)
         _announce(PUBLISHED, run, result)
     return result
 
 
 def _hold(run: Run, folder: Path) -> Hold:
-    features = candidate_of(run).features
+    features = finished_attempt(run).features
     doubted = features.coverage is None and may_be_misnumbered(features.plan, features.n_entities)
     faults = [MISNUMBERED] if doubted else []
     return hold_run(run.settings, folder, groundwork_of(run).started, features.covered, faults)

@@ -10,7 +10,7 @@ from prefect.client.schemas.sorting import FlowRunSort
 from segmentry.flows.endings import STATE_NAMES
 from segmentry.skills.errors import InputError
 from segmentry.skills.segmentation.precedent import continued
-from segmentry.skills.storage.folder import LATEST
+from segmentry.skills.storage.store import LATEST
 from segmentry.skills.stores import place
 from segmentry.tasks.agent import in_deployment
 from segmentry.tasks.settings import Settings

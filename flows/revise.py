@@ -3,15 +3,15 @@
 from segmentry.flows.search import find_candidate
 from segmentry.flows.tune import tune
 from segmentry.skills.errors import InputError
-from segmentry.skills.segmentation.clustering.identity import same_division
 from segmentry.skills.segmentation.goal import FEEDBACK, Wish
-from segmentry.skills.segmentation.wishes.read import Reader, by_view, exactly
+from segmentry.skills.segmentation.runs.identity import same_division
+from segmentry.skills.segmentation.wishes.read import WishReader, by_view, exactly
 from segmentry.tasks.agent import Run, publish
 from segmentry.tasks.message import Message
 from segmentry.tasks.segmentation.attempt import (
-    Candidate,
+    FinishedAttempt,
     attempts_of,
-    candidate_of,
+    finished_attempt,
     groundwork_of,
     record,
 )
@@ -22,11 +22,11 @@ from segmentry.tasks.segmentation.persona_namer import Kept, name_personas
 from segmentry.tasks.segmentation.review import SEARCHING, Decision, Refused
 
 
-def understood(run: Run, shown: Candidate, decision: Decision) -> tuple[Decision, list[Wish]]:
+def understood(run: Run, shown: FinishedAttempt, decision: Decision) -> tuple[Decision, list[Wish]]:
     """The decision that the fields and the feedback make together, and its wishes."""
     plan, profiles = shown.features.plan, shown.clustering.profiles
     sizes = {segment: profile.n_entities for segment, profile in profiles.items()}
-    wishes = Reader(plan, FEEDBACK, sizes).read(decision.feedback)
+    wishes = WishReader(plan, FEEDBACK, sizes).read(decision.feedback)
     decision = decision.with_edit(wishes)
     if decision.action in SEARCHING:
         wishes = interpreted(run, wishes, plan)
@@ -43,7 +43,7 @@ def understood(run: Run, shown: Candidate, decision: Decision) -> tuple[Decision
     return decision, wishes
 
 
-def revise(run: Run, shown: Candidate, decision: Decision, wishes: list[Wish]) -> None:
+def revise(run: Run, shown: FinishedAttempt, decision: Decision, wishes: list[Wish]) -> None:
     if decision.action not in SEARCHING:
         return _edit(run, shown, decision, wishes)
     brief = tune(run, len(attempts_of(run)), decision, wishes)
@@ -53,7 +53,7 @@ def revise(run: Run, shown: Candidate, decision: Decision, wishes: list[Wish]) -
             f"{unread}Every alternative of that kind has been tried. Give feedback, or a k."
         )
     find_candidate(run, brief, decision.feedback)
-    if same_division(shown.segments, candidate_of(run).segments):
+    if same_division(shown.segments, finished_attempt(run).segments):
         same = (
             "That changed nothing: the segments are the same. Give a k, or say what to divide by."
         )
@@ -62,7 +62,7 @@ def revise(run: Run, shown: Candidate, decision: Decision, wishes: list[Wish]) -
         )
 
 
-def _edit(run: Run, shown: Candidate, decision: Decision, wishes: list[Wish]) -> None:
+def _edit(run: Run, shown: FinishedAttempt, decision: Decision, wishes: list[Wish]) -> None:
     """Every other persona keeps its words; profiles, claims and the classifier are recomputed."""
     features, clustering = shown.features, shown.clustering
     edited = {n for n in (decision.segment, decision.merge_with) if n is not None}

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from segmentry.skills.errors import InputError
 from segmentry.skills.options import PASSWORD_VARIABLE, Reading
-from segmentry.tasks.settings import Source
+from segmentry.tasks.settings import SharedSettings
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -57,7 +57,7 @@ def storage_credentials(block: str | None) -> Iterator[None]:
         conf.update(before)
 
 
-def check_write_back(source: Source) -> None:
+def check_write_back(source: SharedSettings) -> None:
     if source.tables:
         from segmentry.skills.storage.database import check_targets
 
@@ -65,23 +65,23 @@ def check_write_back(source: Source) -> None:
         check_targets(*_database(source), *tables, create=bool(source.write_db))
 
 
-def _database(source: Source) -> tuple[str, str | None]:
+def _database(source: SharedSettings) -> tuple[str, str | None]:
     return str(source.write_db or source.data), password_for(source)
 
 
-def live_tables(source: Source) -> dict[str, tuple[int, datetime | None]]:
+def live_tables(source: SharedSettings) -> dict[str, tuple[int, datetime | None]]:
     from segmentry.skills.storage.database import state_of
 
     return state_of(*_database(source), source.write_table, source.history_table)
 
 
-def history_after(source: Source, moment: datetime) -> "pd.DataFrame":
+def history_after(source: SharedSettings, moment: datetime) -> "pd.DataFrame":
     from segmentry.skills.storage.database import changed_since
 
     return changed_since(*_database(source), str(source.history_table), moment)
 
 
-def require_date(source: Source, as_of: datetime | None) -> None:
+def require_date(source: SharedSettings, as_of: datetime | None) -> None:
     if source.history_table and as_of is None:
         raise InputError(
             "--history-table is dated by the data, and nothing in this says when it is from. "
@@ -90,7 +90,7 @@ def require_date(source: Source, as_of: datetime | None) -> None:
 
 
 def write_back(
-    source: Source,
+    source: SharedSettings,
     assignments: "pd.DataFrame",
     as_of: datetime | None,
     run: str,

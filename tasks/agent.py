@@ -52,7 +52,7 @@ class Run(Frozen, Generic[Given]):
 
 
 @dataclass
-class Desk(Generic[Given]):
+class AgentContext(Generic[Given]):
     """What an agent works with: the run, and a folder of its own."""
 
     run: Run[Given]
@@ -82,16 +82,16 @@ def shaping(settings: LanguageModel) -> dict[str, Any]:
 def agent(
     name: str, doing: str, reusable: Callable[[Run[Any]], bool] = lambda run: True
 ) -> Callable[
-    [Callable[Concatenate[Desk[Given], Inputs], Output]],
+    [Callable[Concatenate[AgentContext[Given], Inputs], Output]],
     Callable[Concatenate[Run[Given], Inputs], Output],
 ]:
-    """The agent is written to take a `Desk`, and called with a `Run`.
+    """The agent is written to take a `AgentContext`, and called with a `Run`.
 
     Called again with the same inputs, in this run or after a crash, it returns its saved result.
     """
 
     def decorate(
-        work: Callable[Concatenate[Desk[Given], Inputs], Output],
+        work: Callable[Concatenate[AgentContext[Given], Inputs], Output],
     ) -> Callable[Concatenate[Run[Given], Inputs], Output]:
         output: type[Output] = get_type_hints(work)["return"]
 
@@ -105,8 +105,8 @@ def agent(
                 run.previous and shown(run.previous),
                 inputs,
             )
-            desk = Desk(run, name, run.workspace.folder / "stages" / key)
-            saved, seen = desk.folder / "result.json", run.workspace.folder / "journal" / key
+            context = AgentContext(run, name, run.workspace.folder / "stages" / key)
+            saved, seen = context.folder / "result.json", run.workspace.folder / "journal" / key
             if seen.exists():
                 return output.model_validate_json(saved.read_bytes())
 
@@ -116,9 +116,11 @@ def agent(
                 progress.info(doing, extra={"agent": name})
                 reused = saved.exists() and reusable(run)
                 if reused:
-                    run.workspace.replay(desk.folder)
+                    run.workspace.replay(context.folder)
                 else:
-                    write_json(saved, _work(desk, lambda: work(desk, *args, **kwargs)), indent=None)
+                    write_json(
+                        saved, _work(context, lambda: work(context, *args, **kwargs)), indent=None
+                    )
                 # Always as read back, so that later stages hash it alike in this run and the next.
                 result = output.model_validate_json(saved.read_bytes())
                 stamps = {"reused": True, "seconds": 0} if reused else {}
@@ -138,30 +140,30 @@ def _content(value: Any) -> Any:
     return value.model_dump(exclude={"message"}) if isinstance(value, Result) else value
 
 
-def _work(desk: Desk[Any], work: Callable[[], Output]) -> Output:
-    shutil.rmtree(desk.folder, ignore_errors=True)  # what an interrupted try left
-    desk.folder.mkdir(parents=True)
+def _work(context: AgentContext[Any], work: Callable[[], Output]) -> Output:
+    shutil.rmtree(context.folder, ignore_errors=True)  # what an interrupted try left
+    context.folder.mkdir(parents=True)
     started = time.monotonic()
     try:
         with one_thread():
             result = work()
     except InputError as error:
         refusal = Message(
-            agent=desk.agent,
+            agent=context.agent,
             status="blocked",
             what_was_done="Stopped: the input cannot be used.",
             issues=[str(error)],
             recommendation="escalate",
         )
-        publish(desk.run, refusal)
+        publish(context.run, refusal)
         raise
     message = result.message
-    issues = message.issues + desk.issues
+    issues = message.issues + context.issues
     stamps = {
-        "agent": desk.agent,
+        "agent": context.agent,
         "issues": issues,
         "status": "warning" if issues and message.status == "success" else message.status,
-        "decided_by": ", ".join(dict.fromkeys(desk.decided_by)) or message.decided_by,
+        "decided_by": ", ".join(dict.fromkeys(context.decided_by)) or message.decided_by,
         "seconds": round(time.monotonic() - started, 2),
     }
     return result.model_copy(update={"message": message.model_copy(update=stamps)})

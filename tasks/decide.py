@@ -17,7 +17,7 @@ from pydantic_core import to_json
 from segmentry.skills.display.pages import data_uri
 from segmentry.skills.frozen import Frozen
 from segmentry.skills.storage.files import write_json
-from segmentry.tasks.agent import Desk, Run
+from segmentry.tasks.agent import AgentContext, Run
 from segmentry.tasks.options import LanguageModel
 from segmentry.tasks.provider import Completion, complete
 from segmentry.tasks.workspace import digest
@@ -53,17 +53,19 @@ class Ruling(Frozen):
     skipped: str | None = None
 
 
-def decide(desk: Desk[Any], question: Question[Reply], precedent: Reply | None = None) -> Reply:
+def decide(
+    context: AgentContext[Any], question: Question[Reply], precedent: Reply | None = None
+) -> Reply:
     """A `precedent`, the previous run's answer, stands as long as it fits the data."""
     if precedent is not None and _objection(question.check, precedent) is None:
-        desk.decided_by.append("previous run")
+        context.decided_by.append("previous run")
         return precedent
-    reply = propose(desk, type(question.rule), question.ask, question.evidence, question.check)
+    reply = propose(context, type(question.rule), question.ask, question.evidence, question.check)
     return question.rule if reply is None else reply
 
 
 def propose(
-    desk: Desk[Any],
+    context: AgentContext[Any],
     shape: type[Reply],
     ask: str,
     evidence: dict[str, Any],
@@ -71,19 +73,19 @@ def propose(
     pictures: Sequence[Path] = (),
 ) -> Reply | None:
     """The model's valid reply. None if there is no model, or it failed: then a rule must decide."""
-    if desk.settings.model is None:
-        desk.decided_by.append("rule")
+    if context.settings.model is None:
+        context.decided_by.append("rule")
         return None
-    if reason := _reason_to_stop(desk.run):
-        desk.record(Ruling(skipped=reason))
-        desk.decided_by.append(f"rule ({reason})")
+    if reason := _reason_to_stop(context.run):
+        context.record(Ruling(skipped=reason))
+        context.decided_by.append(f"rule ({reason})")
         return None
     text = f"{ask}\n\n{to_json(evidence, inf_nan_mode='null').decode()}"
-    reply, failure = _consult(desk, shape, _with_pictures(text, pictures), check)
-    desk.record(Ruling(failure=failure))
+    reply, failure = _consult(context, shape, _with_pictures(text, pictures), check)
+    context.record(Ruling(failure=failure))
     if reply is None:
-        desk.issues.append(f"The model failed {desk.agent}, so the rule decided: {failure}")
-    desk.decided_by.append("rule (the model failed)" if reply is None else "model")
+        context.issues.append(f"The model failed {context.agent}, so the rule decided: {failure}")
+    context.decided_by.append("rule (the model failed)" if reply is None else "model")
     return reply
 
 
@@ -94,7 +96,7 @@ def _with_pictures(text: str, pictures: Sequence[Path]) -> Any:
 
 
 def _consult(
-    desk: Desk[Any], shape: type[Reply], content: Any, check: Callable[[Reply], object]
+    context: AgentContext[Any], shape: type[Reply], content: Any, check: Callable[[Reply], object]
 ) -> tuple[Reply | None, str | None]:
     conversation = [
         {"role": "system", "content": ROLE + to_json(shape.model_json_schema()).decode()},
@@ -102,7 +104,7 @@ def _consult(
     ]
     problem = None
     for _ in ("ask", "repair"):
-        call = _call(desk, conversation, shape)
+        call = _call(context, conversation, shape)
         if call.error:
             return None, call.error
         try:
@@ -115,7 +117,7 @@ def _consult(
             problem = "; ".join(faults[:5])
         if problem is None:
             return reply, None
-        if _reason_to_stop(desk.run):
+        if _reason_to_stop(context.run):
             break
         conversation += [
             {"role": "assistant", "content": call.content or "(nothing)"},
@@ -175,16 +177,18 @@ def _reason_to_stop(run: Run[Any]) -> str | None:
     return None
 
 
-def _call(desk: Desk[Any], conversation: list[dict[str, Any]], shape: type[BaseModel]) -> Call:
-    workspace, settings = desk.run.workspace, desk.settings
+def _call(
+    context: AgentContext[Any], conversation: list[dict[str, Any]], shape: type[BaseModel]
+) -> Call:
+    workspace, settings = context.run.workspace, context.settings
     saved = workspace.folder / "replies" / f"{digest(settings.model, conversation)}.json"
     if saved.exists():
         call = Call.model_validate_json(saved.read_bytes()).model_copy(update={"reused": True})
     else:
-        call = Call(agent=desk.agent, **dict(complete(settings, conversation, shape)))
+        call = Call(agent=context.agent, **dict(complete(settings, conversation, shape)))
         if call.error is None:
             write_json(saved, call)
-    desk.record(call)
+    context.record(call)
     return call
 
 

@@ -9,14 +9,14 @@ from pydantic import (
 
 from segmentry.skills.options import Options, Place, Text, option
 from segmentry.skills.segmentation.choices import ClassifierModel
-from segmentry.skills.segmentation.settings import Dated, FitSettings
+from segmentry.skills.segmentation.settings import FitSettings, SourceSettings
 from segmentry.skills.stores import is_database
 from segmentry.tasks.options import LanguageModel, Places
 
 TABLE_SETTINGS = ("write_table", "history_table", "write_db", "password_block")
 
 
-class Source(Places, Dated):
+class SharedSettings(Places, SourceSettings):
     """What a segmentation and a scoring both take."""
 
     write_table: Text = option(None, "Output", "A database table to fill with the assignments.")
@@ -63,7 +63,7 @@ class Source(Places, Dated):
         return " and ".join(option for option, table in given.items() if table)
 
 
-class _Segmentation(FitSettings, Source):
+class _Segmentation(FitSettings, SharedSettings):
     min_f1: float = option(
         0.7, "Method", "Segments that a classifier learns less well are retried.", ge=0, le=1
     )
@@ -101,7 +101,7 @@ class Settings(LanguageModel, _Segmentation):
     )
 
 
-class ScoreSettings(Source):
+class ScoreSettings(SharedSettings):
     """The settings of scoring."""
 
     run: Place = option("latest", "Data", "The run to score with: its folder, or 'latest'.")
@@ -111,7 +111,7 @@ class ScoreSettings(Source):
 
 
 def _like(name: str) -> Any:
-    return copy(Source.model_fields[name])
+    return copy(SharedSettings.model_fields[name])
 
 
 class RollbackSettings(Options):

@@ -26,7 +26,7 @@ from segmentry.skills.reading.read import read_table
 from segmentry.skills.reading.roles import Choices, find_roles
 from segmentry.skills.reading.table import Hints
 from segmentry.skills.segmentation.features.build import build_features
-from segmentry.skills.segmentation.features.planner import make_plan, survey, usual_recipes
+from segmentry.skills.segmentation.features.planner import make_plan, profile_data, usual_recipes
 from segmentry.skills.segmentation.fit.whole import fit_source
 from segmentry.skills.segmentation.precedent import Precedent, continued
 from segmentry.skills.segmentation.settings import FitSettings
@@ -72,7 +72,7 @@ def features_of(source, as_of=None, detailed=False, **choices):
     """Return the plan, and what it builds."""
     chosen, db = Choices(**choices), sql.connect(scratch())
     table = read(source, types=chosen.types())[0]
-    data = survey(db, table, find_roles(db, table, chosen), as_of)
+    data = profile_data(db, table, find_roles(db, table, chosen), as_of)
     plan = make_plan(data, usual_recipes(data, detailed))
     return plan, build_features(db, plan, table, plan.as_of)
 

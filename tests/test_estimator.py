@@ -9,6 +9,9 @@ import pandas as pd
 import pytest
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import segmentry
 from segmentry import InputError, Segmenter
@@ -34,6 +37,25 @@ def test_it_keeps_scikit_learns_conventions(blobs):
         Segmenter(k=1).fit(blobs)
     with pytest.raises(TypeError, match="Did you mean 'purpose'"):
         Segmenter(purpse="x")
+
+
+@parametrize_with_checks([Segmenter()], legacy=False)
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_scikit_learns_own_checks(estimator, check):
+    check(estimator)
+
+
+def test_an_array_is_a_table_and_the_last_step_of_a_pipeline(blobs):
+    points = blobs.select_dtypes("number").to_numpy()
+    pipeline = make_pipeline(StandardScaler(), Segmenter()).fit(points)
+    assert agreement(pd.Series(TRUTH), pipeline.predict(points)) == 1
+
+
+def test_chances_sum_to_one_in_the_rows_of_predict(shop):
+    fitted = Segmenter().fit(shop[0])
+    chances, labels = fitted.predict_proba(shop[0]), fitted.predict(shop[0])
+    assert list(chances) == list(fitted.personas_) and chances.index.equals(labels.index)
+    assert np.allclose(chances.sum(axis=1), 1) and (chances.idxmax(axis=1) == labels).all()
 
 
 def test_it_imports_neither_prefect_nor_litellm(blobs):

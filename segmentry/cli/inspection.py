@@ -10,14 +10,14 @@ from rich.tree import Tree
 from segmentry.skills.display.terminal import grid, plain, say
 from segmentry.skills.errors import InputError
 from segmentry.skills.reading import sql
+from segmentry.skills.reading.join_graph import Relation
 from segmentry.skills.reading.roles import Roles
 from segmentry.skills.reading.table import Table
-from segmentry.skills.reading.web import Relation
 from segmentry.skills.segmentation.features.planner import data_span
 from segmentry.skills.segmentation.fit.features import (
+    profile_table,
     read_source,
     roles_in,
-    survey_table,
 )
 from segmentry.skills.segmentation.precedent import Precedent
 from segmentry.skills.words import figure
@@ -48,7 +48,7 @@ def inspect_source(settings: Settings) -> tuple[dict[str, Any], InputError | Non
             )
         span = data_span(db, table, roles, None)
         if settings.features:
-            survey_table(db, table, precedent)
+            profile_table(db, table, precedent)
     warnings = [f"{nameless:,} row(s) name no entity, and will be set aside."] if nameless else []
     warnings += [*roles.warnings, *(span.warnings if span else [])]
     return _reading(table, roles, entities, warnings), None

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from segmentry.skills.errors import listing, nearest
 from segmentry.skills.reading import names, numbers, sql
-from segmentry.skills.reading.readings import Reading
+from segmentry.skills.reading.readings import ColumnReading
 from segmentry.skills.reading.table import Hints, Table
 from segmentry.skills.reading.times import MONTHS
 
@@ -42,7 +42,7 @@ def declared_missing(columns: list[str], hints: Hints) -> tuple[list[list[str]],
 
 
 def with_zeros(
-    db: sql.Connection, table: Table, readings: Mapping[str, Reading], hints: Hints
+    db: sql.Connection, table: Table, readings: Mapping[str, ColumnReading], hints: Hints
 ) -> Table:
     """A pivot has a column for each period, and leaves a blank where it would have a 0."""
     figures = [name for name, reading in readings.items() if reading.kind == "number"]

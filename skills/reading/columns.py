@@ -7,7 +7,7 @@ from segmentry.skills.errors import listing
 from segmentry.skills.reading import names, sql
 from segmentry.skills.reading.convert import unread
 from segmentry.skills.reading.placeholders import missing_codes
-from segmentry.skills.reading.readings import Reading
+from segmentry.skills.reading.readings import ColumnReading
 from segmentry.skills.reading.table import EXACT_ROWS, Column, ColumnType, Hints, Table
 
 CELLS_PER_QUERY = 20_000_000  # an exact count of distinct values holds a hash of each
@@ -20,7 +20,7 @@ _FULL_NAME = r"\p{Lu}[\pL'.-]+,?( \p{Lu}[\pL'.-]*){1,2}"
 def describe_columns(
     db: sql.Connection,
     table: Table,
-    readings: dict[str, Reading],
+    readings: dict[str, ColumnReading],
     clocks: dict[int, int],
     hints: Hints,
 ) -> Table:

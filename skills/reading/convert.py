@@ -10,7 +10,7 @@ from typing import Any
 
 from segmentry.skills.reading import numbers, sql
 from segmentry.skills.reading.layout import Raw
-from segmentry.skills.reading.readings import CELL, ISO, NO_VALUE, PLAIN, Reading
+from segmentry.skills.reading.readings import CELL, ISO, NO_VALUE, PLAIN, ColumnReading
 from segmentry.skills.reading.table import Pieces
 from segmentry.skills.workers import Files, Job, offered
 
@@ -68,7 +68,7 @@ class Converter:
         columns = [Counter(filter(None, column)) for column in zip(*rows, strict=True)]
         return Sample([_thinned(cells) for cells in columns or [Counter()] * width], usual)
 
-    def write(self, readings: list[Reading], clocks: dict[int, int], target: Path) -> Pieces:
+    def write(self, readings: list[ColumnReading], clocks: dict[int, int], target: Path) -> Pieces:
         """Write `target`; or, where workers can share the work, the pieces that are returned.
 
         `clocks` maps a column of dates to the column that holds their times of day.
@@ -93,7 +93,7 @@ class Converter:
         starts = accumulate((rows for rows, _ in written), initial=0)
         return [(path, start) for (_, (path,)), start in zip(written, starts, strict=False)]
 
-    def _query(self, readings: list[Reading], clocks: dict[int, int], relation: str) -> str:
+    def _query(self, readings: list[ColumnReading], clocks: dict[int, int], relation: str) -> str:
         parsed = [f"{self._parsed(n, reading)} AS p{n}" for n, reading in enumerate(readings)]
         values = [f"{self._value(n, reading)} AS v{n}" for n, reading in enumerate(readings)]
         final = {n: f"v{n}" for n in range(len(readings))}
@@ -112,20 +112,20 @@ class Converter:
     def _present(self, n: int) -> str:
         return f"{'t' if self.native[n] == 'VARCHAR' else 'c'}{n} IS NOT NULL"
 
-    def _is_native(self, n: int, reading: Reading) -> bool:
+    def _is_native(self, n: int, reading: ColumnReading) -> bool:
         if reading.sql == ISO.sql:
             return self.native[n].startswith(("TIMESTAMP", "DATE"))
         is_number = "INT" in self.native[n] or self.native[n].startswith(("DOUBLE", "DECIMAL"))
         return reading.sql == PLAIN.sql and is_number
 
-    def _parsed(self, n: int, reading: Reading) -> str:
+    def _parsed(self, n: int, reading: ColumnReading) -> str:
         kind = {"number": "DOUBLE", "clock": "DOUBLE", "time": "TIMESTAMP"}.get(
             reading.kind, "VARCHAR"
         )
         cell = f"c{n}" if self._is_native(n, reading) else reading.sql.replace(CELL, f"t{n}")
         return f"try_cast({cell} AS {kind})"
 
-    def _value(self, n: int, reading: Reading) -> str:
+    def _value(self, n: int, reading: ColumnReading) -> str:
         """What was parsed, unless it is infinite, a placeholder date or a declared code."""
         if reading.kind == "time":
             return f"CASE WHEN p{n} BETWEEN '1700-01-01' AND '2250-01-01' THEN p{n} END"
@@ -135,7 +135,7 @@ class Converter:
         declared = f" AND p{n} NOT IN ({', '.join(codes)})" if codes else ""
         return f"CASE WHEN abs(p{n}) < 1e100{declared} THEN p{n} END"
 
-    def _unread(self, n: int, reading: Reading) -> str:
+    def _unread(self, n: int, reading: ColumnReading) -> str:
         """The cell's text, where it is filled and the reading does not do it justice."""
         if reading.kind in ("label", "key"):
             return "NULL::VARCHAR"
@@ -149,7 +149,7 @@ class Converter:
         is_code = f"({maybe_code}) AND regexp_full_match(t{n}, {sql.text(numbers.CODE)})"
         return f"CASE WHEN ({failed}) OR ({is_code}) THEN t{n} END"
 
-    def _debris(self, readings: list[Reading]) -> str:
+    def _debris(self, readings: list[ColumnReading]) -> str:
         """Why a row is not data, wherever it stands; or 'total?' if only its place can tell."""
         if not self.raw.typed_by_hand:
             return "NULL::VARCHAR"

@@ -12,7 +12,7 @@ from segmentry.skills.reading.blanks import declared_missing, with_zeros
 from segmentry.skills.reading.columns import describe_columns
 from segmentry.skills.reading.convert import DEBRIS, FILLED, Converter, unread
 from segmentry.skills.reading.layout import Raw, unique_names
-from segmentry.skills.reading.readings import Reading, infer_all
+from segmentry.skills.reading.readings import ColumnReading, infer_all
 from segmentry.skills.reading.table import Hints, Table, scan_of
 from segmentry.skills.stores import is_database
 
@@ -100,7 +100,7 @@ def _read(db: sql.Connection, raw: Raw, hints: Hints, target: Path, origin: str)
     return describe_columns(db, with_zeros(db, table, by_name, hints), by_name, clocks, hints)
 
 
-def _settle_or_raise(db: sql.Connection, table: Table, name: str, reading: Reading) -> None:
+def _settle_or_raise(db: sql.Connection, table: Table, name: str, reading: ColumnReading) -> None:
     """A doubt from the first rows falls if a later cell could only be read the way it was."""
     column = sql.name(name)
     proof = {
@@ -112,7 +112,7 @@ def _settle_or_raise(db: sql.Connection, table: Table, name: str, reading: Readi
         raise reading.doubt
 
 
-def _clocks(readings: list[Reading], samples: list[Counter[str]]) -> dict[int, int]:
+def _clocks(readings: list[ColumnReading], samples: list[Counter[str]]) -> dict[int, int]:
     """Pair each column of times of day with the nearest column of bare dates."""
     dates = [
         n
@@ -131,7 +131,12 @@ def _clocks(readings: list[Reading], samples: list[Counter[str]]) -> dict[int, i
 
 
 def _account(
-    db: sql.Connection, scan: str, raw: Raw, names: list[str], readings: list[Reading], usual: int
+    db: sql.Connection,
+    scan: str,
+    raw: Raw,
+    names: list[str],
+    readings: list[ColumnReading],
+    usual: int,
 ) -> tuple[str, int, dict[str, int]]:
     """Return the condition for a row of data, the rows read, and those set aside by reason."""
     reason = DEBRIS

@@ -28,7 +28,7 @@ NO_VALUE |= {sign + word for sign in ("", "+", "-") for word in ("inf", "infinit
 
 
 @dataclass(frozen=True)
-class Reading:
+class ColumnReading:
     kind: Literal["number", "time", "clock", "label", "key", "empty"]
     form: str  # in words
     sql: str = "NULL"  # of CELL: the value, or NULL where the cell cannot be read
@@ -40,7 +40,7 @@ class Reading:
     open_mark: bool = False  # numbers such as 1.234, which other columns may show to be thousands
 
 
-def _label(kind: Literal["label", "key"]) -> Reading:
+def _label(kind: Literal["label", "key"]) -> ColumnReading:
     blank = NO_ID if kind == "key" else NO_LABEL
     value = f"nfc_normalize({CELL})"  # macOS writes an accent apart from its letter
     if kind == "key":  # a spreadsheet writes 17850 as 17850.0
@@ -51,21 +51,21 @@ def _label(kind: Literal["label", "key"]) -> Reading:
     is_blank = (
         f"ascii({CELL}) IN {tuple(initials)} AND lower({CELL}) IN ({sql.texts(sorted(blank))})"
     )
-    return Reading(kind, "text", f"CASE WHEN {is_blank} THEN NULL ELSE {value} END")
+    return ColumnReading(kind, "text", f"CASE WHEN {is_blank} THEN NULL ELSE {value} END")
 
 
-LABEL, KEY, EMPTY = _label("label"), _label("key"), Reading("empty", "empty")
-PLAIN = Reading("number", "plain numbers", numbers.plain_sql(CELL))
-ISO = Reading("time", "ISO 8601", times.iso_sql(CELL))
+LABEL, KEY, EMPTY = _label("label"), _label("key"), ColumnReading("empty", "empty")
+PLAIN = ColumnReading("number", "plain numbers", numbers.plain_sql(CELL))
+ISO = ColumnReading("time", "ISO 8601", times.iso_sql(CELL))
 
 
 def infer_all(
     samples: dict[str, Counter[str]], hints: Hints, separator: str | None
-) -> dict[str, Reading]:
+) -> dict[str, ColumnReading]:
     """Read each column alone; then let those that show a convention settle those that do not."""
     types = {name.casefold(): kind for name, kind in hints.types.items()}
 
-    def infer(name: str, dates: DateOrder | None, decimal: DecimalMark | None) -> Reading:
+    def infer(name: str, dates: DateOrder | None, decimal: DecimalMark | None) -> ColumnReading:
         wanted = types.get(name.casefold())
         return _Inference(name, samples[name], hints, separator, dates, decimal).reading(wanted)
 
@@ -95,7 +95,7 @@ class _Inference:
         self.cells = Counter({cell: n for cell, n in cells.items() if cell.lower() not in NO_VALUE})
         self.has_labels = any(cell.lower() not in NO_LABEL for cell in cells)
 
-    def reading(self, wanted: ColumnType | None) -> Reading:
+    def reading(self, wanted: ColumnType | None) -> ColumnReading:
         if wanted in (None, "category") and self._lists_choices():
             return replace(LABEL, form="lists of choices", choices=True)
         if wanted in ("id", "category", "text"):
@@ -161,7 +161,7 @@ class _Inference:
     def _enough(self, count: int, share: float) -> bool:
         return count > 0 and count >= share * self.cells.total()
 
-    def _number(self, share: float) -> Reading | None:
+    def _number(self, share: float) -> ColumnReading | None:
         seen = numbers.evidence(self.cells)
         if not self._enough(seen.total(), share):
             return None
@@ -194,9 +194,9 @@ class _Inference:
             value, form = PLAIN.sql, PLAIN.form
         else:
             value, form = numbers.styled_sql(CELL, mark), f"numbers with a decimal {mark}"
-        return Reading("number", form, value, None, shown, doubt, guess, open_mark)
+        return ColumnReading("number", form, value, None, shown, doubt, guess, open_mark)
 
-    def _clock(self) -> Reading | None:
+    def _clock(self) -> ColumnReading | None:
         if not any(re.match(r"\d\d?(:|\.\d\d\.)", cell) for cell in self.cells):
             return None
         formats = times.clock_formats(self.cells)
@@ -205,9 +205,9 @@ class _Inference:
         if not self._enough(formats.total(), NEARLY_ALL) or looks_dated:
             return None
         stamp = times.formatted_sql(CELL, sorted(formats), self.cells)
-        return Reading("clock", "times of day", f"epoch(({stamp})::TIME) / 3600")
+        return ColumnReading("clock", "times of day", f"epoch(({stamp})::TIME) / 3600")
 
-    def _written_time(self, share: float) -> Reading | None:
+    def _written_time(self, share: float) -> ColumnReading | None:
         if all(times.ISO.fullmatch(cell) for cell in self.cells):
             return ISO
         if all(numbers.PLAIN.fullmatch(cell) for cell in self.cells):
@@ -237,13 +237,13 @@ class _Inference:
             )
         formats = seen.ordered(order or "month-first")
         value = times.formatted_sql(CELL, formats, self.cells)
-        return Reading("time", " or ".join(formats[:3]), value, dates=shown, doubt=doubt)
+        return ColumnReading("time", " or ".join(formats[:3]), value, dates=shown, doubt=doubt)
 
-    def _counted_time(self, hinted: bool) -> Reading | None:
+    def _counted_time(self, hinted: bool) -> ColumnReading | None:
         """Dates written as numbers. Only the name can tell a spreadsheet's days from an income."""
         if form := times.compact_format(self.cells, NEARLY_ALL if hinted else 1):
             digits = f"split_part({CELL}, '.', 1)"
-            return Reading("time", form, f"try_strptime({digits}, {sql.text(form)})")
+            return ColumnReading("time", form, f"try_strptime({digits}, {sql.text(form)})")
         counts = [
             float(cell.replace(",", "."))
             for cell in self.cells
@@ -262,8 +262,12 @@ class _Inference:
                 fits &= not names.mentions(self.name, names.TOTALS | names.OTHER_ACTORS)
             if fits:
                 guess = f"Column {self.name!r} was read as {unit} since 1970; its hours are UTC."
-                return Reading("time", f"epoch {unit}", times.counted_sql(CELL, unit), guess=guess)
+                return ColumnReading(
+                    "time", f"epoch {unit}", times.counted_sql(CELL, unit), guess=guess
+                )
         if hinted and times.SERIAL_DAYS[0] <= low and high <= times.SERIAL_DAYS[1]:
             guess = f"Column {self.name!r} was read as a spreadsheet's date numbers."
-            return Reading("time", "spreadsheet days", times.counted_sql(CELL, "days"), guess=guess)
+            return ColumnReading(
+                "time", "spreadsheet days", times.counted_sql(CELL, "days"), guess=guess
+            )
         return None

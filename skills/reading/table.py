@@ -3,14 +3,15 @@
 import re
 from datetime import datetime
 from pathlib import Path
+from typing import Annotated
 
 from pydantic import AliasChoices, Field
 
 from segmentry.skills.errors import InputError, nearest
-from segmentry.skills.frozen import Frozen
+from segmentry.skills.frozen import Frozen, stored_as
 from segmentry.skills.reading import sql
 from segmentry.skills.reading.choices import Blanks, ColumnType, DateOrder, DecimalMark
-from segmentry.skills.reading.web import Relation, Web
+from segmentry.skills.reading.join_graph import JoinGraph, Relation
 
 # Limits stand well above real use; past them a file is refused before it can exhaust the machine.
 MAX_COLUMNS = 1_000  # the time to read grows with the square, and 5,000 take over 4 GB
@@ -141,7 +142,7 @@ class Table(Schema):
     pieces: Pieces = []  # noqa: RUF012 (in place of `path`, if workers wrote it)
     # With related tables or a filter:
     view: str = ""  # SQL: the rows, in place of the file's
-    web: Web | None = None
+    join_graph: Annotated[JoinGraph | None, stored_as("web")] = None
     relations: list[Relation] = []  # noqa: RUF012
     sides: dict[str, "Table"] = {}  # noqa: RUF012 (other tables about the same entities)
     roster: str = ""  # the side that lists every entity, even those with no row here
@@ -167,4 +168,8 @@ class Table(Schema):
 
     def named(self, wanted: str, option: str) -> str:
         """The name of a column of this table or of a related one."""
-        return self.web.named(wanted, option) if self.web else self.column(wanted, option).name
+        return (
+            self.join_graph.named(wanted, option)
+            if self.join_graph
+            else self.column(wanted, option).name
+        )

@@ -119,7 +119,7 @@ def _span(counts: Sequence[int]) -> str:
     return " or ".join(map(str, counts))
 
 
-class Reading(Frozen):
+class ClauseReading(Frozen):
     """How one clause was read."""
 
     source: str
@@ -235,9 +235,9 @@ class Goal(Frozen):
         }
         return wish.round == self.of(wish.wants, *edits[wish.wants])[-1].round
 
-    def readings(self, explained: Mapping[str, float]) -> list[Reading]:
+    def readings(self, explained: Mapping[str, float]) -> list[ClauseReading]:
         return [
-            Reading(
+            ClauseReading(
                 source=w.source,
                 said=w.said,
                 read_as=read

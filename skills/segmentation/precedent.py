@@ -7,26 +7,29 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import pandas as pd
+from sklearn.metrics import pairwise_distances_argmin
 
 from segmentry.skills.errors import InputError
 from segmentry.skills.frozen import Frozen
 from segmentry.skills.reading import sql
 from segmentry.skills.reading.roles import Roles
-from segmentry.skills.segmentation.choices import ClassifierModel
-from segmentry.skills.segmentation.clustering.algorithms import NOISE
-from segmentry.skills.segmentation.clustering.assigner import OUTCOME, TOPICS, Assigner
-from segmentry.skills.segmentation.clustering.identity import familiar, number_segments
+from segmentry.skills.segmentation.assigner import Assigner
+from segmentry.skills.segmentation.choices import OUTCOME, TOPICS, ClassifierModel
 from segmentry.skills.segmentation.features.plan import Plan, Recipe
-from segmentry.skills.segmentation.features.planner import Survey
+from segmentry.skills.segmentation.features.planner import DataProfile
 from segmentry.skills.segmentation.features.select import SAMPLE, Choice
 from segmentry.skills.segmentation.goal import FEEDBACK, Goal, Wish
+from segmentry.skills.segmentation.models.base import NOISE
 from segmentry.skills.segmentation.personas.persona import Author, Draft
-from segmentry.skills.segmentation.runs.census import Census
+from segmentry.skills.segmentation.problem import Start
 from segmentry.skills.segmentation.runs.changes import MATERIAL_TURNOVER, Changes, compare, crossed
+from segmentry.skills.segmentation.runs.counts import SegmentCounts
+from segmentry.skills.segmentation.runs.identity import familiar, number_segments
 from segmentry.skills.segmentation.runs.stored import StoredRun, open_run
 from segmentry.skills.segmentation.settings import FitSettings, Parameters, Tunable
-from segmentry.skills.segmentation.wishes.read import Reader, exactly, read_settings
-from segmentry.skills.storage.folder import LATEST, RESULT, find_run
+from segmentry.skills.segmentation.wishes.read import WishReader, exactly, read_settings
+from segmentry.skills.storage.folder import find_run
+from segmentry.skills.storage.store import LATEST, RESULT
 from segmentry.skills.stores import shown
 
 Given = TypeVar("Given", bound=FitSettings)
@@ -59,7 +62,7 @@ def with_goal(
     k, words = parameters.pop("k"), parameters["feature_focus"]
     if words not in plan.views:
         goal, parameters["feature_focus"] = (
-            goal.amended(Reader(plan, FEEDBACK, outcomes=False).read(words)),
+            goal.amended(WishReader(plan, FEEDBACK, outcomes=False).read(words)),
             "",
         )
     goal = goal.amended([exactly(k)] if k and k != given.k else [])
@@ -127,7 +130,7 @@ class Precedent:
             max((each.generation for each in self._run.plan.texts), default=0) if self._run else 0
         )
 
-    def survey(self, data: Survey) -> Survey:
+    def profile_data(self, data: DataProfile) -> DataProfile:
         return data.continuing(self._run.plan) if self._run else data
 
     def additions(self, usual: list[Recipe]) -> tuple[list[Recipe], list[str]] | None:
@@ -142,7 +145,7 @@ class Precedent:
     def plan(self, plan: Plan) -> Plan:
         if self._run is None:
             return plan
-        return plan.including(self._run.plan.only(self._run.assigner.space.features))
+        return plan.including(self._run.plan.only(self._run.assigner.preprocessor.features))
 
     def goal(self, plan: Plan) -> Goal:
         """Last time's wishes, in their order. A setting that has changed is the latest of all."""
@@ -202,7 +205,7 @@ class Precedent:
 
     def assigned(self, features: pd.DataFrame, carved: bool = True) -> pd.DataFrame | None:
         """What the previous run's assigner makes of these entities, if they have its features."""
-        if self._run is None or not set(self._run.assigner.space.features) <= set(features):
+        if self._run is None or not set(self._run.assigner.preprocessor.features) <= set(features):
             return None
         assigner = self._run.assigner
         return (assigner if carved else assigner.uncarved()).assign(features)
@@ -222,6 +225,21 @@ class Precedent:
             same = then.choice.focus == focus
         return self._run.assigner.uncarved() if same and before == now else None
 
+    def start(self, earlier: Assigner, sample: pd.DataFrame) -> Start | None:
+        """What a warm start needs, for today's `sample`. `earlier` is the one that is `standing`."""
+        if (run := self._run) is None:
+            return None
+        then, now = (earlier.preprocessor.points(rows) for rows in (run.held[:SAMPLE], sample))
+        shares = run.assigner.assign(sample).segment.value_counts(normalize=True)
+        return Start(
+            model=earlier.steps[0],
+            strategy=earlier.strategy,
+            algorithm=run.result["algorithm"],
+            labels=earlier.first_step().assign(sample).part,
+            counterparts=pairwise_distances_argmin(then, now),
+            shrunk=any(shares.get(n, 0) < p.pct_total / 2 for n, p in run.personas.items()),
+        )
+
     def _aims_alike(self, then: Goal, now: Goal) -> bool:
         aims = [w and (w.subjects, w.level, w.forecast) for w in (then.outcome, now.outcome)]
         return aims[0] == aims[1] and self._unchanged("horizon")
@@ -234,7 +252,7 @@ class Precedent:
         """Each group's segment: the old number where a segment persists, else a new one."""
         run, old, olds = self._run, self.assigned(features), []
         if run and old is not None:
-            space, sampled = run.assigner.space, run.held[:SAMPLE]
+            space, sampled = run.assigner.preprocessor, run.held[:SAMPLE]
             was = run.segments_of(sampled.index)[sampled.index].to_numpy()
             would_be = old.segment.to_numpy()
             known = familiar(space.points(sampled), was, space.points(features), would_be)
@@ -260,14 +278,14 @@ class Precedent:
     def changes(
         self,
         db: sql.Connection,
-        census: Census,
+        segment_counts: SegmentCounts,
         names: Mapping[int, str],
         rows: int,
         outgrown: list[str],
     ) -> Changes | None:
         if (run := self._run) is None:
             return None
-        counts = crossed(db, census, run.folder, bool(run.plan.roles.entity))
+        counts = crossed(db, segment_counts, run.folder, bool(run.plan.roles.entity))
         old_names = {segment: name for segment, (name, _) in self.names.items()}
         then, now = run.result["settings"], self.settings.model_dump(mode="json")
         others = [

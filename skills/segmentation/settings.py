@@ -19,7 +19,7 @@ RELAXED_VIF = 15.0
 RIVALS = ({"k", "k_min", "k_max", "k_range"}, {"outcome", "forecast"})
 
 
-class Dated(Reading):
+class SourceSettings(Reading):
     as_of: Text = option(
         None,
         "Data",
@@ -94,7 +94,7 @@ class Parameters(Tunable, Frozen):
         return self.but(more_features=True, vif_threshold=max(RELAXED_VIF, self.vif_threshold))
 
 
-class FitSettings(Tunable, Memory, Dated):
+class FitSettings(Tunable, Memory, SourceSettings):
     entity: Text = option(None, "Intent", "What is being segmented, such as 'customers'.")
     purpose: Text = option(
         None, "Intent", "What the segments are for. It chooses how a continuum is cut."

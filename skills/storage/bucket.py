@@ -13,9 +13,9 @@ from typing import Any
 from zipfile import ZipFile
 
 from segmentry.skills.errors import InputError
+from segmentry.skills.storage.store import LATEST, UNFINISHED
 from segmentry.skills.stores import opened, shown
 
-UNFINISHED, LATEST = "UNFINISHED", "latest"
 APPROVED = "approved"  # beside the runs: an empty object for each, named by its start
 _marked: set[Path] = set()  # folders whose UNFINISHED we wrote, or have taken over
 

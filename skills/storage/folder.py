@@ -4,19 +4,18 @@ import os
 import secrets
 import shutil
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
 from segmentry.skills.errors import InputError
-from segmentry.skills.storage import bucket
-from segmentry.skills.storage.bucket import LATEST, UNFINISHED
+from segmentry.skills.storage import bucket, disk
 from segmentry.skills.storage.files import read_json
+from segmentry.skills.storage.store import LATEST, RESULT, UNFINISHED, Store, status_of
 from segmentry.skills.stores import place, shown, url_of
 
-RESULT = "result.json"
 _STAGING = ".staging"
 
 
@@ -24,24 +23,14 @@ def new_folder(outputs: str, prefix: str = "run") -> Path:
     return place(outputs) / f"{prefix}-{datetime.now():%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
 
 
-def status_of(folder: Path) -> str | None:
-    with suppress(OSError, ValueError, KeyError, TypeError):
-        return str(read_json(folder / RESULT)["status"])
-    return None
+def store_of(path: Path) -> Store:
+    return bucket if url_of(path) else disk
 
 
 def require_free(folder: Path) -> None:
-    """Refuse a folder that holds anything but the remains of an interrupted run."""
-    if url_of(folder):
-        return  # its claim will tell
-    status = status_of(folder)
-    if (folder / UNFINISHED).exists() and status in (None, "pending"):
-        return
-    if status == "pending":
-        raise InputError(f"{folder} awaits review. Finish it with: segmentry review {folder}")
-    if folder.is_file() or (folder.is_dir() and any(folder.iterdir())):
-        content = "a finished run, which is never overwritten" if status else "other files"
-        raise InputError(f"{folder} holds {content}. Give --out a new folder.")
+    """An early refusal, where it costs nothing. A bucket's claim will tell."""
+    if store_of(folder) is disk:
+        disk.claim(folder)
 
 
 @contextmanager
@@ -51,7 +40,7 @@ def claimed(folder: Path, reopen: bool = False) -> Iterator[None]:
     On a disk, `UNFINISHED` is present and locked meanwhile.
     """
     if not reopen:
-        (bucket.claim if url_of(folder) else require_free)(folder)
+        store_of(folder).claim(folder)
     existed = folder.exists()
     lock = FileLock(folder / UNFINISHED, timeout=0)
     try:
@@ -70,7 +59,7 @@ def claimed(folder: Path, reopen: bool = False) -> Iterator[None]:
         shutil.rmtree(folder / _STAGING, ignore_errors=True)
         (folder / UNFINISHED).unlink(missing_ok=True)
         lock.release()
-        bucket.release(folder)
+        store_of(folder).release(folder)
         if not existed and not any(folder.iterdir()):
             folder.rmdir()
 
@@ -86,8 +75,7 @@ def staged(folder: Path, last: str = RESULT, gone: Collection[str] = ()) -> Iter
     staging.mkdir(parents=True)
     yield staging
     files = sorted((p for p in staging.rglob("*") if p.is_file()), key=lambda p: p.name == last)
-    if url_of(folder):
-        bucket.publish(folder, staging, files, gone)
+    store_of(folder).publish(folder, staging, files, gone)
     for path in files:
         with path.open("r+b") as stream:
             os.fsync(stream.fileno())
@@ -102,27 +90,15 @@ def staged(folder: Path, last: str = RESULT, gone: Collection[str] = ()) -> Iter
 
 def latest_beside(folder: Path) -> Path | None:
     """The finished run that `latest`, beside the folder, names, if it is another."""
-    pointer: Path | None = (folder.resolve().parent / LATEST).resolve()
-    if url_of(folder) and (pointer := bucket.latest_in(folder.parent)) and pointer != folder:
-        bucket.fetch(pointer)
-    return pointer if pointer and pointer != folder.resolve() and status_of(pointer) else None
+    folder, store = folder.resolve(), store_of(folder)
+    live = store.latest_in(folder.parent)
+    return live if live and live != folder and store.fetch(live) and status_of(live) else None
 
 
 def point_latest(folder: Path, regardless: bool = False) -> None:
-    """Point `latest`, beside the folder, at it. Of two runs at once, the later to start wins."""
+    """Point `latest`, beside the folder, at it."""
     folder = folder.resolve()
-    pointer, started = folder.parent / LATEST, read_json(folder / RESULT)["started"]
-    if url_of(folder):
-        bucket.point_latest(folder, started, regardless)
-        return
-    if pointer.exists() and not pointer.is_symlink():
-        return  # the user's own
-    live = None if regardless else latest_beside(folder)
-    if live and read_json(live / RESULT)["started"] > started:
-        return
-    link = folder.parent / f".{LATEST}-{secrets.token_hex(4)}"
-    link.symlink_to(folder.name, target_is_directory=True)
-    link.replace(pointer)
+    store_of(folder).point_latest(folder, read_json(folder / RESULT)["started"], regardless)
 
 
 def find_run(name: str, *homes: Path) -> Path | None:
@@ -133,15 +109,11 @@ def find_run(name: str, *homes: Path) -> Path | None:
 
 
 def _found(path: Path) -> Path | None:
-    named = path.is_symlink()
-    if url_of(path):
-        pointed = bucket.latest_in(path.parent) if path.name == LATEST else None
-        if bucket.fetch(pointed or path):
-            return pointed or path
-        named = pointed is not None
-    elif path.is_dir():
-        return path.resolve()
-    if named:
+    store = store_of(path)
+    pointed = store.latest_in(path.parent) if path.name == LATEST else None
+    if store.fetch(pointed or path):
+        return (pointed or path).resolve()
+    if pointed or path.is_symlink():
         raise InputError(
             f"{shown(path)} names a run that is gone. Restore it, or delete that pointer."
         )

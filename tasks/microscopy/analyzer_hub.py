@@ -24,7 +24,14 @@ from segmentry.tasks.microscopy.inputs import one_of, read_images
 from segmentry.tasks.microscopy.routing import TOOLS, tool_of
 from segmentry.tasks.microscopy.structure import crystal_for
 from segmentry.tasks.supervision.settings import BOX
-from segmentry.tasks.supervision.work import Desk, Slots, Step, Work, finished, operation_for
+from segmentry.tasks.supervision.work import (
+    AgentContext,
+    Slots,
+    Step,
+    Work,
+    finished,
+    operation_for,
+)
 from segmentry.tasks.team.rows import sandbox_of
 
 ON_IMAGES = {
@@ -50,17 +57,17 @@ class Analysis(Frozen):
 
 
 @agent("AnalyzerHub", "Measuring")
-def analyse(desk: Desk, step: Step, slots: Slots) -> Work:
+def analyse(context: AgentContext, step: Step, slots: Slots) -> Work:
     ask = "Which tool serves the task?"
     evidence = {"tools": {name: does for name, (does, _) in TOOLS.items()}}
-    order = operation_for(desk, step, Analysis, lambda: _by_rule(step.task), ask, evidence)
-    name, picture = order.tool, desk.folder / f"{order.tool}.png"
+    order = operation_for(context, step, Analysis, lambda: _by_rule(step.task), ask, evidence)
+    name, picture = order.tool, context.folder / f"{order.tool}.png"
     files, about, images = {f"{name}_plot": picture}, {}, list[Micrograph]()
     if name == "cif":
-        crystal, notes = crystal_for(step, slots, desk.settings)
+        crystal, notes = crystal_for(step, slots, context.settings)
         measured, sources = drawing.summary(crystal, picture), [crystal.name]
     else:
-        images = read_images(step, slots, desk.settings, boxed=name not in ("denoise", "merge"))
+        images = read_images(step, slots, context.settings, boxed=name not in ("denoise", "merge"))
         measured = _measure(order, images, slots, picture)
         sources = [image.name for image in images]
         about = {"pixel_size_nm": images[0].pixel_nm, "unit": images[0].unit}
@@ -68,11 +75,11 @@ def analyse(desk: Desk, step: Step, slots: Slots) -> Work:
     if name in ("particles", "atoms") and measured.table is not None:
         masks = slots.masks[name]
         about |= {"method": masks.method, "polarity": masks.polarities[0]}
-        sheet = sandbox_of(desk).save(measured.table, name)
-        slots, files[name] = slots.working_on(sheet), desk.folder / f"{name}.csv"
+        sheet = sandbox_of(context).save(measured.table, name)
+        slots, files[name] = slots.working_on(sheet), context.folder / f"{name}.csv"
         write_csv(files[name], measured.table, "utf-8")
     if measured.pixels is not None:
-        files[name] = desk.folder / f"{Path(images[0].name).stem}-{name}.tif"
+        files[name] = context.folder / f"{Path(images[0].name).stem}-{name}.tif"
         save_micrograph(files[name], measured.pixels, images[0].pixel_nm)
         slots = slots.having(images=[files[name]])
         notes.append("Later steps work on this image.")
@@ -81,7 +88,7 @@ def analyse(desk: Desk, step: Step, slots: Slots) -> Work:
         for key, value in measured.numbers.items()
     }
     notes += measured.notes
-    files["summary"] = desk.folder / "summary.json"
+    files["summary"] = context.folder / "summary.json"
     summary = {"tool": name, "sources": sources, **about, **numbers, "notes": notes}
     write_json(files["summary"], summary)
     rows = [(key, f"{value:.5g}") for key, value in numbers.items()]

@@ -17,7 +17,7 @@ from segmentry.skills.team.analysis.display import tabulated
 from segmentry.skills.words import counted, joined
 from segmentry.tasks.agent import agent
 from segmentry.tasks.microscopy.inputs import image_paths, one_of, read_images
-from segmentry.tasks.supervision.work import Desk, Slots, Step, Work, finished
+from segmentry.tasks.supervision.work import AgentContext, Slots, Step, Work, finished
 
 LISTED = 10
 CLOSE = 0.7  # in cost: the image cannot tell such a rival from the best
@@ -25,8 +25,8 @@ WELL_CALIBRATED = 0.02
 
 
 @agent("CrystalForge", "Comparing the image with crystals")
-def match(desk: Desk, step: Step, slots: Slots) -> Work:
-    settings = desk.settings
+def match(context: AgentContext, step: Step, slots: Slots) -> Work:
+    settings = context.settings
     image = one_of(read_images(step, slots, settings), "Matching")
     elements = elements_of(formulas_in(step.task) or settings.elements)
     folder = Path(settings.cifs).expanduser() if settings.cifs else None
@@ -38,7 +38,7 @@ def match(desk: Desk, step: Step, slots: Slots) -> Work:
     notes += image.notes
     if not elements:
         notes.append("No elements were given, so every crystal was tried. --elements narrows them.")
-    spots, files = find_spots(image.pixels), {"overlay": desk.folder / "gallery.png"}
+    spots, files = find_spots(image.pixels), {"overlay": context.folder / "gallery.png"}
     if spots and matching.anchors(spots) is None:  # fringes in one direction are no lattice
         spots = None
     ranked = matching.rank(spots, crystals, image.pixel_nm, settings.polarity) if spots else []
@@ -47,7 +47,7 @@ def match(desk: Desk, step: Step, slots: Slots) -> Work:
     if spots and matches:
         drawing.gallery(files["overlay"], image, spots.period, matches)
         done = _verdict(matches, len(crystals), notes)
-        files["match"] = _saved(matches[0], desk.folder)
+        files["match"] = _saved(matches[0], context.folder)
     else:
         with pictures.panels(files["overlay"], size=6) as (axes,):
             pictures.show(axes, image.pixels, f"{image.name}: no match", image)
@@ -61,7 +61,7 @@ def match(desk: Desk, step: Step, slots: Slots) -> Work:
                 "Check the pixel size and the elements, give --box one grain, or add CIFs with "
                 "--cifs."
             )
-    files["summary"] = desk.folder / "summary.json"
+    files["summary"] = context.folder / "summary.json"
     about = {"sources": [image.name], "pixel_size_nm": image.pixel_nm, "elements": elements}
     best = rows[0]["crystal"] if rows else None
     write_json(files["summary"], about | {"match": best, "candidates": rows, "notes": notes})

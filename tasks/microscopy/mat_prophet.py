@@ -13,7 +13,7 @@ from segmentry.skills.words import joined
 from segmentry.tasks.agent import agent
 from segmentry.tasks.microscopy.structure import crystal_for
 from segmentry.tasks.progress import progress
-from segmentry.tasks.supervision.work import Desk, Slots, Step, Work, finished
+from segmentry.tasks.supervision.work import AgentContext, Slots, Step, Work, finished
 
 _BEYOND = (
     r"band ?gap|conductiv|magnet|modulus|elastic|phonon|melting|formation|cohesive|surface|defect"
@@ -22,8 +22,8 @@ _BEYOND = (
 
 
 @agent("MatProphet", "Running the potentials")
-def predict(desk: Desk, step: Step, slots: Slots) -> Work:
-    settings = desk.settings
+def predict(context: AgentContext, step: Step, slots: Slots) -> Work:
+    settings = context.settings
     if beyond := re.search(rf"\w*(?:{_BEYOND})\w*", step.task, re.I):
         raise InputError(
             "The potentials give a perfect crystal's energy, forces, stress and relaxed cell, "
@@ -34,7 +34,7 @@ def predict(desk: Desk, step: Step, slots: Slots) -> Work:
     asked = re.search(r"relax|optimi[sz]|equilibri|lattice (constant|parameter)", step.task, re.I)
     relax = bool(asked) or settings.relax
     models: dict[str, dict[str, Any]] = {}
-    failures, files = dict[str, str](), {"overlay": desk.folder / "structure.png"}
+    failures, files = dict[str, str](), {"overlay": context.folder / "structure.png"}
     for potential in settings.potential:
         name = potential.partition("=")[0].rpartition(":")[2]
         name += f"-{len(models) + 1}" * (name in models)
@@ -47,7 +47,7 @@ def predict(desk: Desk, step: Step, slots: Slots) -> Work:
             continue
         models[name] = outcome.figures
         if relax:
-            files[f"relaxed_{name}"] = desk.folder / f"relaxed_{name}.cif"
+            files[f"relaxed_{name}"] = context.folder / f"relaxed_{name}.cif"
             ase.io.write(files[f"relaxed_{name}"], outcome.atoms)
     notes += [f"{name} gave no figures ({why})." for name, why in failures.items()]
     if not models:
@@ -69,7 +69,7 @@ def predict(desk: Desk, step: Step, slots: Slots) -> Work:
         )
     )
     drawing.summary(crystal, files["overlay"])
-    files["summary"] = desk.folder / "summary.json"
+    files["summary"] = context.folder / "summary.json"
     whole = {"sources": [crystal.name], "relaxed": relax, "models": models, "consensus": agreed}
     write_json(files["summary"], whole | {"failures": failures, "notes": notes})
     shown = _tabulated(models, agreed)

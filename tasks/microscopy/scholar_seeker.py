@@ -14,7 +14,7 @@ from segmentry.skills.microscopy.papers.index import FORMULA, VERSION, open_inde
 from segmentry.skills.words import counted
 from segmentry.tasks.agent import agent
 from segmentry.tasks.decide import propose
-from segmentry.tasks.supervision.work import Desk, Slots, Step, Work, finished
+from segmentry.tasks.supervision.work import AgentContext, Slots, Step, Work, finished
 from segmentry.tasks.workspace import cache_root, digest
 
 _THE_CRYSTAL = r"\b(its?|(this|that|the) (crystal|material|compound|structure|match|phase))\b"
@@ -25,8 +25,8 @@ class Rewording(Frozen):
 
 
 @agent("ScholarSeeker", "Searching the papers")
-def seek(desk: Desk, step: Step, slots: Slots) -> Work:
-    settings, question = desk.settings, _question(step.task, slots)
+def seek(context: AgentContext, step: Step, slots: Slots) -> Work:
+    settings, question = context.settings, _question(step.task, slots)
     if not (settings.papers or settings.core):
         raise InputError(
             "Missing input: papers. Give --papers a folder of PDFs, or --core to search online."
@@ -44,7 +44,7 @@ def seek(desk: Desk, step: Step, slots: Slots) -> Work:
             found = index.search(terms, required)
             ask = "These words find nothing in the papers. How might a paper word the same thing?"
             evidence = {"question": question}
-            other = None if found else propose(desk, Rewording, ask, evidence, lambda _: None)
+            other = None if found else propose(context, Rewording, ask, evidence, lambda _: None)
             for query in other.queries if other else ():
                 found = found or index.search(terms_of(" ".join([query, *required])), required)
     if settings.core:

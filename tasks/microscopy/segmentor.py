@@ -17,7 +17,15 @@ from segmentry.skills.words import counted
 from segmentry.tasks.agent import agent
 from segmentry.tasks.microscopy.inputs import image_paths, read_images, view_of
 from segmentry.tasks.microscopy.routing import segmenting, target_of
-from segmentry.tasks.supervision.work import Desk, Masks, Slots, Step, Work, finished, operation_for
+from segmentry.tasks.supervision.work import (
+    AgentContext,
+    Masks,
+    Slots,
+    Step,
+    Work,
+    finished,
+    operation_for,
+)
 
 DRAWN = 12  # images that get an overlay
 NOUNS = {"particles": "particle", "atoms": "atomic column"}
@@ -35,10 +43,10 @@ class Segmenting(Frozen):
 
 
 @agent("SegMentor", "Segmenting the image")
-def segment(desk: Desk, step: Step, slots: Slots) -> Work:
-    settings, images = desk.settings, read_images(step, slots, desk.settings)
+def segment(context: AgentContext, step: Step, slots: Slots) -> Work:
+    settings, images = context.settings, read_images(step, slots, context.settings)
     ask = "What is to be segmented: particles, or atomic columns?"
-    order = operation_for(desk, step, Segmenting, lambda: _by_rule(step.task), ask, {})
+    order = operation_for(context, step, Segmenting, lambda: _by_rule(step.task), ask, {})
     target, method = order.target, order.method or settings.method
     network, by = None, "Otsu's threshold, the fallback"
     if method == "unet":
@@ -71,13 +79,13 @@ def segment(desk: Desk, step: Step, slots: Slots) -> Work:
             polarities.append(columns.polarity or wanted)
         arrays[f"labels{n}"], found, suffix = labels, int(labels.max()), f"-{n + 1}" * bool(n)
         count += found
-        files[f"mask{suffix}"] = desk.folder / f"mask{suffix}.tif"
+        files[f"mask{suffix}"] = context.folder / f"mask{suffix}.tif"
         pictures.save_mask(files[f"mask{suffix}"], labels)
         if n < DRAWN:
-            files[f"overlay{suffix}"] = desk.folder / f"overlay{suffix}.png"
+            files[f"overlay{suffix}"] = context.folder / f"overlay{suffix}.png"
             title = f"{image.name}: {counted(found, NOUNS[target])}"
             pictures.overlay(files[f"overlay{suffix}"], image, title, labels, points, lettering)
-    path = desk.folder / "masks.npz"
+    path = context.folder / "masks.npz"
     np.savez_compressed(path, **arrays)  # type: ignore[arg-type]
     view = view_of(step, slots, settings)
     masks = Masks(view=view, path=path, polarities=polarities, method=method)

@@ -6,9 +6,10 @@ from typing import Any, Literal
 import pandas as pd
 
 from segmentry.skills.frozen import Frozen
-from segmentry.skills.segmentation.clustering.alternatives import Alternative
-from segmentry.skills.segmentation.clustering.identity import match
+from segmentry.skills.segmentation.assigner import Assigner
+from segmentry.skills.segmentation.evidence.solutions import Alternative, Solution
 from segmentry.skills.segmentation.goal import Goal
+from segmentry.skills.segmentation.runs.identity import match
 from segmentry.skills.segmentation.settings import Parameters
 from segmentry.tasks.agent import Run
 from segmentry.tasks.message import Result
@@ -16,7 +17,7 @@ from segmentry.tasks.segmentation.classifier import Validation
 from segmentry.tasks.segmentation.clusterer import Clustering
 from segmentry.tasks.segmentation.dataset_examiner import DatasetProfile
 from segmentry.tasks.segmentation.feature_engineer import Features
-from segmentry.tasks.segmentation.feature_selector import Selection
+from segmentry.tasks.segmentation.feature_selector import FeatureSelection
 from segmentry.tasks.segmentation.persona_namer import Kept, Naming
 from segmentry.tasks.segmentation.user_input import Intent
 
@@ -43,9 +44,7 @@ class Brief(Frozen):
     @property
     def for_clusterer(self) -> tuple[Goal, Parameters]:
         """Less what acts on earlier stages: only the features that they gave matter."""
-        own = self.parameters.model_dump(
-            include={"algorithm", "k_range", "min_silhouette", "max_segments"}
-        )
+        own = self.parameters.model_dump(exclude={"more_features", "feature_focus"})
         return self.goal.without("unknown"), Parameters(**own)
 
 
@@ -54,7 +53,7 @@ class Attempt(Brief):
 
     origin: Literal["search", "fallback", "review"] = "search"
     features: Features
-    selection: Selection
+    selection: FeatureSelection
     clustering: Clustering | None = None
     naming: Naming | None = None
     validation: Validation | None = None
@@ -88,7 +87,7 @@ class Attempt(Brief):
         }
 
 
-class Candidate(Attempt):
+class FinishedAttempt(Attempt):
     """An attempt with every stage done, which can be shown and published."""
 
     clustering: Clustering
@@ -122,8 +121,8 @@ def record(run: Run, attempt: Attempt) -> None:
     run.workspace.record(Attempt(**dict(attempt)))
 
 
-def candidate_of(run: Run) -> Candidate:
-    return Candidate(**dict(attempts_of(run)[-1]))
+def finished_attempt(run: Run) -> FinishedAttempt:
+    return FinishedAttempt(**dict(attempts_of(run)[-1]))
 
 
 def reviewers_names(
@@ -151,6 +150,17 @@ def alternatives_of(attempts: Sequence[Attempt]) -> list[Alternative]:
     followed = goal.cut_on.views if goal.binding else set()
     earlier = {each.view: each.but(chosen={each.view} == followed) for each in free}
     return list((earlier | {each.view: each for each in now}).values())
+
+
+def solutions_of(attempts: Sequence[Attempt]) -> list[tuple[Solution, Assigner]]:
+    """The last attempt's, the chosen one first. One that is bound to a view sees no other, so the
+    last free search's other views stay on offer."""
+    done = [(a.goal, a.clustering) for a in attempts if a.clustering]
+    free = next((own for goal, own in reversed(done) if not goal.binding), done[-1][1])
+    now, earlier = (own.fit.listed(own.verdict) for own in (done[-1][1], free))
+    views = {solution.view for solution, _ in now}
+    why = "It was found before the segments were bound to one view."
+    return now + [(s.but(why=why), model) for s, model in earlier if s.view not in views]
 
 
 def best(attempts: Sequence[Attempt]) -> Attempt:

@@ -12,7 +12,7 @@ from segmentry.skills.segmentation.personas.separability import (
     cross_validate,
     stratified_sample,
 )
-from segmentry.tasks.agent import Desk, agent
+from segmentry.tasks.agent import AgentContext, agent
 from segmentry.tasks.decide import Question, decide
 from segmentry.tasks.message import Message, Result
 from segmentry.tasks.segmentation.clusterer import Clustering
@@ -38,13 +38,15 @@ class Validation(Result):
 
 
 @agent("Classifier", "Checking that the segments can be learnt")
-def validate_segments(desk: Desk, features: Features, clustering: Clustering) -> Validation:
-    settings, assigner = desk.settings, clustering.fit.assigner
-    table = features.load(assigner.space.features)
-    choice = _choose_model(desk, clustering, features.n_entities)
+def validate_segments(
+    context: AgentContext, features: Features, clustering: Clustering
+) -> Validation:
+    settings, assigner = context.settings, clustering.fit.assigner
+    table = features.load(assigner.preprocessor.features)
+    choice = _choose_model(context, clustering, features.n_entities)
     segments = features.assigned(assigner).segment.to_numpy()
     rows, names = stratified_sample(segments), assigner.forming()
-    points = assigner.space.points(table.iloc[rows], names)
+    points = assigner.preprocessor.points(table.iloc[rows], names)
     try:
         scores = cross_validate(points, segments[rows], names, choice.model, settings.seed)
     except Exception as error:  # noqa: BLE001 (the segments do not depend on this check)
@@ -52,7 +54,7 @@ def validate_segments(desk: Desk, features: Features, clustering: Clustering) ->
 
     weak = [segment for segment, f1 in scores.per_class_f1.items() if f1 < settings.min_f1]
     is_low = scores.cv_f1_macro is not None and scores.cv_f1_macro < settings.min_f1
-    diagnosis = _diagnose(desk, scores, weak) if is_low else None
+    diagnosis = _diagnose(context, scores, weak) if is_low else None
     return Validation(
         scores=scores,
         reasoning=(diagnosis or choice).reasoning,
@@ -97,10 +99,10 @@ def _unavailable(choice: ModelChoice, error: Exception) -> Validation:
     )
 
 
-def _choose_model(desk: Desk, clustering: Clustering, entities: int) -> ModelChoice:
-    if desk.settings.classifier:
-        desk.decided_by.append("user")
-        return ModelChoice(model=desk.settings.classifier, reasoning="The user chose it.")
+def _choose_model(context: AgentContext, clustering: Clustering, entities: int) -> ModelChoice:
+    if context.settings.classifier:
+        context.decided_by.append("user")
+        return ModelChoice(model=context.settings.classifier, reasoning="The user chose it.")
     rule = ModelChoice(model="random_forest", reasoning="It suits a medium size and any shape.")
     if entities < SMALL and len(clustering.fit.assigner.forming()) > 3:
         rule = ModelChoice(
@@ -111,16 +113,16 @@ def _choose_model(desk: Desk, clustering: Clustering, entities: int) -> ModelCho
     elif entities > LARGE:
         rule = ModelChoice(model="xgboost", reasoning="It suits many entities.")
     evidence = {"entities": entities, "shares": [p.pct_total for p in clustering.profiles.values()]}
-    before = precedent_of(desk.run).classifier
+    before = precedent_of(context.run).classifier
     precedent = ModelChoice(model=before, reasoning="As last time.") if before else None
     return decide(
-        desk,
+        context,
         Question("Which classifier should validate these segments?", evidence, rule),
         precedent,
     )
 
 
-def _diagnose(desk: Desk, scores: Separability, weak: list[int]) -> Diagnosis:
+def _diagnose(context: AgentContext, scores: Separability, weak: list[int]) -> Diagnosis:
     if len(weak) <= len(scores.per_class_f1) / 2:
         rule = Diagnosis(
             action="recluster", reasoning="A few segments are muddled: the cut is at fault."
@@ -130,4 +132,4 @@ def _diagnose(desk: Desk, scores: Separability, weak: list[int]) -> Diagnosis:
             action="reselect_features", reasoning="Most are muddled: the features are at fault."
         )
     ask = "A classifier cannot learn these segments. Should the features or the clustering change?"
-    return decide(desk, Question(ask, scores.model_dump(), rule))
+    return decide(context, Question(ask, scores.model_dump(), rule))

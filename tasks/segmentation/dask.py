@@ -19,7 +19,7 @@ from segmentry.skills.frozen import Frozen
 from segmentry.skills.reading import sql
 from segmentry.skills.urls import public, unlocked
 from segmentry.skills.workers import Found, Job, Progress, offering
-from segmentry.tasks.settings import Source
+from segmentry.tasks.settings import SharedSettings
 from segmentry.tasks.workspace import digest
 
 CONNECT_SECONDS = 15
@@ -39,7 +39,7 @@ class Shared(Frozen):
 
 
 @contextmanager
-def cluster(source: Source, folder: Path) -> Iterator[None]:
+def cluster(source: SharedSettings, folder: Path) -> Iterator[None]:
     """Offer the workers that the settings name, if any. `folder` is shared unless another is."""
     if source.dask is None:
         yield

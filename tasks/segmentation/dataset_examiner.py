@@ -7,14 +7,14 @@ from pydantic import Field
 from segmentry.skills.errors import listing
 from segmentry.skills.frozen import Frozen
 from segmentry.skills.reading import sources, sql
+from segmentry.skills.reading.join_graph import OWNER
 from segmentry.skills.reading.summary import distributions, readme_beside
 from segmentry.skills.reading.table import Table
-from segmentry.skills.reading.web import OWNER
 from segmentry.skills.segmentation.fit.features import read_source, require_usable
 from segmentry.skills.stores import is_database
 from segmentry.skills.words import joined
 from segmentry.tasks.access import password_for
-from segmentry.tasks.agent import Desk, agent
+from segmentry.tasks.agent import AgentContext, agent
 from segmentry.tasks.decide import Question, decide
 from segmentry.tasks.message import Message, Result
 from segmentry.tasks.progress import tracking
@@ -52,14 +52,16 @@ def schema_for_model(table: Table, summary: dict[str, dict[str, Any]]) -> list[d
     "Reading the data",
     reusable=lambda run: not is_database(str(run.settings.data)),
 )
-def examine_dataset(desk: Desk, intent: Intent) -> DatasetProfile:
-    settings, precedent = desk.settings, precedent_of(desk.run)
-    with sql.connect(desk.folder, settings.memory_limit) as db:
+def examine_dataset(context: AgentContext, intent: Intent) -> DatasetProfile:
+    settings, precedent = context.settings, precedent_of(context.run)
+    with sql.connect(context.folder, settings.memory_limit) as db:
         with tracking("Reading the data", db):
-            table = read_source(db, precedent, desk.folder, password_for(settings))
+            table = read_source(db, precedent, context.folder, password_for(settings))
         summary = distributions(db, table)
         from_database = is_database(str(settings.data))
-        fingerprint = sources.fingerprint_rows(db, table) if from_database else desk.run.fingerprint
+        fingerprint = (
+            sources.fingerprint_rows(db, table) if from_database else context.run.fingerprint
+        )
     require_usable(table, settings)
     readme = readme_beside(str(settings.data))
     evidence = {
@@ -70,7 +72,9 @@ def examine_dataset(desk: Desk, intent: Intent) -> DatasetProfile:
     }
     by_rule = _groups_by_rule(table)
     ask = "Which groups of features would serve the purpose? Name each in a few words."
-    groups = decide(desk, Question(ask, evidence, by_rule), by_rule if precedent else None).groups
+    groups = decide(
+        context, Question(ask, evidence, by_rule), by_rule if precedent else None
+    ).groups
 
     missing = {column.name: round(column.missing / table.rows, 4) for column in table.columns}
     measured = [c.name for c in table.columns if c.type in ("number", "time", "category")]

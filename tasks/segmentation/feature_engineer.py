@@ -8,24 +8,23 @@ from pydantic import Field
 from segmentry.skills.errors import UnclearInput, listing
 from segmentry.skills.frozen import Frozen
 from segmentry.skills.reading import sql
-from segmentry.skills.segmentation.clustering.assigner import Assigner
+from segmentry.skills.segmentation.assigner import Assigner
 from segmentry.skills.segmentation.features.own import own_recipe
 from segmentry.skills.segmentation.features.plan import Plan, Recipe
-from segmentry.skills.segmentation.features.planner import Survey, make_plan, usual_recipes
+from segmentry.skills.segmentation.features.planner import DataProfile, make_plan, usual_recipes
 from segmentry.skills.segmentation.features.population import held_of
 from segmentry.skills.segmentation.fit.features import (
-    build,
+    engineer,
     has_more,
-    plan_features,
-    survey_table,
+    profile_table,
     with_text,
 )
-from segmentry.skills.segmentation.outcomes.history import Period, follow
-from segmentry.skills.segmentation.runs.census import Census, take_census
+from segmentry.skills.segmentation.outcomes.history import Period
+from segmentry.skills.segmentation.runs.counts import SegmentCounts, count_segments
 from segmentry.skills.segmentation.runs.coverage import Coverage, coverage_of, is_dated
 from segmentry.skills.segmentation.texts.words import Corpus
 from segmentry.skills.storage.files import write_json, write_whole
-from segmentry.tasks.agent import Desk, agent
+from segmentry.tasks.agent import AgentContext, agent
 from segmentry.tasks.decide import Question, decide
 from segmentry.tasks.embedding import embedding_for
 from segmentry.tasks.message import Message, Result
@@ -103,50 +102,54 @@ class Features(Result):
         """Their segments. Several agents need these, so they are kept beside the features."""
         saved = self.path.with_name(f"assigned-{digest(assigner)}.parquet")
         if not saved.exists():
-            write_whole(saved, assigner.assign(self.load(assigner.space.features)).to_parquet())
+            write_whole(
+                saved, assigner.assign(self.load(assigner.preprocessor.features)).to_parquet()
+            )
         return pd.read_parquet(saved)
 
-    def census(self, assigner: Assigner, earlier: Assigner | None) -> Census:
+    def segment_counts(self, assigner: Assigner, earlier: Assigner | None) -> SegmentCounts:
         folder = self.path.with_name(f"census-{digest(assigner, earlier)}")
         if not (saved := folder / "census.json").exists():
             parts = self.parts or [self.path]
-            write_json(saved, take_census(parts, self.plan, assigner, earlier, folder))
-        return Census.model_validate_json(saved.read_bytes())
+            write_json(saved, count_segments(parts, self.plan, assigner, earlier, folder))
+        return SegmentCounts.model_validate_json(saved.read_bytes())
 
 
 @agent("FeatureEngineer", "Building features")
-def engineer_features(desk: Desk, intent: Intent, profile: DatasetProfile, more: bool) -> Features:
-    settings, table, precedent = desk.settings, profile.table, precedent_of(desk.run)
+def engineer_features(
+    context: AgentContext, intent: Intent, profile: DatasetProfile, more: bool
+) -> Features:
+    settings, table, precedent = context.settings, profile.table, precedent_of(context.run)
     with (
-        sql.connect(desk.folder, settings.memory_limit) as db,
+        sql.connect(context.folder, settings.memory_limit) as db,
         tracking("Building features") as advance,
         embedding_for(settings.model_dump(), settings.work_dir, advance),
     ):
-        data = with_text(db, survey_table(db, table, precedent), precedent)
+        data = with_text(db, profile_table(db, table, precedent), precedent)
         usual, roles = usual_recipes(data, detailed=more), data.roles
         question, before = _question(db, intent, profile, data, usual), precedent.additions(usual)
-        additions = decide(desk, question, _as_reply(*before) if before else None)
+        additions = decide(context, question, _as_reply(*before) if before else None)
         added = [_checked(db, recipe, data) for recipe in additions.recipes]
-        plan = plan_features(data, precedent, usual + added, additions.describe_only)
-        made = build(db, table, plan, settings, desk.folder, advance)
-        everyone, built = made.everyone, made.everyone.built
+        recipes, described = usual + added, additions.describe_only
+        made = engineer(db, data, precedent, recipes, described, context.folder, advance)
+        plan, partitioned, built = made.plan, made.partitioned, made.built
         dated = settings.as_of or is_dated(data.sources.values())
-        coverage = coverage_of(db, table, roles, plan.as_of if dated else None, everyone.count)
-        periods = zip((PAST, LATER), follow(db, table, plan, built.features, settings), strict=True)
-    saved = [period.save(desk.folder / name).name for name, period in periods if period]
+        coverage = coverage_of(db, table, roles, plan.as_of if dated else None, partitioned.count)
+    periods = (PAST, made.past), (LATER, made.later)
+    saved = [period.save(context.folder / name).name for name, period in periods if period]
     if made.corpus:
-        made.corpus.texts.to_frame("text").to_parquet(desk.folder / TEXTS)
+        made.corpus.texts.to_frame("text").to_parquet(context.folder / TEXTS)
         saved.append(TEXTS)
     if made.reference is not None:
-        made.reference.to_parquet(desk.folder / REFERENCE)
+        made.reference.to_parquet(context.folder / REFERENCE)
         saved.append(REFERENCE)
 
     builders = list(dict.fromkeys(feature.builder for feature in plan.features))
     return Features(
-        path=everyone.path,
-        parts=everyone.parts,
+        path=partitioned.path,
+        parts=partitioned.parts,
         plan=plan,
-        n_entities=everyone.count,
+        n_entities=partitioned.count,
         reliability=made.reliability,
         rows_used=built.rows_used,
         set_aside=table.set_aside | built.set_aside,
@@ -156,13 +159,13 @@ def engineer_features(desk: Desk, intent: Intent, profile: DatasetProfile, more:
         periods=saved,
         coverage=coverage,
         message=Message(
-            what_was_done=f"Built {len(plan.features)} features for {everyone.count:,} "
+            what_was_done=f"Built {len(plan.features)} features for {partitioned.count:,} "
             f"{roles.noun}. {roles.in_words()}",
             what_was_not_done=_not_built(data),
-            issues=data.warnings + everyone.warnings,
+            issues=made.warnings,
             metrics={
                 "n_features": len(plan.features),
-                "n_entities": everyone.count,
+                "n_entities": partitioned.count,
                 "n_groups": len(builders),
                 "groups_built": builders,
                 "roles": roles.reasons,
@@ -171,7 +174,7 @@ def engineer_features(desk: Desk, intent: Intent, profile: DatasetProfile, more:
     )
 
 
-def _checked(db: sql.Connection, recipe: Recipe, data: Survey) -> Recipe:
+def _checked(db: sql.Connection, recipe: Recipe, data: DataProfile) -> Recipe:
     """A model's SQL goes through the same door as the user's."""
     if recipe.builder != "own_aggregate":
         return recipe.but(sql="")
@@ -179,7 +182,11 @@ def _checked(db: sql.Connection, recipe: Recipe, data: Survey) -> Recipe:
 
 
 def _question(
-    db: sql.Connection, intent: Intent, profile: DatasetProfile, data: Survey, usual: list[Recipe]
+    db: sql.Connection,
+    intent: Intent,
+    profile: DatasetProfile,
+    data: DataProfile,
+    usual: list[Recipe],
 ) -> Question[Additions]:
     def check(reply: Additions) -> None:
         make_plan(
@@ -192,9 +199,11 @@ def _question(
                     f"{recipe.builder} cannot take {recipe.column!r}; it takes {allowed}"
                 )
             if len(recipe.windows) > 4 or not all(
-                0 < days <= data.horizon for days in recipe.windows
+                0 < days <= data.history_days for days in recipe.windows
             ):
-                raise ValueError(f"give at most four windows, each of 1 to {data.horizon} days")
+                raise ValueError(
+                    f"give at most four windows, each of 1 to {data.history_days} days"
+                )
         if unknown := set(reply.describe_only) - set(data.table.all_names):
             raise ValueError(f"there is no column {listing(sorted(unknown))}")
         if reply.describe_only and len(make_plan(data, usual, reply.describe_only).forming) < 2:
@@ -206,7 +215,7 @@ def _question(
         "readme": profile.dataset_readme,
         "suggested_groups": profile.suggested_feature_groups,
         "columns": schema_for_model(data.table, profile.distribution_summary),
-        "days_of_history": data.horizon,
+        "days_of_history": data.history_days,
         "builders": {builder: data.columns_for(builder)[:50] for builder in builders},
         "related_tables": {
             name: schema_for_model(side, {}) for name, side in data.table.sides.items()
@@ -224,7 +233,7 @@ def _as_reply(recipes: list[Recipe], describe_only: list[str]) -> Additions:
     return Additions(recipes=recipes[:12], describe_only=describe_only[:50], reasoning=why)
 
 
-def _open_question(data: Survey, settings: Settings) -> OpenQuestion | None:
+def _open_question(data: DataProfile, settings: Settings) -> OpenQuestion | None:
     roles = data.roles
     dates = [column.name for column in data.table.columns if column.type == "time"]
     if roles.kind == "events" and dates and not (roles.time or settings.time_column):
@@ -234,7 +243,7 @@ def _open_question(data: Survey, settings: Settings) -> OpenQuestion | None:
     return None
 
 
-def _not_built(data: Survey) -> str:
+def _not_built(data: DataProfile) -> str:
     roles = data.roles
     if roles.kind == "table":
         return "Each entity has one row, so its columns are taken as they are."

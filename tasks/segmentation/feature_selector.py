@@ -9,7 +9,7 @@ from segmentry.skills.segmentation.features.select import Choice, Screening
 from segmentry.skills.segmentation.fit.selection import Selector
 from segmentry.skills.segmentation.goal import Goal
 from segmentry.skills.words import joined
-from segmentry.tasks.agent import Desk, agent
+from segmentry.tasks.agent import AgentContext, agent
 from segmentry.tasks.decide import Question, decide
 from segmentry.tasks.message import Message, Result
 from segmentry.tasks.segmentation.feature_engineer import PAST, Features
@@ -29,7 +29,7 @@ class Preference(Frozen):
     reasoning: str = Field(max_length=600)
 
 
-class Selection(Result):
+class FeatureSelection(Result):
     choice: Choice
     screening: Screening
     reasoning: str
@@ -37,15 +37,15 @@ class Selection(Result):
 
 @agent("FeatureSelector", "Selecting features")
 def select_features(
-    desk: Desk,
+    context: AgentContext,
     intent: Intent,
     features: Features,
     goal: Goal,
     readme: str,
     vif_threshold: float,
     feature_focus: str,
-) -> Selection:
-    table, precedent = features.load(), precedent_of(desk.run)
+) -> FeatureSelection:
+    table, precedent = features.load(), precedent_of(context.run)
     selector = Selector(
         features.plan,
         table,
@@ -58,7 +58,7 @@ def select_features(
     )
     plan, screening, ruled_out = selector.plan, selector.screening, selector.left_out
     question = _question(intent, plan, screening, readme, feature_focus)
-    preference = decide(desk, question, question.rule if selector.before else None)
+    preference = decide(context, question, question.rule if selector.before else None)
     choice = selector.choice(preference.views, preference.drop)
 
     views = list(dict.fromkeys(plan.by_name[name].view for name in choice.focus))
@@ -68,7 +68,7 @@ def select_features(
     few = selector.too_few
     blocked = few and features.can_build_more
     doubts = [f"Only {len(choice.searched)} features carry information." * few]
-    return Selection(
+    return FeatureSelection(
         choice=choice,
         screening=screening,
         reasoning=preference.reasoning,

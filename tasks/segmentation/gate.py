@@ -1,17 +1,20 @@
 """The one gate before anything live is replaced: `latest`, the table and the history."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from datetime import datetime
 from pathlib import Path
+
+import pandas as pd
 
 from segmentry.skills.errors import InputError
 from segmentry.skills.segmentation.runs.coverage import Coverage
 from segmentry.skills.segmentation.runs.stored import StoredRun, open_run
-from segmentry.skills.storage.folder import latest_beside
+from segmentry.skills.storage.folder import latest_beside, point_latest
 from segmentry.skills.stores import shown
-from segmentry.tasks.access import live_tables
-from segmentry.tasks.settings import Source
+from segmentry.tasks.access import live_tables, write_back
+from segmentry.tasks.settings import SharedSettings
 
 
 @dataclass(frozen=True)
@@ -23,23 +26,44 @@ class Hold:
     # The tables are merely ahead, as daily scoring is of a refit that waited for its reviewer.
     overtaken: bool = False
 
-    def _reasons(self, settings: Source) -> list[tuple[str, str]]:
+    def _reasons(self, settings: SharedSettings) -> list[tuple[str, str]]:
         held = {"'latest'": self.latest, settings.tables: self.tables}
         return [(what, "; ".join(reasons)) for what, reasons in held.items() if reasons]
 
-    def messages(self, settings: Source, folder: Path | None) -> list[str]:
+    def messages(self, settings: SharedSettings, folder: Path | None) -> list[str]:
         cure = "If that is meant, give --force"
         cure += f", or run: segmentry rollback {shown(folder.absolute())}" if folder else "."
         return [
             f"{what} was left as it was: {why}. {cure}" for what, why in self._reasons(settings)
         ]
 
-    def forecast(self, settings: Source) -> list[str]:
+    def forecast(self, settings: SharedSettings) -> list[str]:
         """For a reviewer who has yet to decide."""
         return [
             f"Approving will leave {what} as it is, unless it is done with --force: {why}."
             for what, why in self._reasons(settings)
         ]
+
+
+def go_live(
+    settings: SharedSettings,
+    hold: Hold,
+    run: Path,
+    assignments: Callable[[], pd.DataFrame],
+    as_of: datetime | None,
+    renamed: Mapping[int, str],
+    rewind: bool = False,
+) -> str | None:
+    """The one door: the tables, and then `latest`, as far as they are not held.
+
+    The folder is whole by now. Return a warning, if the history was left as it was.
+    """
+    late = None
+    if settings.tables and not hold.tables:
+        late = write_back(settings, assignments(), as_of, run.name, renamed, rewind)
+    if not hold.latest:
+        point_latest(run, regardless=settings.force or rewind)
+    return late
 
 
 def live_run(folder: Path) -> StoredRun | None:
@@ -51,7 +75,7 @@ def live_run(folder: Path) -> StoredRun | None:
 
 
 def hold_run(
-    settings: Source, folder: Path, started: str, new: Coverage, faults: Sequence[str]
+    settings: SharedSettings, folder: Path, started: str, new: Coverage, faults: Sequence[str]
 ) -> Hold:
     """`faults` are the run's own, whatever is live."""
     if settings.force:
@@ -71,7 +95,7 @@ def hold_run(
 
 
 def hold_tables(
-    settings: Source, new: Coverage, faults: Sequence[str], run: StoredRun | None
+    settings: SharedSettings, new: Coverage, faults: Sequence[str], run: StoredRun | None
 ) -> Hold:
     """A table with no date of its own is as new as the `run`, if that filled it."""
     if settings.force or not settings.tables:

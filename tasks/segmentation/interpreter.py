@@ -5,8 +5,8 @@ from pydantic import Field
 from segmentry.skills.frozen import Frozen
 from segmentry.skills.segmentation.features.plan import Plan
 from segmentry.skills.segmentation.goal import FEEDBACK, Wish
-from segmentry.skills.segmentation.wishes.read import Reader
-from segmentry.tasks.agent import Desk, Run, agent
+from segmentry.skills.segmentation.wishes.read import WishReader
+from segmentry.tasks.agent import AgentContext, Run, agent
 from segmentry.tasks.decide import Question, decide
 from segmentry.tasks.message import Message, Result
 from segmentry.tasks.segmentation.precedent import precedent_of
@@ -37,8 +37,8 @@ def interpreted(run: Run, wishes: list[Wish], plan: Plan) -> list[Wish]:
 
 
 @agent("UserInput", "Reading your words")
-def reword(desk: Desk, wishes: list[Wish], plan: Plan) -> Interpretation:
-    reader, unknown = Reader(plan, FEEDBACK), [w.said for w in wishes if w.wants == "unknown"]
+def reword(context: AgentContext, wishes: list[Wish], plan: Plan) -> Interpretation:
+    reader, unknown = WishReader(plan, FEEDBACK), [w.said for w in wishes if w.wants == "unknown"]
 
     def check(reply: Rewording) -> None:
         for each in reply.clauses:
@@ -48,7 +48,7 @@ def reword(desk: Desk, wishes: list[Wish], plan: Plan) -> Interpretation:
                 raise ValueError(f"{each.plainly!r} is in none of the forms, or names no column")
 
     evidence = {"clauses": unknown, "columns": plan.columns[:150], "views": plan.views}
-    reply = decide(desk, Question(ASK, evidence, Rewording(clauses=[]), check))
+    reply = decide(context, Question(ASK, evidence, Rewording(clauses=[]), check))
     read = {each.clause: reader.read(each.plainly) for each in reply.clauses}
     amended = []
     for wish in wishes:

@@ -1,21 +1,21 @@
 """A candidate's families, and the finer level that it offers."""
 
+from segmentry.skills.segmentation.fit.inputs import FitInputs
 from segmentry.skills.segmentation.fit.levels import finer_level, gather
-from segmentry.skills.segmentation.fit.segments import Material
-from segmentry.skills.segmentation.runs.result import Family, Piece
+from segmentry.skills.segmentation.runs.result import Family, Subsegment
 from segmentry.skills.threads import one_thread
 from segmentry.tasks.agent import Run
-from segmentry.tasks.segmentation.attempt import Candidate
+from segmentry.tasks.segmentation.attempt import FinishedAttempt
 from segmentry.tasks.segmentation.precedent import precedent_of
 
 
-def levels_of(run: Run, candidate: Candidate) -> tuple[list[Family], list[Piece]]:
+def levels_of(run: Run, candidate: FinishedAttempt) -> tuple[list[Family], list[Subsegment]]:
     features, fit, personas = (
         candidate.features,
         candidate.clustering.fit,
         candidate.naming.personas,
     )
-    material = Material(
+    inputs = FitInputs(
         features.plan,
         features.load(),
         features.n_entities,
@@ -27,4 +27,4 @@ def levels_of(run: Run, candidate: Candidate) -> tuple[list[Family], list[Piece]
         corpus=features.corpus(),
     )
     with one_thread():  # as for an agent, so that a split gives what was offered
-        return gather(material, fit, personas), finer_level(material, fit, personas)
+        return gather(inputs, fit, personas), finer_level(inputs, fit, personas)

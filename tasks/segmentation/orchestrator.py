@@ -9,7 +9,7 @@ from pydantic import Field
 from segmentry.skills.frozen import Frozen
 from segmentry.skills.segmentation.choices import Algorithm
 from segmentry.skills.segmentation.goal import Wish
-from segmentry.tasks.agent import Desk, agent
+from segmentry.tasks.agent import AgentContext, agent
 from segmentry.tasks.decide import Question, decide
 from segmentry.tasks.message import Message, Result
 from segmentry.tasks.segmentation.attempt import Attempt, Brief, attempts_of, best, groundwork_of
@@ -49,10 +49,10 @@ class Tuning(Result):
 
 @agent("Orchestrator", "Choosing what to try next")
 def propose_parameters(
-    desk: Desk, made: int, since: int, request: Decision | None, wishes: list[Wish]
+    context: AgentContext, made: int, since: int, request: Decision | None, wishes: list[Wish]
 ) -> Tuning:
     """Look at the first `made` attempts; those from `since` on belong to the present search."""
-    attempts = attempts_of(desk.run)[:made]
+    attempts = attempts_of(context.run)[:made]
     last, tried = attempts[-1], [attempt.parameters for attempt in attempts[since:] or attempts]
     if request:
         cause = f"The reviewer asked to {request.action.replace('_', ' ')}"
@@ -71,13 +71,15 @@ def propose_parameters(
         stage = "FeatureSelector" if refocused else "Clusterer"
     elif stage == "Clusterer" and not request and last.clustering and last.clustering.blocked:
         # A refit's segments keep their numbers and names, so a person must ask for others.
-        fewer = None if precedent_of(desk.run) else _coarser(last, len(last.clustering.profiles))
+        fewer = None if precedent_of(context.run) else _coarser(last, len(last.clustering.profiles))
         brief = fewer if fewer and fewer.parameters not in tried else None
     else:
         moves = _moves(base, last, stage, bool(request))
         brief = next((move for move in moves if move.parameters not in tried), None)
         if brief and stage != "FeatureEngineer":
-            brief = _applied(decide(desk, _question(desk, attempts, stage, brief, request)), brief)
+            brief = _applied(
+                decide(context, _question(context, attempts, stage, brief, request)), brief
+            )
     if brief is None:
         done = f"{cause}, and no untried parameters are left."
         return Tuning(brief=None, message=Message(status="warning", what_was_done=done))
@@ -133,7 +135,7 @@ def _applied(proposal: Proposal, base: Brief) -> Brief:
 
 
 def _question(
-    desk: Desk,
+    context: AgentContext,
     attempts: Sequence[Attempt],
     stage: Stage,
     brief: Brief,
@@ -153,7 +155,7 @@ def _question(
             raise ValueError(
                 f"the user chose what to cut on: feature_focus must be {rule.feature_focus!r}"
             )
-        is_tunable = desk.settings.min_silhouette == Settings().min_silhouette
+        is_tunable = context.settings.min_silhouette == Settings().min_silhouette
         if reply.min_silhouette != rule.min_silhouette and not (
             is_tunable and 0.02 <= reply.min_silhouette <= 0.12
         ):
@@ -162,7 +164,7 @@ def _question(
             )
 
     evidence = {
-        "intent": groundwork_of(desk.run).intent.model_dump(exclude={"message"}),
+        "intent": groundwork_of(context.run).intent.model_dump(exclude={"message"}),
         "views": attempts[-1].features.plan.views,
         "attempts": [attempt.summary() for attempt in attempts],
         "reviewer_feedback": request.feedback if request else "",

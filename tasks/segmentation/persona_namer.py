@@ -5,13 +5,13 @@ from typing import Any
 
 from segmentry.skills.errors import listing
 from segmentry.skills.frozen import Frozen
-from segmentry.skills.segmentation.outcomes.conduct import Conduct
+from segmentry.skills.segmentation.outcomes.evaluation import SegmentOutcomes
 from segmentry.skills.segmentation.personas.naming import name_key
 from segmentry.skills.segmentation.personas.persona import Author, Draft, Persona, Writer
 from segmentry.skills.segmentation.personas.topics import quotes_of, word_trait
 from segmentry.skills.segmentation.personas.traits import telling_features, trait_of
-from segmentry.skills.segmentation.report.conduct import conduct_phrases
-from segmentry.tasks.agent import Desk, agent
+from segmentry.skills.segmentation.report.outcomes import outcome_phrases
+from segmentry.tasks.agent import AgentContext, agent
 from segmentry.tasks.decide import Question, decide
 from segmentry.tasks.message import Message, Result
 from segmentry.tasks.segmentation.clusterer import Clustering
@@ -50,7 +50,7 @@ class Naming(Result):
 
 @agent("PersonaNamer", "Writing personas")
 def name_personas(
-    desk: Desk,
+    context: AgentContext,
     intent: Intent,
     features: Features,
     clustering: Clustering,
@@ -60,20 +60,10 @@ def name_personas(
 ) -> Naming:
     """`kept` names stand, as do the previous run's. With `drafts`, only `kept` ones do, and
     no model is asked."""
-    table, profiles, assigner = features.load(), clustering.profiles, clustering.fit.assigner
-    writer = Writer(
-        plan=features.plan,
-        features=table,
-        segments=features.assigned(assigner).segment.to_numpy(),
-        profiles=profiles,
-        forming=assigner.forming(),
-        tone=desk.settings.tone,
-        must_haves=intent.must_have_clusters,
-        asked_for=assigner.asked_for,
-        exact=assigner.rules,
-        corpus=features.corpus(),
-    )
-    precedent = precedent_of(desk.run)
+    profiles, assigned = clustering.profiles, features.assigned(clustering.fit.assigner)
+    wanted = context.settings.tone, intent.must_have_clusters
+    writer = clustering.writer(features.plan, features.load(), assigned, *wanted, features.corpus())
+    precedent = precedent_of(context.run)
     taken = {name_key(name) for name, _ in kept.values()}
     inherited: Kept = {
         segment: (name, author)
@@ -82,9 +72,11 @@ def name_personas(
     }
     if drafts is None:
         before = precedent.drafts if {*inherited, *kept} == set(profiles) else None
-        question = _question(desk, intent, writer, clustering.conduct, inherited | kept, feedback)
+        question = _question(
+            context, intent, writer, clustering.outcomes, inherited | kept, feedback
+        )
         drafts = decide(
-            desk, question, None if before is None else Drafts(personas=before)
+            context, question, None if before is None else Drafts(personas=before)
         ).personas
     drafts = [draft for draft in drafts if draft.segment in profiles]
     personas = writer.write(drafts, inherited | kept)
@@ -129,7 +121,12 @@ def name_personas(
 
 
 def _question(
-    desk: Desk, intent: Intent, writer: Writer, conduct: Conduct, kept: Kept, feedback: str
+    context: AgentContext,
+    intent: Intent,
+    writer: Writer,
+    outcomes: SegmentOutcomes,
+    kept: Kept,
+    feedback: str,
 ) -> Question[Drafts]:
     plan = writer.plan
 
@@ -153,14 +150,14 @@ def _question(
             "share": profile.pct_total,
             "fixed_name": kept[segment][0] if segment in kept else None,
             "is_the_must_have": [wanted for wanted, fit in writer.fits.items() if fit == segment],
-            "did": conduct_phrases(conduct, segment),
+            "did": outcome_phrases(outcomes, segment),
             "features": [
                 trait.model_dump(include={"feature", "direction", "text"}) for trait in traits
             ],
         }
         if topic := writer.topics.get(segment):
             segments[segment]["words"] = [*map(word_trait, topic.words)]
-        if topic and desk.settings.share_texts:
+        if topic and context.settings.share_texts:
             segments[segment]["typical_texts"] = quotes[segment]
     evidence = {
         "entities": plan.roles.noun,
@@ -168,4 +165,4 @@ def _question(
         "feedback": feedback,
         "segments": segments,
     }
-    return Question(ASK.format(tone=desk.settings.tone), evidence, Drafts(personas=[]), check)
+    return Question(ASK.format(tone=context.settings.tone), evidence, Drafts(personas=[]), check)

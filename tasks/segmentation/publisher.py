@@ -12,7 +12,7 @@ from segmentry.skills.reading import sql
 from segmentry.skills.segmentation.personas.rules import segments_sql
 from segmentry.skills.segmentation.personas.topics import quotes_of
 from segmentry.skills.segmentation.precedent import Decisions, with_goal
-from segmentry.skills.segmentation.report.charts import Chart, draw_charts
+from segmentry.skills.segmentation.report.charts import ReportChart, draw_charts
 from segmentry.skills.segmentation.report.page import render_report
 from segmentry.skills.segmentation.runs.changes import Changes
 from segmentry.skills.segmentation.runs.lists import Lists
@@ -24,19 +24,21 @@ from segmentry.skills.segmentation.runs.result import (
 )
 from segmentry.skills.segmentation.runs.stored import StoredRun
 from segmentry.skills.storage.files import read_json, write_json
-from segmentry.skills.storage.folder import RESULT, staged
+from segmentry.skills.storage.folder import staged
+from segmentry.skills.storage.store import RESULT
 from segmentry.skills.stores import shown
 from segmentry.tasks.agent import Run
 from segmentry.tasks.decide import Call, Ruling, usage
 from segmentry.tasks.message import Message
 from segmentry.tasks.segmentation.attempt import (
     Attempt,
-    Candidate,
+    FinishedAttempt,
     Groundwork,
     alternatives_of,
     attempts_of,
-    candidate_of,
+    finished_attempt,
     groundwork_of,
+    solutions_of,
 )
 from segmentry.tasks.segmentation.feature_engineer import BESIDE
 from segmentry.tasks.segmentation.levels import levels_of
@@ -62,7 +64,7 @@ def summarise(
     run: Run, folder: Path, status: Status, reviewer: Reviewer | None, held_back: list[str]
 ) -> RunResult:
     """The present candidate, as it is shown and as it is published."""
-    candidate, groundwork, messages = candidate_of(run), groundwork_of(run), run.messages
+    candidate, groundwork, messages = finished_attempt(run), groundwork_of(run), run.messages
     features, clustering, naming = candidate.features, candidate.clustering, candidate.naming
     model_usage, model_warnings = usage(run)
     stages = [groundwork.intent, groundwork.profile, *candidate.results]
@@ -97,8 +99,9 @@ def summarise(
         cv_f1_macro=candidate.validation.scores.cv_f1_macro,
         personas=naming.personas,
         segments=clustering.verdict.segments,
+        solutions=[solution for solution, _ in solutions_of(attempts_of(run))],
         alternatives=alternatives_of(attempts_of(run)),
-        **dict(clustering.conduct),
+        **dict(clustering.outcomes),
         families=families,
         finer=finer,
         must_haves_not_found=naming.not_found,
@@ -130,24 +133,24 @@ def summarise(
 
 
 @contextmanager
-def lists_of(run: Run, candidate: Candidate) -> Iterator[Lists]:
+def lists_of(run: Run, candidate: FinishedAttempt) -> Iterator[Lists]:
     features, assigner = candidate.features, candidate.clustering.fit.assigner
-    census = features.census(assigner, precedent_of(run).assigner)
+    segment_counts = features.segment_counts(assigner, precedent_of(run).assigner)
     with sql.connect(run.workspace.folder, run.settings.memory_limit) as db:
-        yield Lists(db, census, features.plan, candidate.naming.names, run.previous)
+        yield Lists(db, segment_counts, features.plan, candidate.naming.names, run.previous)
 
 
-def changes_of(run: Run, candidate: Candidate) -> Changes | None:
+def changes_of(run: Run, candidate: FinishedAttempt) -> Changes | None:
     if not (precedent := precedent_of(run)):
         return None
     with lists_of(run, candidate) as lists:
         rows, outgrown = candidate.features.rows_used, candidate.naming.outgrown
-        return precedent.changes(lists.db, lists.census, lists.names, rows, outgrown)
+        return precedent.changes(lists.db, lists.segment_counts, lists.names, rows, outgrown)
 
 
-def write_run(run: Run, result: RunResult) -> dict[str, Chart]:
+def write_run(run: Run, result: RunResult) -> dict[str, ReportChart]:
     """Write every file of the run's folder. Return its charts."""
-    candidate, folder = candidate_of(run), result.folder
+    candidate, folder = finished_attempt(run), result.folder
     plan, assigner, table = (
         candidate.features.plan,
         candidate.clustering.fit.assigner,
@@ -177,6 +180,8 @@ def write_run(run: Run, result: RunResult) -> dict[str, Chart]:
         write_json(place / "model/plan.json", plan)
         write_json(place / "model/assigner.json", assigner, indent=None)
         write_json(place / "model/decisions.json", decisions)
+        models = [model for _, model in solutions_of(attempts_of(run))]
+        write_json(place / "model/solutions.json", models, indent=None)
         rules = {
             segment: (persona.name, persona.rule) for segment, persona in result.personas.items()
         }

@@ -17,12 +17,12 @@ from segmentry.skills.segmentation.runs.stored import (
     open_run,
 )
 from segmentry.skills.storage.files import read_json, write_csv, write_json
-from segmentry.skills.storage.folder import claimed, find_run, new_folder, point_latest, staged
+from segmentry.skills.storage.folder import claimed, find_run, new_folder, staged
 from segmentry.skills.stores import is_database, place, shown
-from segmentry.tasks.access import check_write_back, history_after, write_back
-from segmentry.tasks.segmentation.gate import live_run
+from segmentry.tasks.access import check_write_back, history_after
+from segmentry.tasks.segmentation.gate import Hold, go_live, live_run
 from segmentry.tasks.segmentation.scorer import DRIFT
-from segmentry.tasks.settings import TABLE_SETTINGS, RollbackSettings, Source
+from segmentry.tasks.settings import TABLE_SETTINGS, RollbackSettings, SharedSettings
 from segmentry.tasks.workspace import plain_disk_errors
 
 RECORD, REMOVED = "rollback.json", "history_before.csv"
@@ -67,10 +67,8 @@ def roll_back(settings: RollbackSettings) -> RolledBack:
         if tables.history_table and as_of:  # first, so that nothing is lost
             with staged(record, last=REMOVED) as staging:
                 write_csv(staging / REMOVED, history_after(tables, as_of))
-        if tables.tables:
-            renamed = _renamed(run, live)
-            write_back(tables, assignments, as_of, run.folder.name, renamed, rewind=True)
-        point_latest(run.folder, regardless=True)
+        renamed = _renamed(run, live)
+        go_live(tables, Hold(), run.folder, lambda: assignments, as_of, renamed, rewind=True)
         with staged(record, last=RECORD) as staging:
             ends = {"to": shown(folder), "from": live and shown(live.folder)}
             write_json(staging / RECORD, ends | vars(done))
@@ -93,7 +91,7 @@ def _as_of(run: StoredRun, scoring: Mapping[str, Any] | None) -> datetime | None
     return datetime.fromisoformat(scoring["as_of"]) if scoring.get("as_of") else None
 
 
-def _tables(settings: RollbackSettings, stored: list[Mapping[str, Any]]) -> Source:
+def _tables(settings: RollbackSettings, stored: list[Mapping[str, Any]]) -> SharedSettings:
     """Those that were given; else the first of the `stored` settings that names any."""
     given = settings.model_dump(include={*TABLE_SETTINGS, "as_of"}, exclude_none=True)
     known = next((s for s in stored if s.get("write_table") or s.get("history_table")), stored[-1])
@@ -107,7 +105,7 @@ def _tables(settings: RollbackSettings, stored: list[Mapping[str, Any]]) -> Sour
             raise InputError("No run says which database has those tables. Give --write-db.")
     elif settings.write_db and not (usual["write_table"] or usual["history_table"]):
         raise InputError("--write-db needs --write-table or --history-table: no run names one.")
-    return Source.parse(usual | given)
+    return SharedSettings.parse(usual | given)
 
 
 def _renamed(run: StoredRun, live: StoredRun | None) -> dict[int, str]:

@@ -10,12 +10,13 @@ from segmentry.skills.segmentation.runs.lists import Lists
 from segmentry.skills.segmentation.runs.stored import StoredRun, open_run
 from segmentry.skills.segmentation.scoring.score import Scored, score_source
 from segmentry.skills.storage.files import write_json
-from segmentry.skills.storage.folder import LATEST, claimed, find_run, staged
+from segmentry.skills.storage.folder import claimed, find_run, staged
+from segmentry.skills.storage.store import LATEST
 from segmentry.skills.stores import place, shown
-from segmentry.tasks.access import check_write_back, password_for, require_date, write_back
+from segmentry.tasks.access import check_write_back, password_for, require_date
 from segmentry.tasks.embedding import embedding_for
 from segmentry.tasks.segmentation.dask import cluster
-from segmentry.tasks.segmentation.gate import hold_tables
+from segmentry.tasks.segmentation.gate import Hold, go_live, hold_tables
 from segmentry.tasks.settings import TABLE_SETTINGS, ScoreSettings
 from segmentry.tasks.workspace import plain_disk_errors, work_root
 
@@ -73,8 +74,9 @@ def _published(scored: Scored, fitted: StoredRun, settings: ScoreSettings) -> Sc
     hold = hold_tables(settings, scored.coverage, scored.faults, fitted)
     left = " ".join(hold.messages(settings, scored.folder))
     if not left:
-        as_of, name = scored.coverage.as_of, fitted.folder.name
-        left = write_back(settings, scored.assignments, as_of, name, fitted.renamed) or ""
+        only_tables, as_of = Hold(latest=["a scoring is no run"]), scored.coverage.as_of
+        given = fitted.folder, lambda: scored.assignments, as_of, fitted.renamed
+        left = go_live(settings, only_tables, *given) or ""
     elif settings.write_table or not hold.overtaken:  # scoring an earlier month is no fault
         kept = f"The assignments are in {shown(scored.folder)}. " if scored.folder else ""
         raise InputError(kept + left)

@@ -1,7 +1,7 @@
 """UserInput: what the user wants, whether from the questions, options, YAML or a deployment."""
 
 from segmentry.skills.errors import UnclearInput
-from segmentry.tasks.agent import Desk, agent
+from segmentry.tasks.agent import AgentContext, agent
 from segmentry.tasks.message import Message, Result
 from segmentry.tasks.segmentation.interview import VAGUE_BELOW
 
@@ -15,8 +15,8 @@ class Intent(Result):
 
 
 @agent("UserInput", "Noting what you asked for")
-def collect_intent(desk: Desk, warnings: list[str]) -> Intent:
-    settings = desk.settings
+def collect_intent(context: AgentContext, warnings: list[str]) -> Intent:
+    settings = context.settings
     if settings.data is None:
         raise UnclearInput("No data was given. Set 'data' to a file, a folder or a URL.", "data")
     purpose, doubts = settings.purpose or "", ""

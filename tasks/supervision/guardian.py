@@ -8,7 +8,7 @@ from segmentry.tasks.agent import agent
 from segmentry.tasks.decide import Question, decide
 from segmentry.tasks.message import Message, Result
 from segmentry.tasks.supervision.thread import Entry
-from segmentry.tasks.supervision.work import Desk
+from segmentry.tasks.supervision.work import AgentContext
 
 LOOKED_AT, MOST = 80, 12  # entries
 _NO_TOPIC = FILLER | vocabulary(
@@ -26,8 +26,8 @@ class Memory(Result):
 
 
 @agent("Guardian", "Recalling the conversation")
-def recall(desk: Desk, history: list[Entry]) -> Memory:
-    request = desk.settings.request or ""
+def recall(context: AgentContext, history: list[Entry]) -> Memory:
+    request = context.settings.request or ""
     recent = [entry for entry in history if not (entry.step.implied or entry.empty)][-LOOKED_AT:]
 
     def check(reply: Relevant) -> None:
@@ -37,7 +37,7 @@ def recall(desk: Desk, history: list[Entry]) -> Memory:
     by_rule = _by_overlap(request, recent)
     evidence = {"request": request, "entries": dict(enumerate(e.for_model() for e in recent))}
     ask = "Which entries of the conversation bear on the request?"
-    chosen = decide(desk, Question(ask, evidence, by_rule, check)).indices or by_rule.indices
+    chosen = decide(context, Question(ask, evidence, by_rule, check)).indices or by_rule.indices
     done = f"Recalled {len(set(chosen))} of {counted(len(recent), 'earlier step')}."
     return Memory(
         entries=[recent[n] for n in sorted(set(chosen))], message=Message(what_was_done=done)

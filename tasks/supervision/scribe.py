@@ -14,7 +14,7 @@ from segmentry.tasks.decide import propose
 from segmentry.tasks.message import Message, Result
 from segmentry.tasks.supervision.sources import PATHS
 from segmentry.tasks.supervision.thread import Entry
-from segmentry.tasks.supervision.work import Desk
+from segmentry.tasks.supervision.work import AgentContext
 
 ASK = (
     "Answer the request in a few neutral sentences, from these results alone. Use only numbers "
@@ -48,9 +48,9 @@ class Report(Result):
 
 
 @agent("Scribe", "Writing the answer")
-def write_report(desk: Desk, entries: list[Entry], warnings: list[str]) -> Report:
+def write_report(context: AgentContext, entries: list[Entry], warnings: list[str]) -> Report:
     asked = [entry for entry in entries if not entry.step.implied]
-    lead = _lead(desk, entries)
+    lead = _lead(context, entries)
     sections = (
         [Section(text=f"{escape(lead.text)} *(Worded by the language model.)*")] if lead else []
     )
@@ -59,14 +59,14 @@ def write_report(desk: Desk, entries: list[Entry], warnings: list[str]) -> Repor
         sections.append(Section(text=paragraphs(heading, entry.finding), pictures=entry.pictures))
     closing = [entry.finding for entry in entries if entry.step.implied]
     implied = [picture for entry in entries if entry.step.implied for picture in entry.pictures]
-    if desk.settings.send_images and (captions := _captions(desk, entries)):
+    if context.settings.send_images and (captions := _captions(context, entries)):
         closing.append(paragraphs("**The language model's captions**", bullets(captions)))
-    if warnings := [*warnings, *desk.issues]:
+    if warnings := [*warnings, *context.issues]:
         closing.append(paragraphs("**Warnings**", bullets(warnings)))
     if sources := list(dict.fromkeys(source for entry in entries for source in entry.sources)):
         closing.append(f"Sources: {escape('; '.join(sources))}.")
     sections += [Section(text=paragraphs(*closing), pictures=implied)] * bool(closing)
-    given = [value for value in desk.settings.model_dump(include=set(PATHS)).values() if value]
+    given = [value for value in context.settings.model_dump(include=set(PATHS)).values() if value]
     paths = [path for value in given for path in (value if isinstance(value, list) else [value])]
     return Report(
         sections=[s.but(text=masked(s.text, paths)) for s in sections],
@@ -74,29 +74,29 @@ def write_report(desk: Desk, entries: list[Entry], warnings: list[str]) -> Repor
     )
 
 
-def _lead(desk: Desk, entries: list[Entry]) -> Lead | None:
-    evidence = {"request": desk.settings.request, "results": [e.for_model() for e in entries]}
+def _lead(context: AgentContext, entries: list[Entry]) -> Lead | None:
+    evidence = {"request": context.settings.request, "results": [e.for_model() for e in entries]}
     return propose(
-        desk, Lead, ASK, evidence, lambda reply: _require_traceable(desk, reply.text, entries)
+        context, Lead, ASK, evidence, lambda reply: _require_traceable(context, reply.text, entries)
     )
 
 
-def _captions(desk: Desk, entries: list[Entry]) -> list[str]:
+def _captions(context: AgentContext, entries: list[Entry]) -> list[str]:
     shown = [picture for entry in entries for picture in entry.pictures][:CAPTIONED]
 
     def check(reply: Captions) -> None:
         if len(reply.captions) != len(shown):
             raise ValueError(f"give {len(shown)} captions")
-        _require_traceable(desk, " ".join(reply.captions), entries)
+        _require_traceable(context, " ".join(reply.captions), entries)
 
     evidence = {"results": [entry.for_model() for entry in entries]}
-    reply = propose(desk, Captions, CAPTION, evidence, check, shown) if shown else None
+    reply = propose(context, Captions, CAPTION, evidence, check, shown) if shown else None
     if reply is None:
         return []
     return [f"{p.stem}: {text}" for p, text in zip(shown, reply.captions, strict=True)]
 
 
-def _require_traceable(desk: Desk, prose: str, entries: list[Entry]) -> None:
+def _require_traceable(context: AgentContext, prose: str, entries: list[Entry]) -> None:
     facts = " ".join(f"{entry.said} {entry.statistics}" for entry in entries)
-    if stray := untraceable(prose, f"{facts} {desk.settings.request}"):
+    if stray := untraceable(prose, f"{facts} {context.settings.request}"):
         raise ValueError(f"no result holds {', '.join(stray[:5])}")

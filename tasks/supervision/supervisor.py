@@ -13,7 +13,7 @@ from segmentry.tasks.decide import propose
 from segmentry.tasks.message import Message, Result
 from segmentry.tasks.supervision.settings import AskSettings
 from segmentry.tasks.supervision.thread import Entry
-from segmentry.tasks.supervision.work import Desk, Run, Slots, Step, Work
+from segmentry.tasks.supervision.work import AgentContext, Run, Slots, Step, Work
 
 FINISH = "finish"
 ASK = (
@@ -55,17 +55,21 @@ def supervisor_of(
 ) -> Callable[[Run, list[Step], list[Entry], list[Entry], Slots], Routing]:
     @agent(roster.supervisor, "Choosing the next step")
     def choose(
-        desk: Desk, waiting: list[Step], done: list[Entry], earlier: list[Entry], slots: Slots
+        context: AgentContext,
+        waiting: list[Step],
+        done: list[Entry],
+        earlier: list[Entry],
+        slots: Slots,
     ) -> Routing:
-        step, rest = _by_rule(roster, desk.settings, waiting, slots), waiting[1:]
-        if step and (first := roster.before(step, slots, desk.settings)):
+        step, rest = _by_rule(roster, context.settings, waiting, slots), waiting[1:]
+        if step and (first := roster.before(step, slots, context.settings)):
             return _routing(first, waiting)  # it is routed again once its columns are known
         if step:
             settled = bool(waiting[0].worker or sql_in(step.task))
         else:  # steps that came already routed are all that was asked for
             settled = bool(done) and done[-1].step.decided_by in ("user", "replay")
         if not settled:
-            reply = _by_model(desk, roster, step, done, earlier, slots)
+            reply = _by_model(context, roster, step, done, earlier, slots)
             if reply and reply.worker == FINISH:
                 step, rest = None, waiting
             elif reply:
@@ -73,14 +77,14 @@ def supervisor_of(
                 rest = rest if serves else waiting
                 # Where the rules agree, the user's own words stand: a rewording may lose a filter.
                 agreed = step.task if step and step.worker == reply.worker else ""
-                task = agreed or reply.task or str(desk.settings.request)
+                task = agreed or reply.task or str(context.settings.request)
                 step = Step(task=task, worker=reply.worker, why=reply.reason, decided_by="model")
-                if first := roster.before(step, slots, desk.settings):
+                if first := roster.before(step, slots, context.settings):
                     return _routing(first, [step, *rest])
             elif step:
-                _require_routes(roster, desk.settings, waiting, slots, desk.issues)
+                _require_routes(roster, context.settings, waiting, slots, context.issues)
         if step is None and all(entry.step.implied for entry in done):
-            raise NotUnderstood(f"No worker serves {desk.settings.request!r}.")
+            raise NotUnderstood(f"No worker serves {context.settings.request!r}.")
         return _routing(step, rest)
 
     return choose
@@ -113,14 +117,14 @@ def _require_routes(
 
 
 def _by_model(
-    desk: Desk,
+    context: AgentContext,
     roster: Roster,
     by_rule: Step | None,
     done: list[Entry],
     earlier: list[Entry],
     slots: Slots,
 ) -> Route | None:
-    request, asked = str(desk.settings.request), [e for e in done if not e.step.implied]
+    request, asked = str(context.settings.request), [e for e in done if not e.step.implied]
 
     def check(reply: Route) -> None:
         if reply.worker == FINISH:
@@ -139,7 +143,7 @@ def _by_model(
                 )
 
     sheet = slots.table or slots.result
-    given = desk.settings.model_dump(exclude_defaults=True).keys()
+    given = context.settings.model_dump(exclude_defaults=True).keys()
     evidence = {
         "request": request,
         "workers": {name: worker.does for name, worker in roster.workers.items()},
@@ -148,4 +152,4 @@ def _by_model(
         "earlier_in_this_conversation": [entry.for_model() for entry in earlier],
         "steps_done": [entry.for_model() for entry in done],
     }
-    return propose(desk, Route, ASK, evidence, check)
+    return propose(context, Route, ASK, evidence, check)

@@ -18,7 +18,7 @@ from segmentry.tasks.message import Message, Result
 from segmentry.tasks.supervision.settings import AskSettings
 
 Run = agent.Run[AskSettings]
-Desk = agent.Desk[AskSettings]
+AgentContext = agent.AgentContext[AskSettings]
 Operation = TypeVar("Operation", bound=BaseModel)
 
 
@@ -124,7 +124,7 @@ def finished(
 
 
 def operation_for(
-    desk: Desk,
+    context: AgentContext,
     step: Step,
     shape: type[Operation],
     by_rule: Callable[[], Operation],
@@ -134,7 +134,7 @@ def operation_for(
 ) -> Operation:
     """A replayed operation; else the rules' reading; else, if they have none, a model's."""
     if step.operation is not None:
-        desk.decided_by.append(step.decided_by)
+        context.decided_by.append(step.decided_by)
         try:
             return shape.model_validate(step.operation)
         except ValidationError:
@@ -142,7 +142,7 @@ def operation_for(
     try:
         return by_rule()
     except NotUnderstood as unread:
-        evidence = {"task": step.task, "whole_request": desk.settings.request, **evidence}
-        if (reply := propose(desk, shape, ask, evidence, check)) is None:
-            raise NotUnderstood(" ".join([str(unread), *desk.issues])) from None
+        evidence = {"task": step.task, "whole_request": context.settings.request, **evidence}
+        if (reply := propose(context, shape, ask, evidence, check)) is None:
+            raise NotUnderstood(" ".join([str(unread), *context.issues])) from None
         return reply

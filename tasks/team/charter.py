@@ -7,7 +7,7 @@ from segmentry.skills.team.analysis.sketching import sketch
 from segmentry.skills.team.requests.charts import chart_for
 from segmentry.skills.team.requests.phrase import Phrase
 from segmentry.tasks.agent import agent
-from segmentry.tasks.supervision.work import Desk, Slots, Step, Work, finished
+from segmentry.tasks.supervision.work import AgentContext, Slots, Step, Work, finished
 from segmentry.tasks.team.rows import Narrowed, sandbox_of, scope_of, take_filter
 
 
@@ -16,15 +16,22 @@ class ChartOrder(Narrowed):
 
 
 @agent("charter", "Drawing a chart")
-def chart(desk: Desk, step: Step, slots: Slots) -> Work:
+def chart(context: AgentContext, step: Step, slots: Slots) -> Work:
     ask = "Describe the chart that the task asks for."
     scope = scope_of(
-        desk, step, slots, ChartOrder, _read, ask, lambda o, s: o.chart.check(s), takes_groups=True
+        context,
+        step,
+        slots,
+        ChartOrder,
+        _read,
+        ask,
+        lambda o, s: o.chart.check(s),
+        takes_groups=True,
     )
     if scope.nothing:
         return scope.nothing
-    page, described = desk.folder / "chart.html", scope.order.chart
-    drawn = draw(sandbox_of(desk), scope.sheet, described, page)
+    page, described = context.folder / "chart.html", scope.order.chart
+    drawn = draw(sandbox_of(context), scope.sheet, described, page)
     still = page.with_suffix(".svg")
     sketch(described, drawn.points, still)
     body = ""

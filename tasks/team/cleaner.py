@@ -10,17 +10,24 @@ from segmentry.skills.team.requests.cleanups import cleaning_for, take_limits
 from segmentry.skills.team.requests.phrase import Phrase
 from segmentry.skills.team.requests.routes import parts_of
 from segmentry.tasks.agent import agent
-from segmentry.tasks.supervision.work import Desk, Slots, Step, Work, finished, operation_for
+from segmentry.tasks.supervision.work import (
+    AgentContext,
+    Slots,
+    Step,
+    Work,
+    finished,
+    operation_for,
+)
 from segmentry.tasks.team.rows import sandbox_of, sheet_for
 
 ASK = "Which steps, in order, clean the table as the task says? Do only what it asks for."
 
 
 @agent("cleaner", "Cleaning the table")
-def clean(desk: Desk, step: Step, slots: Slots) -> Work:
-    box, (sheet, notes) = sandbox_of(desk), sheet_for(step.task, slots)
+def clean(context: AgentContext, step: Step, slots: Slots) -> Work:
+    box, (sheet, notes) = sandbox_of(context), sheet_for(step.task, slots)
     # From the user's own words, wherever they stand: a model's wording of the task may lose them.
-    parts = parts_of(desk.settings.request or step.task)
+    parts = parts_of(context.settings.request or step.task)
     words = " , ".join(p for p in parts if p == step.task or not re.match("keep|filter", p, re.I))
     limits = take_limits(Phrase(re.sub(r"[\[\]]", " ", words), sheet.columns, sheet.name))
 
@@ -38,7 +45,7 @@ def clean(desk: Desk, step: Step, slots: Slots) -> Work:
         return cleaner
 
     evidence = {"columns": sheet.outline()}
-    cleaning = operation_for(desk, step, Cleaning, by_rule, ASK, evidence, cleaned)
+    cleaning = operation_for(context, step, Cleaning, by_rule, ASK, evidence, cleaned)
     cleaner = cleaned(cleaning)
     after, changes = cleaner.sheet, pd.DataFrame(change.model_dump() for change in cleaner.changes)
     cells = sum(change.count for change in cleaner.changes if "dropped" not in change.what)

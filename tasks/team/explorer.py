@@ -9,7 +9,7 @@ from segmentry.skills.team.analysis.sheet import Sheet
 from segmentry.skills.team.requests import cleanups
 from segmentry.skills.team.requests.phrase import COLUMN, NOUN, Phrase
 from segmentry.tasks.agent import agent
-from segmentry.tasks.supervision.work import Desk, Slots, Step, Work, finished
+from segmentry.tasks.supervision.work import AgentContext, Slots, Step, Work, finished
 from segmentry.tasks.team.rows import Narrowed, sandbox_of, scope_of, take_filter, unused
 
 SHOWN_ROWS, SHOWN_PAIRS = 60, 12
@@ -30,19 +30,19 @@ class Exploration(Narrowed):
 
 
 @agent("explorer", "Looking at the table")
-def explore(desk: Desk, step: Step, slots: Slots) -> Work:
+def explore(context: AgentContext, step: Step, slots: Slots) -> Work:
     ask = "What should be looked at?"
     scope = scope_of(
-        desk, step, slots, Exploration, _read, ask, lambda o, s: [s.column(n) for n in o.columns]
+        context, step, slots, Exploration, _read, ask, lambda o, s: [s.column(n) for n in o.columns]
     )
     if scope.nothing:
         return scope.nothing
-    box, sheet, order = sandbox_of(desk), scope.sheet, scope.order
+    box, sheet, order = sandbox_of(context), scope.sheet, scope.order
     columns = [sheet.column(name) for name in order.columns] or sheet.columns
     sentences, tables, files = [], [], {}
     for look in order.looks:
         if look == "sweetviz":
-            files["sweetviz"] = desk.folder / "sweetviz.html"
+            files["sweetviz"] = context.folder / "sweetviz.html"
             seen = sweetviz_report(box, sheet, columns, files["sweetviz"])
         else:
             seen = LOOKS[look](box, sheet, columns)

@@ -16,7 +16,7 @@ from segmentry.skills.team.prediction.encoding import (
 )
 from segmentry.skills.team.prediction.leaks import Inputs, choose_inputs
 from segmentry.skills.team.requests.phrase import COLUMN, NOUN, Phrase
-from segmentry.tasks.supervision.work import Desk
+from segmentry.tasks.supervision.work import AgentContext
 from segmentry.tasks.team.rows import Narrowed, sandbox_of, take_filter, unused
 
 MAX_CELLS = 10_000_000  # of the rows that a model sees
@@ -86,9 +86,9 @@ class Prepared:
         return self.split.notes + self.inputs.notes
 
 
-def prepare(desk: Desk, order: Learning, sheet: Sheet) -> Prepared:
-    seed, most = desk.settings.seed, min(MAX_ROWS, MAX_CELLS // len(sheet.columns))
-    rows = sandbox_of(desk).sample(sheet, most, seed)
+def prepare(context: AgentContext, order: Learning, sheet: Sheet) -> Prepared:
+    seed, most = context.settings.seed, min(MAX_ROWS, MAX_CELLS // len(sheet.columns))
+    rows = sandbox_of(context).sample(sheet, most, seed)
     split = split_rows(rows, sheet, order.target, order.task, seed)
     # Segments were formed from all the rows, and perhaps from the target itself.
     ours = [name for name in our_columns(sheet) if name not in (*order.only, *order.trust)]

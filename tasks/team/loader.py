@@ -19,7 +19,14 @@ from segmentry.skills.words import counted, singular, vocabulary, words
 from segmentry.tasks.access import password_for
 from segmentry.tasks.agent import agent
 from segmentry.tasks.supervision.sources import open_segments
-from segmentry.tasks.supervision.work import Desk, Slots, Step, Work, finished, operation_for
+from segmentry.tasks.supervision.work import (
+    AgentContext,
+    Slots,
+    Step,
+    Work,
+    finished,
+    operation_for,
+)
 from segmentry.tasks.team.rows import sandbox_of, unused
 from segmentry.tasks.team.sql import database_of, table_meant
 
@@ -39,8 +46,8 @@ class Load(Frozen):
 
 
 @agent("loader", "Reading the data")
-def load(desk: Desk, step: Step, slots: Slots) -> Work:
-    settings, box = desk.settings, sandbox_of(desk)
+def load(context: AgentContext, step: Step, slots: Slots) -> Work:
+    settings, box = context.settings, sandbox_of(context)
     named = finding.paths_in(settings.request or "", settings.data)
 
     def check(order: Load) -> None:
@@ -49,13 +56,13 @@ def load(desk: Desk, step: Step, slots: Slots) -> Work:
             raise InputError(f"{order.path!r} is not a file that the user named.")
 
     def by_rule() -> Load:
-        order = _given(desk, step) if step.implied else _by_rule(desk, step)
+        order = _given(context, step) if step.implied else _by_rule(context, step)
         if step.decided_by == "model":
             check(order)
         return order
 
     ask = "Which file is to be loaded, or which folder listed?"
-    order = operation_for(desk, step, Load, by_rule, ask, {"named": named}, check)
+    order = operation_for(context, step, Load, by_rule, ask, {"named": named}, check)
     if order.action == "list":
         folder = Path(order.path) if order.path else finding.home_of(settings.data)
         found = finding.listing_of(folder, order.words)
@@ -65,7 +72,7 @@ def load(desk: Desk, step: Step, slots: Slots) -> Work:
         sheet, done = box.save(found, "files"), f"Found {counted(len(found), 'data file')}."
         return finished(slots, order, done, preview(box, sheet), files={"table": sheet.path})
 
-    sheet, source, notes = _read(desk, order, slots)
+    sheet, source, notes = _read(context, order, slots)
     slots = slots.having(others=slots.others | {sheet.name: sheet})
     done = f"Read {size_of(sheet)} from {source}."
     if order.aside:
@@ -75,17 +82,17 @@ def load(desk: Desk, step: Step, slots: Slots) -> Work:
     return finished(slots.working_on(sheet), order, done, body, notes=notes, files=shown)
 
 
-def _given(desk: Desk, step: Step) -> Load:
+def _given(context: AgentContext, step: Step) -> Load:
     """The data of the settings. Of a database, the table that the step is about."""
-    settings = desk.settings
+    settings = context.settings
     if settings.data or not settings.db:
         return Load(action="load")
-    table = table_meant(step.task, database_of(desk).schema(), settings.table)
+    table = table_meant(step.task, database_of(context).schema(), settings.table)
     return Load(action="load", table=table)
 
 
-def _by_rule(desk: Desk, step: Step) -> Load:
-    settings, phrase = desk.settings, Phrase(step.task)
+def _by_rule(context: AgentContext, step: Step) -> Load:
+    settings, phrase = context.settings, Phrase(step.task)
     paths = finding.paths_in(step.task, settings.data)
     if not phrase.take(_LOADING):
         formats = [_FORMATS[word] for word in words(step.task) if word in _FORMATS][:1]
@@ -104,7 +111,7 @@ def _by_rule(desk: Desk, step: Step) -> Load:
         unused(phrase)
         return Load(action="load", path=paths[0])
     if settings.db and not settings.data:
-        return _given(desk, step)
+        return _given(context, step)
     generic = KEYWORDS | _OF_FILES | {"original"}
     wanted = [singular(word) for word in words(phrase.spoken(phrase.text)) if word not in generic]
     if not wanted:
@@ -119,8 +126,8 @@ def _by_rule(desk: Desk, step: Step) -> Load:
     return Load(action="load", path=str(fitting[0]))
 
 
-def _read(desk: Desk, order: Load, slots: Slots) -> tuple[Sheet, str, list[str]]:
-    settings, box = desk.settings, sandbox_of(desk)
+def _read(context: AgentContext, order: Load, slots: Slots) -> tuple[Sheet, str, list[str]]:
+    settings, box = context.settings, sandbox_of(context)
     source = order.path or (settings.db if order.table else settings.data)
     run = open_segments(slots.run) if slots.run else None
     if source is None and run is None:
@@ -131,8 +138,8 @@ def _read(desk: Desk, order: Load, slots: Slots) -> tuple[Sheet, str, list[str]]
     source = str(source)
     hints = settings.hints() if source == settings.data else Hints(table=order.table)
     name = table_name(order.table or (settings.table or "query" if is_database(source) else source))
-    with sql.connect(desk.folder, settings.memory_limit) as db:
-        sheet, table = load_sheet(db, source, hints, name, desk.folder, password_for(settings))
+    with sql.connect(context.folder, settings.memory_limit) as db:
+        sheet, table = load_sheet(db, source, hints, name, context.folder, password_for(settings))
     sheet, notes = sheet.but(origin=finding.origin_of(source)), list(table.warnings)
     if run and not order.aside and (entity := run.plan.roles.entity) in sheet.names:
         sheet = with_segments(box, sheet, run.folder, entity)

@@ -21,7 +21,7 @@ from segmentry.skills.team.requests.phrase import PATH, Phrase
 from segmentry.skills.team.requests.routes import APPLYING
 from segmentry.skills.words import counted
 from segmentry.tasks.agent import agent
-from segmentry.tasks.supervision.work import Desk, Slots, Step, Work, files_named, finished
+from segmentry.tasks.supervision.work import AgentContext, Slots, Step, Work, files_named, finished
 from segmentry.tasks.team.learning import Learning, check_learning, prepare, read_learning
 from segmentry.tasks.team.rows import (
     no_rows,
@@ -48,21 +48,21 @@ class Prediction(Frozen):
 
 
 @agent("modeler", "Modelling")
-def model(desk: Desk, step: Step, slots: Slots) -> Work:
-    named = files_named(step.task, desk.settings)
+def model(context: AgentContext, step: Step, slots: Slots) -> Work:
+    named = files_named(step.task, context.settings)
     saved = next((path for path in named if (Path(path) / CARD).exists()), None)
     rows = next((p for p in named if p != saved and not _is_loaded(p, slots, step)), None)
     wanted = Prediction(rows=rows, model=saved)
     trains = re.search(r"\b(re)?train\b|\b(build|fit)\b", step.task, re.I)
     applies = rows or re.search(APPLYING, step.task, re.I)
     if saved or (slots.model and applies and not trains and _same_target(step.task, slots)):
-        return _predict(desk, step.task, slots, wanted)
+        return _predict(context, step.task, slots, wanted)
     if applies and not rows and not trains and re.search(r"\bnew\b", step.task, re.I):
         raise InputError("Name the file of new rows, as in: predict churn for new.csv.")
-    trained = _train(desk, step, slots)
+    trained = _train(context, step, slots)
     if rows is None or trained.empty:
         return trained
-    predicted = _predict(desk, "", trained.slots, wanted)  # any filter was for the training
+    predicted = _predict(context, "", trained.slots, wanted)  # any filter was for the training
     said = f"{trained.message.what_was_done} {predicted.message.what_was_done}"
     return trained.but(
         finding=f"{trained.finding}\n\n{predicted.finding}",
@@ -105,21 +105,21 @@ def _check(order: Training, sheet: Sheet) -> None:
     check_learning(order, sheet)
 
 
-def _train(desk: Desk, step: Step, slots: Slots) -> Work:
+def _train(context: AgentContext, step: Step, slots: Slots) -> Work:
     ask = "Which model does the task ask for?"
-    scope = scope_of(desk, step, slots, Training, _read, ask, _check)
+    scope = scope_of(context, step, slots, Training, _read, ask, _check)
     if scope.nothing:
         return scope.nothing
-    settings, order = desk.settings, scope.order
+    settings, order = context.settings, scope.order
     if by_h2o := (order.engine or settings.engine) == "h2o":
         automl.require_h2o()
-    prepared = prepare(desk, order, scope.sheet)
+    prepared = prepare(context, order, scope.sheet)
     split, encoding, notes = prepared.split, prepared.encoding, scope.notes + prepared.notes
     x, metric = encoding.matrix(split.rows), leaderboard.main_metric(split)
     entries = leaderboard.compete(split, x, settings.seed)
     if by_h2o:
         budget = settings.automl_seconds, settings.automl_models
-        entries.insert(0, automl.search(split, x, *budget, settings.seed, desk.folder))
+        entries.insert(0, automl.search(split, x, *budget, settings.seed, context.folder))
     best, baseline = entries[0], entries[-1]
     card = Card(
         target=str(split.target),
@@ -131,9 +131,9 @@ def _train(desk: Desk, step: Step, slots: Slots) -> Work:
         metrics=best.held_out,
         training_rows=int(split.is_train.sum()),
     )
-    predictor = save_model(desk.folder / "model", card, best.fitted)
+    predictor = save_model(context.folder / "model", card, best.fitted)
     if best.held_out[metric] < baseline.held_out[metric] + MIN_GAIN:
-        desk.issues.append(
+        context.issues.append(
             f"No model does clearly better than a guess: these columns say little of {card.target}."
         )
     elif not by_h2o:
@@ -159,7 +159,7 @@ def _train(desk: Desk, step: Step, slots: Slots) -> Work:
         f"{baseline.held_out[metric]:.3f} for a guess. It was chosen and trained on the other "
         f"{card.training_rows:,}."
     )
-    saved = sandbox_of(desk).save(board, "leaderboard")
+    saved = sandbox_of(context).save(board, "leaderboard")
     return finished(
         slots.having(model=predictor.folder, mlflow_run=logged),
         order,
@@ -181,8 +181,8 @@ def _filter(task: str, sheet: Sheet, target: str) -> tuple[str | None, list[str]
     return where, phrase.readings + passed_over(phrase.passed)
 
 
-def _predict(desk: Desk, task: str, slots: Slots, order: Prediction) -> Work:
-    box, predictor = sandbox_of(desk), Predictor(Path(order.model or str(slots.model)))
+def _predict(context: AgentContext, task: str, slots: Slots, order: Prediction) -> Work:
+    box, predictor = sandbox_of(context), Predictor(Path(order.model or str(slots.model)))
     card, notes = predictor.card, list[str]()
     if order.rows is None:
         sheet, notes = sheet_for(task, slots)
@@ -191,10 +191,10 @@ def _predict(desk: Desk, task: str, slots: Slots, order: Prediction) -> Work:
         )
     else:
         types: dict[str, ColumnType] = {c.column: c.kind for c in card.encoding.codings}
-        hints = Hints(types=types, missing=tuple(desk.settings.missing))
+        hints = Hints(types=types, missing=tuple(context.settings.missing))
         name = table_name(order.rows)
-        with sql.connect(desk.folder, desk.settings.memory_limit) as db:
-            sheet, table = load_sheet(db, order.rows, hints, name, desk.folder, None)
+        with sql.connect(context.folder, context.settings.memory_limit) as db:
+            sheet, table = load_sheet(db, order.rows, hints, name, context.folder, None)
         notes += table.warnings
     where, readings = _filter(task, sheet, card.target)
     notes += readings

@@ -17,7 +17,14 @@ from segmentry.skills.team.requests.comparisons import OP, sign_of
 from segmentry.skills.team.requests.routes import parts_of
 from segmentry.skills.words import counted, vocabulary
 from segmentry.tasks.agent import agent
-from segmentry.tasks.supervision.work import Desk, Slots, Step, Work, finished, operation_for
+from segmentry.tasks.supervision.work import (
+    AgentContext,
+    Slots,
+    Step,
+    Work,
+    finished,
+    operation_for,
+)
 from segmentry.tasks.team.rows import sandbox_of
 
 Action = Literal["ui", "alias", "register", "log", "artifacts", "models", "runs", "experiments"]
@@ -55,8 +62,8 @@ class Errand(Frozen):
 
 
 @agent("registry", "Asking MLflow")
-def keep(desk: Desk, step: Step, slots: Slots) -> Work:
-    settings = desk.settings
+def keep(context: AgentContext, step: Step, slots: Slots) -> Work:
+    settings = context.settings
 
     def check(errand: Errand) -> None:
         parts = parts_of(settings.request or "")
@@ -65,7 +72,7 @@ def keep(desk: Desk, step: Step, slots: Slots) -> Work:
             raise InputError("The request does not ask for a change to the MLflow store.")
 
     ask = "What is asked of MLflow?"
-    errand = operation_for(desk, step, Errand, lambda: _by_rule(step.task), ask, {}, check)
+    errand = operation_for(context, step, Errand, lambda: _by_rule(step.task), ask, {}, check)
     check(errand)
     if errand.action == "ui":
         if ui_is_up(settings.mlflow_ui):
@@ -78,7 +85,7 @@ def keep(desk: Desk, step: Step, slots: Slots) -> Work:
         if errand.action == "alias":
             return finished(slots, errand, _move_alias(store, errand))
         if errand.action in ("experiments", "models", "runs"):
-            return _listed(desk, slots, errand, _listing(store, errand))
+            return _listed(context, slots, errand, _listing(store, errand))
         has_run = slots.mlflow_run or errand.run or errand.best_by
         if slots.model and not has_run and errand.action != "artifacts":
             slots = slots.having(mlflow_run=store.log(Predictor(slots.model)))
@@ -92,10 +99,12 @@ def keep(desk: Desk, step: Step, slots: Slots) -> Work:
             done = f"Registered the run {run} as version {store.register(run, name)} of {name}."
             return finished(slots, errand, done)
         files = pd.DataFrame(store.files(run), columns=["file", "bytes"])
-        work = _listed(desk, slots, errand, files)
+        work = _listed(context, slots, errand, files)
         if files.empty:
             return work
-        return work.but(files=work.files | {"fetched": store.fetch(run, desk.folder / "fetched")})
+        return work.but(
+            files=work.files | {"fetched": store.fetch(run, context.folder / "fetched")}
+        )
 
 
 def _by_rule(task: str) -> Errand:
@@ -159,12 +168,12 @@ def _listing(store: Store, errand: Errand) -> pd.DataFrame:
     return store.runs(errand.experiment, errand.search, metrics[0])
 
 
-def _listed(desk: Desk, slots: Slots, errand: Errand, rows: pd.DataFrame) -> Work:
+def _listed(context: AgentContext, slots: Slots, errand: Errand, rows: pd.DataFrame) -> Work:
     noun = {"models": "registered version"}.get(errand.action, errand.action.removesuffix("s"))
     if rows.empty:
         hint = "Train a model and add 'and log it to MLflow', loosen the search, or check --mlflow."
         return finished(slots, errand, f"MLflow has no such {noun}.", notes=[hint], empty=True)
-    box = sandbox_of(desk)
+    box = sandbox_of(context)
     sheet, done = box.save(rows, errand.action), f"Found {counted(len(rows), noun)}."
     return finished(slots, errand, done, preview(box, sheet), files={"table": sheet.path})
 

@@ -17,7 +17,14 @@ from segmentry.skills.team.prediction.encoding import MIN_ROWS
 from segmentry.skills.team.requests.conditions import Filters
 from segmentry.skills.team.requests.grouping import name_the_comparison
 from segmentry.skills.team.requests.phrase import Phrase
-from segmentry.tasks.supervision.work import Desk, Slots, Step, Work, finished, operation_for
+from segmentry.tasks.supervision.work import (
+    AgentContext,
+    Slots,
+    Step,
+    Work,
+    finished,
+    operation_for,
+)
 
 NO_DATA = "There is no data to work on. Give --data FILE, --db URL or --run RUN."
 _THAT = r"(?:that|it|this|them|those|these)\b(?! (?:data|file|table|whole))"
@@ -36,8 +43,8 @@ class Narrowed(Frozen):
 Order = TypeVar("Order", bound=Narrowed)
 
 
-def sandbox_of(desk: Desk) -> Sandbox:
-    return Sandbox(desk.folder, desk.settings.memory_limit, desk.settings.query_timeout)
+def sandbox_of(context: AgentContext) -> Sandbox:
+    return Sandbox(context.folder, context.settings.memory_limit, context.settings.query_timeout)
 
 
 def builds_on_result(task: str, slots: Slots, takes_groups: bool = True) -> bool:
@@ -97,7 +104,7 @@ class Scope(Generic[Order]):
 
 
 def scope_of(
-    desk: Desk,
+    context: AgentContext,
     step: Step,
     slots: Slots,
     shape: type[Order],
@@ -106,19 +113,21 @@ def scope_of(
     check: Callable[[Order, Sheet], object],
     takes_groups: bool = False,
 ) -> Scope[Order]:
-    box, (sheet, notes) = sandbox_of(desk), sheet_for(step.task, slots, takes_groups)
+    box, (sheet, notes) = sandbox_of(context), sheet_for(step.task, slots, takes_groups)
 
     def by_rule() -> Order:
         phrase = Phrase(step.task, sheet.columns, sheet.name)
         order = read(phrase, sheet)
-        notes.extend(phrase.readings + passed_over(phrase.passed, bool(desk.settings.model)))
+        notes.extend(phrase.readings + passed_over(phrase.passed, bool(context.settings.model)))
         return order
 
     def narrowed(order: Order) -> Sheet:
         check(order, sheet)
         return box.derive(f"FROM {DATA} WHERE ({order.where})", sheet) if order.where else sheet
 
-    order = operation_for(desk, step, shape, by_rule, ask, {"columns": sheet.outline()}, narrowed)
+    order = operation_for(
+        context, step, shape, by_rule, ask, {"columns": sheet.outline()}, narrowed
+    )
     rows = narrowed(order)
     if order.where:
         notes.append(f"Only rows where {order.where}: {rows.rows:,} of {sheet.rows:,}.")

@@ -13,7 +13,14 @@ from segmentry.skills.team.analysis.display import preview, tabulated
 from segmentry.skills.team.requests.lexicon import FILLER, KEYWORDS
 from segmentry.skills.team.requests.routes import MOVING, SEGMENTS
 from segmentry.skills.words import singular, vocabulary, words
-from segmentry.tasks.supervision.work import Desk, Slots, Step, Work, finished, operation_for
+from segmentry.tasks.supervision.work import (
+    AgentContext,
+    Slots,
+    Step,
+    Work,
+    finished,
+    operation_for,
+)
 from segmentry.tasks.team.rows import passed_over, sandbox_of
 
 _LISTING = r"\b(?:list|export|belongs?|which|show|give|get|who)\b"
@@ -32,8 +39,8 @@ class RunQuestion(Frozen):
     moved_to: int | None = None
 
 
-def answer_about(desk: Desk, step: Step, slots: Slots, run: StoredRun) -> Work:
-    request = desk.settings.request or ""
+def answer_about(context: AgentContext, step: Step, slots: Slots, run: StoredRun) -> Work:
+    request = context.settings.request or ""
 
     def explained(question: RunQuestion) -> explain.Explanation:
         match question.about, question.segments:
@@ -64,11 +71,11 @@ def answer_about(desk: Desk, step: Step, slots: Slots, run: StoredRun) -> Work:
 
     def by_rule() -> RunQuestion:
         question, passed = _question(step.task, run)
-        notes.extend(passed_over(passed, bool(desk.settings.model)))
+        notes.extend(passed_over(passed, bool(context.settings.model)))
         return question
 
-    question = operation_for(desk, step, RunQuestion, by_rule, ask, evidence, explained)
-    seen, box = explained(question), sandbox_of(desk)
+    question = operation_for(context, step, RunQuestion, by_rule, ask, evidence, explained)
+    seen, box = explained(question), sandbox_of(context)
     told, sheet = " ".join(seen.sentences), box.save(seen.table, "segments")
     lists = question.about in ("members", "movers")
     shown = preview(box, sheet) if lists else tabulated(seen.table)

@@ -17,7 +17,7 @@ from segmentry.tasks.agent import agent
 from segmentry.tasks.options import LanguageModel, Places
 from segmentry.tasks.settings import Settings
 from segmentry.tasks.supervision.sources import open_segments
-from segmentry.tasks.supervision.work import Desk, Slots, Step, Work, finished
+from segmentry.tasks.supervision.work import AgentContext, Slots, Step, Work, finished
 from segmentry.tasks.team.rows import Narrowed, sandbox_of, scope_of, take_filter, unused
 from segmentry.tasks.team.run_questions import answer_about
 
@@ -44,29 +44,29 @@ class Ordered(Work):
 
 
 @agent("segmenter", "Reading the request")
-def take_order(desk: Desk, step: Step, slots: Slots) -> Ordered:
+def take_order(context: AgentContext, step: Step, slots: Slots) -> Ordered:
     asks = "about" in step.operation if step.operation else not asks_to_segment(step.task)
     if slots.run and asks:
-        return Ordered(**dict(answer_about(desk, step, slots, open_segments(slots.run))))
+        return Ordered(**dict(answer_about(context, step, slots, open_segments(slots.run))))
     if re.search(r"\bwhy\b|\bdiffer\b", step.task, re.I):
         raise InputError(
             "There are no segments to ask about yet. Give --run RUN, or segment first."
         )
     ask = "Which segmentation does the task ask for?"
-    scope = scope_of(desk, step, slots, Segmentation, _read, ask, _check)
+    scope = scope_of(context, step, slots, Segmentation, _read, ask, _check)
     if scope.nothing:
         return Ordered(**dict(scope.nothing))
     order, sheet = scope.order, scope.sheet
     usable = sheet.of_type("number", "category", "time")
     others = [c.name for c in usable if order.only and c.name not in order.only]
     ours = our_columns(sheet) + order.exclude
-    shared = desk.settings.model_dump(
+    shared = context.settings.model_dump(
         include={*LanguageModel.model_fields, *Places.model_fields, "seed"}
     )
     settings = Settings.parse(
         shared
         | order.model_dump(include={"k", "purpose", "entity", "entity_column"})
-        | {"data": sheet.path, "out": desk.folder / "segments", "exclude": ours}
+        | {"data": sheet.path, "out": context.folder / "segments", "exclude": ours}
         | {"describe_only": [name for name in (*order.describe_only, *others) if name not in ours]}
         # A subflow cannot show a form, and this run is no refit of the user's deployment.
         | {"checkpoint": "auto", "previous": "none"}
@@ -77,8 +77,8 @@ def take_order(desk: Desk, step: Step, slots: Slots) -> Ordered:
 
 
 @agent("segmenter", "Describing the segments")
-def report_segments(desk: Desk, order: Ordered, folder: Path) -> Work:
-    run, box = open_segments(folder), sandbox_of(desk)
+def report_segments(context: AgentContext, order: Ordered, folder: Path) -> Work:
+    run, box = open_segments(folder), sandbox_of(context)
     seen = explain.overview(run)
     assert order.sheet is not None
     entity, slots = run.plan.roles.entity, order.slots.having(run=folder)

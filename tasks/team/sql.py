@@ -19,7 +19,14 @@ from segmentry.skills.team.requests.routes import asks_for_schema, worker_for
 from segmentry.skills.words import counted, singular, words
 from segmentry.tasks.access import password_for
 from segmentry.tasks.agent import agent
-from segmentry.tasks.supervision.work import Desk, Slots, Step, Work, finished, operation_for
+from segmentry.tasks.supervision.work import (
+    AgentContext,
+    Slots,
+    Step,
+    Work,
+    finished,
+    operation_for,
+)
 from segmentry.tasks.team.answers import opening, query_answer
 from segmentry.tasks.team.rows import sandbox_of
 
@@ -27,31 +34,31 @@ Schema = dict[str, dict[str, str]]
 TABLES_IN_PROMPT = 60
 
 
-def database_of(desk: Desk) -> Database:
-    settings = desk.settings
+def database_of(context: AgentContext) -> Database:
+    settings = context.settings
     if settings.db is None:
         raise InputError("There is no database to query. Give --db URL.")
     return Database(settings.db, password_for(settings), settings.max_rows, settings.query_timeout)
 
 
 @agent("sql", "Querying the database")
-def query(desk: Desk, step: Step, slots: Slots) -> Work:
-    box, database = sandbox_of(desk), database_of(desk)
+def query(context: AgentContext, step: Step, slots: Slots) -> Work:
+    box, database = sandbox_of(context), database_of(context)
     schema, notes, sampled = database.schema(), list[str](), list[Sheet]()
     if step.operation is None and asks_for_schema(step.task):
-        return _schema(desk, step, slots, schema)
+        return _schema(context, step, slots, schema)
 
     def table_sample() -> Sheet:
         if not sampled:
             sampled.append(
-                database.sample(table_meant(step.task, schema, desk.settings.table), box)
+                database.sample(table_meant(step.task, schema, context.settings.table), box)
             )
         return sampled[0]
 
     def in_dialect(query: Query) -> Query:
         if query.question is None and query.sql:
             return query
-        query = compiled(query, table_sample(), desk.settings.seed)
+        query = compiled(query, table_sample(), context.settings.seed)
         return query.but(sql=database.translate(query.sql, table_sample().name))
 
     def by_rule() -> Query:
@@ -60,7 +67,7 @@ def query(desk: Desk, step: Step, slots: Slots) -> Work:
         sheet = table_sample()
         phrase = Phrase(step.task, sheet.columns, sheet.name)
         try:
-            written = query_for(phrase, sheet, {}, desk.settings.seed)
+            written = query_for(phrase, sheet, {}, context.settings.seed)
             written = written.but(sql=database.translate(written.sql, sheet.name))
             rows_of(written.sql)
         except InputError as error:
@@ -77,10 +84,10 @@ def query(desk: Desk, step: Step, slots: Slots) -> Work:
     evidence = {"dialect": database.dialect, "tables": tables}
     try:
         written = operation_for(
-            desk, step, Query, by_rule, ask, evidence, lambda q: rows_of(in_dialect(q).sql)
+            context, step, Query, by_rule, ask, evidence, lambda q: rows_of(in_dialect(q).sql)
         )
     except NotUnderstood:
-        if not (sampled and _wrangler_may_do_better(desk, step, slots, sampled[0])):
+        if not (sampled and _wrangler_may_do_better(context, step, slots, sampled[0])):
             raise
         why = "The database could not answer this itself, so its table is read here."
         slots = slots.having(table=None, result=None)
@@ -88,22 +95,24 @@ def query(desk: Desk, step: Step, slots: Slots) -> Work:
     written = in_dialect(written)
     answer, cut = rows_of(written.sql)
     if cut:
-        desk.issues.append(f"Only the first {answer.rows:,} rows were fetched. Raise --max-rows.")
+        context.issues.append(
+            f"Only the first {answer.rows:,} rows were fetched. Raise --max-rows."
+        )
     # A sample stands for its table only if it is whole.
     source = sampled[0] if sampled and sampled[0].rows < SAMPLED_ROWS else None
     lead = opening(written, sampled[0] if sampled else answer)
     return query_answer(box, slots, written, database.dialect, source, answer, notes, lead)
 
 
-def _wrangler_may_do_better(desk: Desk, step: Step, slots: Slots, sample: Sheet) -> bool:
+def _wrangler_may_do_better(context: AgentContext, step: Step, slots: Slots, sample: Sheet) -> bool:
     """It has a median, and its reader finds the numbers and dates that SQLite keeps as text."""
-    is_only_source = slots.untouched and not desk.settings.data
+    is_only_source = slots.untouched and not context.settings.data
     if not (is_only_source and worker_for(step.task, sample.columns, sample.name)):
         return False
-    box = sandbox_of(desk)
-    counted_rows, _ = database_of(desk).ask(f"SELECT count(*) FROM {sql.name(sample.name)}", box)
+    box = sandbox_of(context)
+    counted_rows, _ = database_of(context).ask(f"SELECT count(*) FROM {sql.name(sample.name)}", box)
     count = counted_rows.columns[0].max
-    return not isinstance(count, float) or count <= desk.settings.max_rows
+    return not isinstance(count, float) or count <= context.settings.max_rows
 
 
 def table_meant(task: str, schema: Schema, chosen: str | None) -> str:
@@ -133,7 +142,7 @@ def table_meant(task: str, schema: Schema, chosen: str | None) -> str:
     return best[0]
 
 
-def _schema(desk: Desk, step: Step, slots: Slots, schema: Schema) -> Work:
+def _schema(context: AgentContext, step: Step, slots: Slots, schema: Schema) -> Work:
     said = {singular(word) for word in words(step.task)}
     named = {name: c for name, c in schema.items() if set(map(singular, words(name))) <= said}
     meant = named or schema
@@ -141,7 +150,9 @@ def _schema(desk: Desk, step: Step, slots: Slots, schema: Schema) -> Work:
         done = "The database has no table."
         return finished(slots, None, done, notes=["Check --db."], empty=True)
     rows = [(name, *column) for name, columns in meant.items() for column in columns.items()]
-    sheet = sandbox_of(desk).save(pd.DataFrame(rows, columns=["table", "column", "type"]), "schema")
+    sheet = sandbox_of(context).save(
+        pd.DataFrame(rows, columns=["table", "column", "type"]), "schema"
+    )
     listed = [
         (name, ", ".join(f"{c} ({kind})" for c, kind in cs.items())) for name, cs in meant.items()
     ]

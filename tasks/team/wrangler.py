@@ -10,7 +10,7 @@ from segmentry.skills.team.requests.clauses import sql_in
 from segmentry.skills.team.requests.phrase import Phrase
 from segmentry.skills.team.requests.queries import query_for
 from segmentry.tasks.agent import agent
-from segmentry.tasks.supervision.work import Desk, Slots, Step, Work, operation_for
+from segmentry.tasks.supervision.work import AgentContext, Slots, Step, Work, operation_for
 from segmentry.tasks.team.answers import opening, query_answer
 from segmentry.tasks.team.rows import sandbox_of, sheet_for
 
@@ -18,14 +18,14 @@ ASK = f"Put the task as a question. If none can say it, write one DuckDB SELECT 
 
 
 @agent("wrangler", "Querying the table")
-def wrangle(desk: Desk, step: Step, slots: Slots) -> Work:
-    box, (sheet, notes) = sandbox_of(desk), sheet_for(step.task, slots, takes_groups=True)
+def wrangle(context: AgentContext, step: Step, slots: Slots) -> Work:
+    box, (sheet, notes) = sandbox_of(context), sheet_for(step.task, slots, takes_groups=True)
 
     def by_rule() -> Query:
         if statement := sql_in(step.task):
             return Query(sql=statement)
         phrase = Phrase(step.task, sheet.columns, sheet.name)
-        query = query_for(phrase, sheet, slots.others, desk.settings.seed)
+        query = query_for(phrase, sheet, slots.others, context.settings.seed)
         notes.extend(phrase.readings)
         return query
 
@@ -34,12 +34,14 @@ def wrangle(desk: Desk, step: Step, slots: Slots) -> Work:
         return box.derive(statement, sheet, slots.others)
 
     def written(query: Query) -> Query:
-        return compiled(query, sheet, desk.settings.seed)
+        return compiled(query, sheet, context.settings.seed)
 
     others = {name: other.outline() for name, other in slots.others.items() if name != sheet.name}
     evidence = {"tables": {**others, DATA: sheet.outline()}}
     query = written(
-        operation_for(desk, step, Query, by_rule, ASK, evidence, lambda q: rows_of(written(q).sql))
+        operation_for(
+            context, step, Query, by_rule, ASK, evidence, lambda q: rows_of(written(q).sql)
+        )
     )
     answer = rows_of(query.sql)
     if query.replaces_table and " JOIN " in query.sql.upper():

@@ -261,7 +261,7 @@ class Audit:
             assert outcome.held_out == pytest.approx(auc, abs=1e-4)
             lost = (self.worth * churned)[held].groupby(self.segments).sum()
             rates = lost / self.worth[held].groupby(self.segments).sum()
-            self.stakes((self.worth * (1 - churned)).groupby(self.segments).sum() * rates)
+            self.at_risk((self.worth * (1 - churned)).groupby(self.segments).sum() * rates)
         elif self.result.backtests and not outcome:
             self.backtest(*self.result.backtests)
 
@@ -278,7 +278,7 @@ class Audit:
             total = sum(self.result.at_risk.by_segment.values())
             assert total == pytest.approx(usual * had[later.isna()].sum() / had.sum(), rel=0.02)
 
-    def stakes(self, wanted):
+    def at_risk(self, wanted):
         assert self.result.at_risk.by_segment == pytest.approx(wanted.to_dict(), abs=0.01)
         assert self.result.settings["value_column"] in self.result.at_risk.unit
 

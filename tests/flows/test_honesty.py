@@ -7,8 +7,7 @@ import pytest
 import segmentry
 from segmentry.flows.review import review
 from segmentry.flows.segment import segment as segment_flow
-from segmentry.skills.segmentation.clustering.lineage import Part
-from segmentry.skills.segmentation.clustering.verdict import judge
+from segmentry.skills.segmentation.evidence.verdict import Part, judge
 from segmentry.skills.segmentation.report.summary import change_sentences, reading_sentences
 from segmentry.tasks.segmentation.review import Decision
 from tests.support import fading_log, find_segments, saved, scratch, segments_in
@@ -108,9 +107,9 @@ def test_after_a_split_the_old_share_stays_with_the_old_name(segment, blobs, tmp
 def test_as_much_is_at_stake_however_the_same_customers_are_cut():
     log = fading_log(1500)
     cuts = [find_segments(log), find_segments(log, view="timing", k=3)]
-    one, other = (sum(cut.conduct.at_risk.by_segment.values()) for cut in cuts)
+    one, other = (sum(cut.outcomes.at_risk.by_segment.values()) for cut in cuts)
     assert one == pytest.approx(other, rel=1e-4)
-    assert cuts[0].conduct.at_risk.unit == "units of amount per 90 days"
+    assert cuts[0].outcomes.at_risk.unit == "units of amount per 90 days"
 
 
 @pytest.fixture(scope="module")
@@ -153,13 +152,15 @@ def forecast(orders, name, table, **options):
 @pytest.mark.parametrize("leak", ["state", "is_current", "profiles"])
 def test_a_forecast_uses_nothing_that_was_written_after_its_cut_off(coin_tosses, leak):
     found = forecast(coin_tosses[0], "profiles", coin_tosses[1][leak])
-    assert found.conduct.outcome.held_out < 0.62 and found.conduct.outcome.unsegmented < 0.62
+    assert found.outcomes.outcome.held_out < 0.62 and found.outcomes.outcome.unsegmented < 0.62
     assert any(leak in text and "cut-off" in text for text in found.warnings)
 
 
 def test_a_column_that_the_user_vouches_for_enters_the_forecast(coin_tosses):
     found = forecast(coin_tosses[0], "plans", coin_tosses[1]["state"], constraints="keep state")
-    assert found.conduct.outcome.held_out > 0.7 and found.conduct.backtests[0].undated == ["state"]
+    assert found.outcomes.outcome.held_out > 0.7 and found.outcomes.backtests[0].undated == [
+        "state"
+    ]
 
 
 @pytest.mark.parametrize("barred", [{"describe_only": "gender"}, {"constraints": "ignore gender"}])

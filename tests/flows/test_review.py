@@ -6,6 +6,7 @@ import select
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 
+import pandas as pd
 import pytest
 from prefect.client.schemas.filters import FlowRunFilter
 
@@ -13,7 +14,18 @@ import segmentry
 from segmentry import InputError
 from segmentry.flows.review import review
 from segmentry.tasks.segmentation.review import Decision
-from tests.support import ROOT, SEGMENTRY, command, load, running, saved, segments_in, until
+from tests.support import (
+    ROOT,
+    SEGMENTRY,
+    agreement,
+    command,
+    load,
+    run_page,
+    running,
+    saved,
+    segments_in,
+    until,
+)
 
 
 @pytest.fixture
@@ -194,3 +206,15 @@ def test_a_run_left_pending_in_format_1_keeps_its_reviewers_wishes(prefect_url, 
     again = segmentry.segment(stored / "members.csv", previous=done.folder, out=tmp_path / "next")
     assert list(again.personas) == list(done.personas) and again.n_segments == 4
     assert "age" not in again.classifier.feature_importances
+
+
+def test_the_tutorial_leads_from_a_file_to_an_approved_run_and_its_list(
+    prefect_url, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    assert run_page("tutorial.md") == 4
+    assert (tmp_path / "outputs/latest").resolve().name == "first"
+    for folder in ("first", "next"):
+        listed = pd.read_csv(tmp_path / "outputs" / folder / "members.csv")
+        kinds = listed.entity.str[1:].astype(int) % 3
+        assert "Regulars" in {*listed.persona} and agreement(kinds, listed.segment) == 1

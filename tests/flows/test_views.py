@@ -9,13 +9,10 @@ from segmentry.flows import checkpoint
 from segmentry.flows.form import Review
 from segmentry.flows.review import review
 from segmentry.flows.segment import segment as flow
-from segmentry.skills.segmentation.clustering.alternatives import Alternative
-from segmentry.skills.segmentation.fit.segments import fit_segments
 from segmentry.skills.segmentation.goal import Goal, Subjects
 from segmentry.skills.segmentation.runs.result import RunResult
 from segmentry.skills.segmentation.settings import FitSettings
 from segmentry.skills.segmentation.wishes.read import read_settings
-from segmentry.tasks.segmentation import clusterer
 from segmentry.tasks.segmentation.review import Decision
 from segmentry.tasks.settings import Settings
 from tests.support import agreement, features_of, find_segments, load, saved, segments_in
@@ -64,15 +61,6 @@ def test_a_reviewer_switches_and_refits_follow(
     prefect_url, segment, two_ways, tmp_path, monkeypatch
 ):
     log, truth = two_ways
-    offered = [
-        Alternative(view="department mix", groups=3, natural=True, chosen=True),
-        Alternative(view="timing", groups=2, natural=True, chosen=False),
-    ]
-    monkeypatch.setattr(
-        clusterer,
-        "fit_segments",
-        lambda m: fit_segments(m).but(alternatives=[] if m.goal.binding else offered),
-    )
     answers = [Review(action="switch", text=text) for text in ("", "mood", "timing")]
     forms = []
 
@@ -83,12 +71,12 @@ def test_a_reviewer_switches_and_refits_follow(
     monkeypatch.setattr(checkpoint, "answer_by_form", reviewer)
     pending = flow(Settings(data=saved(log), outputs=tmp_path, checkpoint="form"))
     folder = pending.folder
-    assert "By “timing”: 2 groups with gaps between them." in forms[0]
+    assert "By “timing”: 2 segments, natural groups" in forms[0]
     assert "To switch, give the name" in forms[1] and "The views are" in forms[2]
     assert agreement(truth.rhythm, segments_in(folder)) > 0.9
     stored = load(folder, "result.json")
     chosen = {each["view"]: each["chosen"] for each in stored["alternatives"]}
-    assert chosen == {"department mix": False, "timing": True}
+    assert [view for view in chosen if chosen[view]] == ["timing"] and "department mix" in chosen
     assert "By “department mix”" in (folder / "report.html").read_text()
     older = {k: v for k, v in stored.items() if k not in ("alternatives", "families", "finer")}
     assert RunResult(folder=folder, **older).alternatives == []

@@ -6,7 +6,7 @@ import pytest
 from pydantic import BaseModel, Field
 
 from segmentry import InputError, Settings
-from segmentry.tasks.agent import Desk, Run
+from segmentry.tasks.agent import AgentContext, Run
 from segmentry.tasks.decide import Question, decide, usage
 from segmentry.tasks.workspace import Workspace
 
@@ -21,10 +21,10 @@ def check(reply):
 
 
 @pytest.fixture
-def desk(model, tmp_path):
+def context(model, tmp_path):
     def make(**options):
         settings = Settings(**model.options | options)
-        return Desk(
+        return AgentContext(
             Run(settings=settings, workspace=Workspace(folder=tmp_path), fingerprint=""),
             "Tester",
             tmp_path / "stage",
@@ -33,17 +33,17 @@ def desk(model, tmp_path):
     return make
 
 
-def ask(desk, text="Which?", precedent=None):
-    return decide(desk, Question(text, {}, Pick(column="age"), check), precedent).column
+def ask(context, text="Which?", precedent=None):
+    return decide(context, Question(text, {}, Pick(column="age"), check), precedent).column
 
 
-def test_without_a_model_the_rule_decides(desk, model):
-    assert ask(desk(model=None)) == "age" and not model.requests
+def test_without_a_model_the_rule_decides(context, model):
+    assert ask(context(model=None)) == "age" and not model.requests
 
 
-def test_a_valid_reply_decides_even_in_a_fence(desk, model):
+def test_a_valid_reply_decides_even_in_a_fence(context, model):
     model.replies["Pick"] = 'Sure!\n```json\n{"column": "income"}\n```'
-    at = desk()
+    at = context()
     assert ask(at) == "income" and at.decided_by == ["model"]
     assert usage(at.run)[0].model_dump(include={"calls", "prompt_tokens"}) == {
         "calls": 1,
@@ -51,25 +51,25 @@ def test_a_valid_reply_decides_even_in_a_fence(desk, model):
     }
 
 
-def test_an_unknown_column_is_repaired_once(desk, model):
+def test_an_unknown_column_is_repaired_once(context, model):
     model.replies["Pick"] = [{"column": "wealth"}, {"column": "income"}]
-    assert ask(desk()) == "income"
+    assert ask(context()) == "income"
     assert "there is no column wealth" in model.requests[1]["messages"][-1]["content"]
 
 
 @pytest.mark.parametrize(
     "reply, requests", [({"column": "wealth"}, 2), ("Hello!", 2), (500, 3), (429, 3), (0.6, 3)]
 )
-def test_a_failure_falls_back_to_the_rule_and_says_so(desk, model, reply, requests):
+def test_a_failure_falls_back_to_the_rule_and_says_so(context, model, reply, requests):
     model.replies["Pick"] = reply
-    at = desk(model_timeout=0.2 if reply == 0.6 else 30)
+    at = context(model_timeout=0.2 if reply == 0.6 else 30)
     assert ask(at) == "age" and len(model.requests) == requests
     assert "the rule decided" in at.issues[0]
 
 
-def test_after_three_failures_the_model_is_left_alone(desk, model):
+def test_after_three_failures_the_model_is_left_alone(context, model):
     model.replies["Pick"] = "Hello!"
-    at = desk()
+    at = context()
     for n in range(6):
         ask(at, f"Question {n}")
     assert len(model.requests) == 6 and "failed 3 decisions in a row" in usage(at.run)[1][0]
@@ -78,34 +78,34 @@ def test_after_three_failures_the_model_is_left_alone(desk, model):
 @pytest.mark.parametrize(
     "options", [{"max_calls": 2}, {"model": "openai/gpt-4o", "max_cost": 0.005}]
 )
-def test_caps_on_calls_and_cost(desk, model, options):
+def test_caps_on_calls_and_cost(context, model, options):
     model.replies["Pick"] = {"column": "income"}
-    at = desk(**options)
+    at = context(**options)
     assert [ask(at, f"Question {n}") for n in range(4)] == ["income", "income", "age", "age"]
     assert "cap of" in usage(at.run)[1][0]
 
 
-def test_a_wrong_key_stops_at_the_first_call(desk, model):
+def test_a_wrong_key_stops_at_the_first_call(context, model):
     model.replies["Pick"] = 401
     with pytest.raises(InputError, match="OPENAI_API_KEY"):
-        ask(desk())
+        ask(context())
     assert len(model.requests) == 1
 
 
-def test_a_model_with_no_provider_is_an_input_error(desk):
+def test_a_model_with_no_provider_is_an_input_error(context):
     with pytest.raises(InputError, match="names no provider"):
-        ask(desk(model="mystery"))
+        ask(context(model="mystery"))
 
 
-def test_a_reply_is_paid_for_once_and_a_precedent_not_at_all(desk, model):
+def test_a_reply_is_paid_for_once_and_a_precedent_not_at_all(context, model):
     model.replies["Pick"] = {"column": "income"}
-    assert [ask(desk()), ask(desk()), ask(desk(), "Other?", Pick(column="age"))] == [
+    assert [ask(context()), ask(context()), ask(context(), "Other?", Pick(column="age"))] == [
         "income",
         "income",
         "age",
     ]
     assert len(model.requests) == 1
-    assert ask(desk(), "Other?", Pick(column="gone")) == "income"
+    assert ask(context(), "Other?", Pick(column="gone")) == "income"
 
 
 class Words(BaseModel):
@@ -123,6 +123,6 @@ class Words(BaseModel):
         ({"name": "Big. Spenders"}, {}),
     ],
 )
-def test_long_words_are_shortened_only_where_that_keeps_their_sense(desk, model, reply, kept):
+def test_long_words_are_shortened_only_where_that_keeps_their_sense(context, model, reply, kept):
     model.replies["Words"] = reply
-    assert decide(desk(), Question("Say", {}, Words())) == Words(**kept)
+    assert decide(context(), Question("Say", {}, Words())) == Words(**kept)

@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field
 from segmentry import InputError, Settings
 from segmentry.given import settings_for
 from segmentry.tasks import provider as requests
-from segmentry.tasks.agent import Desk, Run
+from segmentry.tasks.agent import AgentContext, Run
 from segmentry.tasks.decide import Question, decide, usage
 from segmentry.tasks.workspace import Workspace
 from tests.tasks.providers import MODELS, Fails, Provider, Says
@@ -55,17 +55,17 @@ def ask(server, tmp_path):
         given = {"model": MODELS[server.name], "api_base": server.address} | options
         with settings_for(Settings, None, given) as settings:
             run = Run(settings=settings, workspace=Workspace(folder=tmp_path), fingerprint="")
-            desk = Desk(run, "Tester", tmp_path / "stage")
-            return decide(desk, Question(text, {}, Pick(column="age"))).column, desk
+            context = AgentContext(run, "Tester", tmp_path / "stage")
+            return decide(context, Question(text, {}, Pick(column="age"))).column, context
 
     return ask
 
 
 @every_provider
 def test_the_first_request_is_one_that_the_provider_takes(server, ask):
-    column, desk = ask(GOOD)
-    assert (column, desk.decided_by, len(server.requests)) == ("income", ["model"], 1)
-    used = usage(desk.run)[0]
+    column, context = ask(GOOD)
+    assert (column, context.decided_by, len(server.requests)) == ("income", ["model"], 1)
+    used = usage(context.run)[0]
     assert (used.prompt_tokens, used.completion_tokens) == (1000, 100)
     is_listed = server.name in ("openai", "anthropic", "gemini", "deepseek")
     assert used.cost_usd > 0 if is_listed else used.cost_usd is None
@@ -75,16 +75,16 @@ def test_the_first_request_is_one_that_the_provider_takes(server, ask):
 @pytest.mark.parametrize("fault", [Fails(500), Fails(429), 0.4], ids=str)
 def test_two_retries_and_no_more(server, ask, fault):
     timeout = {"model_timeout": 0.15} if fault == 0.4 else {}
-    column, desk = ask(fault, **timeout)
-    assert (column, len(server.requests)) == ("age", 3) and "the rule decided" in desk.issues[0]
+    column, context = ask(fault, **timeout)
+    assert (column, len(server.requests)) == ("age", 3) and "the rule decided" in context.issues[0]
     assert ask(Fails(503), Fails(429), GOOD)[0] == "income"
 
 
 @every_provider
 def test_a_cut_reply_is_paid_for_named_and_not_kept(server, ask):
-    column, desk = ask(Says('{"column": "income"}', cut=True))
-    assert column == "age" and "cut off" in desk.issues[0] and len(server.requests) == 1
-    assert usage(desk.run)[0].prompt_tokens == 1000
+    column, context = ask(Says('{"column": "income"}', cut=True))
+    assert column == "age" and "cut off" in context.issues[0] and len(server.requests) == 1
+    assert usage(context.run)[0].prompt_tokens == 1000
     assert ask(GOOD)[0] == "income"
 
 
@@ -153,8 +153,8 @@ def test_a_model_that_may_reason_has_room_to(server, ask, name, cap):
 def test_ollama_gets_a_context_that_holds_the_question_or_no_question(server, ask):
     ask(GOOD, text="1, " * 12_000)
     assert server.requests[0]["options"]["num_ctx"] == 40_960
-    column, desk = ask(GOOD, text="1, " * 40_000)
-    assert column == "age" and "too long" in desk.issues[0] and len(server.requests) == 1
+    column, context = ask(GOOD, text="1, " * 40_000)
+    assert column == "age" and "too long" in context.issues[0] and len(server.requests) == 1
 
 
 @only("openai", "azure", "anthropic", "gemini", "deepseek")
@@ -165,8 +165,8 @@ def test_an_unlisted_model_has_no_cost_and_the_cap_says_so(server, ask):
 
 @every_provider
 def test_a_secret_in_the_address_reaches_only_the_provider(server, ask):
-    column, desk = ask(GOOD, api_base=f"{server.address}?code=hush-5521")
-    assert column == "income" and "hush" not in desk.run.model_dump_json()
+    column, context = ask(GOOD, api_base=f"{server.address}?code=hush-5521")
+    assert column == "income" and "hush" not in context.run.model_dump_json()
     assert any(parse_qs(urlsplit(path).query).get("code") == ["hush-5521"] for path in server.heard)
 
 

@@ -6,11 +6,11 @@ from dataclasses import dataclass, field, replace
 
 from segmentry.skills.errors import InputError, UnclearInput, listing
 from segmentry.skills.reading import amounts, names
+from segmentry.skills.reading.join_graph import STATIC, JoinGraph, Kind, Member
 from segmentry.skills.reading.keys import find_entity, names_an_entity
 from segmentry.skills.reading.related.joins import BY_VALUES, DOUBTFUL, Join, Joiner, is_own_key
 from segmentry.skills.reading.roles import NONE, Choices
 from segmentry.skills.reading.table import Table
-from segmentry.skills.reading.web import STATIC, Kind, Member, Web
 
 MAX_HOPS = 3
 NEARLY = 0.9  # of rows, for a key with a few duplicates; and of entities, for their own table
@@ -31,7 +31,7 @@ class Arranger:
     def tables(self) -> Mapping[str, Table]:
         return self.joiner.tables
 
-    def web(self) -> Web:
+    def join_graph(self) -> JoinGraph:
         main, entity = self.given, self._entity()
         placed = self._grown(main, entity)
         if entity and entity[0] == main and self._is_unique(main, entity[1:]):
@@ -44,7 +44,7 @@ class Arranger:
                 main, entity = log.table, (log.table, log.keys[0])
                 placed = self._grown(main, entity, log.turned())
         self._account_for_the_rest(main, placed, entity)
-        return Web(
+        return JoinGraph(
             members=list(self._members(main, placed, entity)), given=self.given, entity=entity
         )
 

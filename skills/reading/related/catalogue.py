@@ -10,9 +10,9 @@ from typing import Any
 
 from segmentry.skills.errors import InputError, NoRows, UnclearInput, listing, nearest
 from segmentry.skills.reading import sources, sql
+from segmentry.skills.reading.join_graph import Member
 from segmentry.skills.reading.read import read_table
 from segmentry.skills.reading.table import Column, Hints, Table
-from segmentry.skills.reading.web import Member
 from segmentry.skills.stores import downloaded, is_database
 
 ALL, NONE = "all", "none"

@@ -8,8 +8,8 @@ from sqlglot import exp
 from segmentry.skills.errors import InputError, nearest
 from segmentry.skills.reading import names, sql
 from segmentry.skills.reading.expressions import checked, columns_in, written
+from segmentry.skills.reading.join_graph import STATIC, JoinGraph
 from segmentry.skills.reading.table import Table
-from segmentry.skills.reading.web import STATIC, Web
 from segmentry.skills.words import singular, vocabulary, words
 
 LEVELS = 1_000  # a column with more is not searched for a constraint's words
@@ -28,10 +28,14 @@ def may_filter(constraints: str | None) -> bool:
 class Levels:
     """The levels of every column of categories."""
 
-    def __init__(self, db: sql.Connection, web: Web, tables: Mapping[str, Table]) -> None:
+    def __init__(
+        self, db: sql.Connection, join_graph: JoinGraph, tables: Mapping[str, Table]
+    ) -> None:
         self.of: dict[str, list[str]] = {}
-        self.columns = {" ".join(names.nouns(name)) for m in web.members for name in m.columns}
-        for member in web.members:
+        self.columns = {
+            " ".join(names.nouns(name)) for m in join_graph.members for name in m.columns
+        }
+        for member in join_graph.members:
             table = tables[member.name]
             for name, own in member.columns.items():
                 column = table.column(own)
@@ -101,14 +105,23 @@ def _condition(clause: str, levels: Levels) -> str | None:
 
 
 def filtered(
-    web: Web, where: str | None, said: dict[str, str], levels: Levels
-) -> tuple[Web, list[str]]:
+    join_graph: JoinGraph, where: str | None, said: dict[str, str], levels: Levels
+) -> tuple[JoinGraph, list[str]]:
     """Each part of a condition that AND joins goes to the table that has its columns."""
-    trees = [checked(text, "--where", web.named) for text in filter(None, [where, *said.values()])]
+    trees = [
+        checked(text, "--where", join_graph.named) for text in filter(None, [where, *said.values()])
+    ]
     parts = [p for tree in trees for p in (tree.flatten() if isinstance(tree, exp.And) else [tree])]
-    static = [column for m in web.sides if m.kind in STATIC for column in web.columns(m.name)]
-    scopes = {web.main.name: {*web.columns(web.main.name), *static}}
-    scopes |= {m.name: set(web.columns(m.name)) for m in web.sides if m.kind not in STATIC}
+    static = [
+        column
+        for m in join_graph.sides
+        if m.kind in STATIC
+        for column in join_graph.columns(m.name)
+    ]
+    scopes = {join_graph.main.name: {*join_graph.columns(join_graph.main.name), *static}}
+    scopes |= {
+        m.name: set(join_graph.columns(m.name)) for m in join_graph.sides if m.kind not in STATIC
+    }
     own: dict[str, list[str]] = {}
     for part in parts:
         if part.find(exp.AggFunc):
@@ -124,9 +137,9 @@ def filtered(
                 "its own, joined by AND."
             )
         own.setdefault(home, []).append(f"({written(part)})")
-    members = [m.but(where=" AND ".join(own.get(m.name, []))) for m in web.members]
+    members = [m.but(where=" AND ".join(own.get(m.name, []))) for m in join_graph.members]
     columns = tuple(dict.fromkeys(column for part in parts for column in columns_in(part)))
-    return web.but(members=members, filtered=columns, said=said), [
+    return join_graph.but(members=members, filtered=columns, said=said), [
         warning for part in parts for warning in _unseen(part, levels)
     ]
 

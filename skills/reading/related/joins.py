@@ -8,8 +8,8 @@ from itertools import product
 
 from segmentry.skills.errors import InputError, nearest
 from segmentry.skills.reading import names, sql
+from segmentry.skills.reading.join_graph import Origin
 from segmentry.skills.reading.table import Column, Table
-from segmentry.skills.reading.web import Origin
 from segmentry.skills.words import vocabulary
 
 OVERLAP = 0.5  # of the side with fewer values, where the names fit

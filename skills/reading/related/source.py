@@ -4,13 +4,13 @@ from collections.abc import Mapping, Sequence
 
 from segmentry.skills.errors import InputError, listing, nearest
 from segmentry.skills.reading.choices import ColumnType
+from segmentry.skills.reading.join_graph import JoinGraph, Member
 from segmentry.skills.reading.related import filters, joins
 from segmentry.skills.reading.related.arrange import Arranger
 from segmentry.skills.reading.related.catalogue import NONE, Catalogue
 from segmentry.skills.reading.related.weave import Weaver
 from segmentry.skills.reading.roles import Choices, require_readable
 from segmentry.skills.reading.table import Table
-from segmentry.skills.reading.web import Member, Web
 from segmentry.skills.stores import is_database
 
 
@@ -28,26 +28,28 @@ def read_related(
     if len(tables) > 1 or known:
         joiner = joins.Joiner(db, tables, [*known, *_declared(catalogue, tables)])
         chosen = [name for name, place in catalogue.places.items() if place.chosen]
-        web = Arranger(joiner, given, choices, chosen, warnings).web()
+        join_graph = Arranger(joiner, given, choices, chosen, warnings).join_graph()
     else:
-        web = _alone(given, tables[given])
+        join_graph = _alone(given, tables[given])
     if where or filters.may_filter(constraints):
-        levels = filters.Levels(db, web, tables)
+        levels = filters.Levels(db, join_graph, tables)
         said = dict(filters.conditions_in(constraints or "", levels))
-        web, unseen = filters.filtered(web, where, said, levels)
+        join_graph, unseen = filters.filtered(join_graph, where, said, levels)
         warnings += unseen
-    if len(web.members) == 1 and not web.main.where:
+    if len(join_graph.members) == 1 and not join_graph.main.where:
         return tables[given].but(warnings=tables[given].warnings + warnings)
-    return Weaver(db, web, tables).table(warnings)
+    return Weaver(db, join_graph, tables).table(warnings)
 
 
-def read_as_fitted(catalogue: Catalogue, web: Web) -> Table:
-    tables = {m.name: catalogue.read_again(m, m.name == web.given) for m in web.members}
-    for member in web.members:
+def read_as_fitted(catalogue: Catalogue, join_graph: JoinGraph) -> Table:
+    tables = {
+        m.name: catalogue.read_again(m, m.name == join_graph.given) for m in join_graph.members
+    }
+    for member in join_graph.members:
         require_columns(
-            tables[member.name], member.types, member.name if web.members[1:] else "the data"
+            tables[member.name], member.types, member.name if join_graph.members[1:] else "the data"
         )
-    return Weaver(catalogue.db, web, tables).table(catalogue.warnings)
+    return Weaver(catalogue.db, join_graph, tables).table(catalogue.warnings)
 
 
 def require_columns(
@@ -63,7 +65,7 @@ def require_columns(
         require_readable(table, table.column(name))
 
 
-def _alone(name: str, table: Table) -> Web:
+def _alone(name: str, table: Table) -> JoinGraph:
     member = Member(
         name=name,
         kind="main",
@@ -73,7 +75,7 @@ def _alone(name: str, table: Table) -> Web:
         dates=table.dates,
         decimal=table.decimal,
     )
-    return Web(members=[member], given=name)
+    return JoinGraph(members=[member], given=name)
 
 
 def _declared(catalogue: Catalogue, tables: Mapping[str, Table]) -> list[joins.Join]:

@@ -7,9 +7,9 @@ from segmentry.skills.errors import InputError
 from segmentry.skills.reading import names, sql
 from segmentry.skills.reading.columns import summarise, type_of
 from segmentry.skills.reading.expressions import tried
+from segmentry.skills.reading.join_graph import OWNER, STATIC, JoinGraph, Member, Relation, key_name
 from segmentry.skills.reading.related.joins import key_sql
 from segmentry.skills.reading.table import Column, Table
-from segmentry.skills.reading.web import OWNER, STATIC, Member, Relation, Web, key_name
 
 UNMET, BLANK = "not meeting --where", "a blank in --where"
 
@@ -17,44 +17,45 @@ UNMET, BLANK = "not meeting --where", "a blank in --where"
 @dataclass
 class Weaver:
     db: sql.Connection
-    web: Web
+    join_graph: JoinGraph
     tables: Mapping[str, Table]
 
     def __post_init__(self) -> None:
-        self.bases = {member.name: self._base(member.name) for member in self.web.members}
+        self.bases = {member.name: self._base(member.name) for member in self.join_graph.members}
 
     def _base(self, name: str) -> str:
         table = self.tables[name]
         keys = [
             f"{key_sql(table.column(k))} AS {sql.name(key_name(name, k))}"
-            for k in self.web.keys(name)
+            for k in self.join_graph.keys(name)
         ]
         return f"(SELECT {', '.join(['*', *keys])} FROM {table.relation})"
 
     def table(self, warnings: list[str]) -> Table:
-        web, main = self.web, self._woven(self.web.main)
+        join_graph, main = self.join_graph, self._woven(self.join_graph.main)
         if not main.rows:
             raise InputError(
-                " ".join([f"No row meets --where {web.main.where}. Loosen it.", *warnings])
+                " ".join([f"No row meets --where {join_graph.main.where}. Loosen it.", *warnings])
             )
-        sides = {member.name: self._woven(member) for member in web.sides}
-        joins = [self._relation(member) for member in web.members[1:]]
-        told = [w for member in web.members for w in self.tables[member.name].warnings]
+        sides = {member.name: self._woven(member) for member in join_graph.sides}
+        joins = [self._relation(member) for member in join_graph.members[1:]]
+        told = [w for member in join_graph.members for w in self.tables[member.name].warnings]
         told += [w for table in (main, *sides.values()) for w in table.warnings]
-        if roster := web.roster:
-            sides[roster] = sides[roster].but(kept=web.main.where or "true")
+        if roster := join_graph.roster:
+            sides[roster] = sides[roster].but(kept=join_graph.main.where or "true")
         return main.but(
-            web=web,
+            join_graph=join_graph,
             sides=sides,
             roster=roster,
             relations=[relation for relation, _ in joins],
             warnings=told + warnings + [text for _, texts in joins for text in texts],
             source=main.source
-            + f" ({web.main.name}, the entities' chief log)" * (web.main.name != web.given),
+            + f" ({join_graph.main.name}, the entities' chief log)"
+            * (join_graph.main.name != join_graph.given),
         )
 
     def _woven(self, member: Member) -> Table:
-        own, view = self.tables[member.name], self.web.rows(member.name, self.bases)
+        own, view = self.tables[member.name], self.join_graph.rows(member.name, self.bases)
         met = f"({member.where or 'true'})::BOOLEAN"
         counts = (
             f"SELECT count(*), count(*) FILTER (NOT {met}), count(*) - count({met}) FROM {view}"
@@ -82,7 +83,7 @@ class Weaver:
         """A lookup has a row for each label, so a label looks like one only among the events."""
         found = {
             name: (each, self.tables[each.name].column(own))
-            for each in self.web.family(member.name)
+            for each in self.join_graph.family(member.name)
             for name, own in each.columns.items()
         }
         kinds = {name: _kind(column) for name, (_, column) in found.items()}
@@ -106,7 +107,9 @@ class Weaver:
     def _relation(self, member: Member) -> tuple[Relation, list[str]]:
         own, theirs = self._keys(member.name, member.keys), self._keys(member.via, member.via_keys)
         one_each = member.kind in ("lookup", *STATIC)
-        for roster in (m for m in self.web.sides if m.kind == "entities" and member.kind == "log"):
+        for roster in (
+            m for m in self.join_graph.sides if m.kind == "entities" and member.kind == "log"
+        ):
             theirs += f" UNION {self._keys(roster.name, roster.keys)}"
         (of, seeking), (other, sought) = [(member.name, own), (member.via, theirs)][
             :: -1 if one_each else 1

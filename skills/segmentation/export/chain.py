@@ -1,7 +1,7 @@
 """A chain of named queries, written in DuckDB's SQL and rendered in a warehouse's."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 
 import sqlglot
 from sqlglot import exp
@@ -11,27 +11,7 @@ from segmentry.skills.reading.expressions import DIALECT
 from segmentry.skills.segmentation.choices import Dialect
 
 RAW = "raw"  # the alias of a user's table, whose columns keep their names
-TERMS = 50  # in one run of a sum: parsers limit an expression's depth
 _PLAIN_NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
-
-
-def number(value: float) -> str:
-    """With an exponent it is a float, where a warehouse would take 0.1 for a decimal."""
-    text = repr(float(value))
-    return text + "e0" * ("e" not in text)
-
-
-def total(terms: Iterable[str]) -> str:
-    terms = list(terms)
-    if len(terms) > TERMS:
-        return total(f"({total(terms[at : at + TERMS])})" for at in range(0, len(terms), TERMS))
-    return " + ".join(terms) or "0"
-
-
-def weighted(weights: Iterable[float], cells: Iterable[str], constant: float = 0) -> str:
-    pairs = zip(weights, cells, strict=True)
-    terms = [f"{number(weight)} * {cell}" for weight, cell in pairs if abs(weight) > 1e-13]
-    return total([*terms, number(constant)] if constant else terms)
 
 
 class Chain:

@@ -29,7 +29,7 @@ _FORMULAS = {
 _COUNTS = re.compile(r"bit_count\((\$\w+)\)")
 
 
-class _Query(compiler.Query):
+class _Query(compiler.FeatureQuery):
     templates = AGGREGATES | {
         "days": "count(DISTINCT ago)",
         "periods": "count(DISTINCT CASE WHEN ago < 62 * $period THEN ago // $period END)",
@@ -58,7 +58,7 @@ def add_features(chain: Chain, plan: Plan, rows: Mapping[str, str]) -> None:
     """The table `FEATURES`, with a row for each entity, as `build_features` gives it."""
     built, everyone = list[str](), list[str]()
     for n, source in enumerate(plan.sources):
-        part, roster = plan.part(source), bool(plan.web and source == plan.web.roster)
+        part, roster = plan.part(source), bool(plan.join_graph and source == plan.join_graph.roster)
         if not (part.features or source == MAIN or roster):
             continue
         events = _add_events(chain, f"events_{n}", part, rows[source])

@@ -32,7 +32,7 @@ class Export:
 
 def plan_of(run: StoredRun, entity_column: str | None) -> Plan:
     """What the segments need. A warehouse has no row numbers, so a column must stand for them."""
-    plan = run.plan.only(run.assigner.space.features)
+    plan = run.plan.only(run.assigner.preprocessor.features)
     if plan.texts:
         raise InputError(
             "The segments use a text, which no query can place. Use 'segmentry score'."
@@ -48,15 +48,19 @@ def plan_of(run: StoredRun, entity_column: str | None) -> Plan:
             "The run's entities are row numbers, which a warehouse's table does not have. Give "
             "--entity-column: a column with an id for each row, which forms no segment."
         )
-    web, key = plan.web, {entity_column: "id"}
-    if web:
-        main = web.main
+    join_graph, key = plan.join_graph, {entity_column: "id"}
+    if join_graph:
+        main = join_graph.main
         main = main.but(
             columns=main.columns | {entity_column: entity_column}, types=main.types | key
         )
-        web = web.but(members=[main, *web.members[1:]], entity=(main.name, entity_column))
+        join_graph = join_graph.but(
+            members=[main, *join_graph.members[1:]], entity=(main.name, entity_column)
+        )
     sources = plan.sources | {MAIN: plan.main.but(types=plan.main.types | key)}
-    return plan.but(roles=plan.roles.but(entity=entity_column), sources=sources, web=web)
+    return plan.but(
+        roles=plan.roles.but(entity=entity_column), sources=sources, join_graph=join_graph
+    )
 
 
 def export(

@@ -6,9 +6,9 @@ from datetime import datetime
 from segmentry.skills.reading import numbers, span, sql
 from segmentry.skills.reading.blanks import declared_missing
 from segmentry.skills.reading.choices import ColumnType
+from segmentry.skills.reading.join_graph import key_name
 from segmentry.skills.reading.readings import NO_ID, NO_LABEL
 from segmentry.skills.reading.table import Hints
-from segmentry.skills.reading.web import key_name
 from segmentry.skills.segmentation.export.chain import RAW, Chain
 from segmentry.skills.segmentation.features.plan import MAIN, Plan
 
@@ -17,8 +17,12 @@ AS_OF = "moment.as_of"
 
 def tables_of(plan: Plan) -> list[str]:
     """The one that the data names comes first."""
-    web = plan.web
-    return list(dict.fromkeys([web.given, *(m.name for m in web.members)])) if web else [MAIN]
+    join_graph = plan.join_graph
+    return (
+        list(dict.fromkeys([join_graph.given, *(m.name for m in join_graph.members)]))
+        if join_graph
+        else [MAIN]
+    )
 
 
 def stand_in(plan: Plan, table: str) -> str:
@@ -27,15 +31,18 @@ def stand_in(plan: Plan, table: str) -> str:
 
 def add_rows(chain: Chain, plan: Plan, missing: Sequence[str]) -> dict[str, str]:
     """Each source's rows: typed, joined and filtered."""
-    web, reader = plan.web, _Reader(chain, plan, missing)
-    if web is None:
+    join_graph, reader = plan.join_graph, _Reader(chain, plan, missing)
+    if join_graph is None:
         return {MAIN: reader.add(MAIN, plan.main.types, plan.main.zeros, [])}
-    bases = {m.name: reader.add(m.name, m.types, m.zeros, web.keys(m.name)) for m in web.members}
+    bases = {
+        m.name: reader.add(m.name, m.types, m.zeros, join_graph.keys(m.name))
+        for m in join_graph.members
+    }
     rows = {}
     for n, source in enumerate(plan.sources):
-        member = web.main if source == MAIN else web.member(source)
-        kept = web.main.where if source == web.roster else member.where
-        query = f"SELECT * FROM {web.rows(member.name, bases)} AS t"
+        member = join_graph.main if source == MAIN else join_graph.member(source)
+        kept = join_graph.main.where if source == join_graph.roster else member.where
+        query = f"SELECT * FROM {join_graph.rows(member.name, bases)} AS t"
         rows[source] = chain.add(f"rows_{n}", query + f" WHERE {kept}" * bool(kept))
     return rows
 
@@ -61,9 +68,9 @@ class _Reader:
         return self.chain.add(f"typed_{source}", query, kept=True)
 
     def _cell(self, table: str, own: str, kind: ColumnType, codes: list[str]) -> str:
-        web, name = self.plan.web, own
-        if web:
-            name = next((n for n, c in web.member(table).columns.items() if c == own), own)
+        join_graph, name = self.plan.join_graph, own
+        if join_graph:
+            name = next((n for n, c in join_graph.member(table).columns.items() if c == own), own)
         if kind not in ("number", "time"):
             levels = self.plan.levels.get(name, ["?"])
             coded = all(level.removeprefix("-").isdecimal() for level in levels)

@@ -58,7 +58,7 @@ def events_of(plan: Plan, rows: str, entity: str, end: str, clock: tuple[str, st
         reasons += [
             f"WHEN {time} IS NULL THEN 'no time'",
             f"WHEN {time} > {end} THEN '{LATE}'",
-            f"WHEN {ago} > {plan.horizon} THEN 'older than the history used'",
+            f"WHEN {ago} > {plan.history_days} THEN 'older than the history used'",
         ]
     else:
         cells.append("0 AS ago")
@@ -75,7 +75,9 @@ def everyone_in(events: str) -> str:
 def feature_queries(plan: Plan, as_of: datetime | None) -> list[str]:
     """Queries that each give some of the features, for every entity in the view `EVENTS`."""
     end = f"{sql.text(as_of)}::TIMESTAMP"
-    trees = (Query(plan, end).select(features, *key) for key, features in passes(plan).items())
+    trees = (
+        FeatureQuery(plan, end).select(features, *key) for key, features in passes(plan).items()
+    )
     return [tree.sql(DIALECT, copy=False) for tree in trees]
 
 
@@ -93,7 +95,7 @@ def passes(plan: Plan) -> dict[tuple[str | None, bool], list[Feature]]:
 def absent_value(plan: Plan, feature: Feature) -> float | None:
     """A feature's value for an entity with no event that counts towards it."""
     value = feature.row.when_absent.format(
-        horizon=plan.horizon + plan.sources[feature.source].earlier
+        history_days=plan.history_days + plan.sources[feature.source].earlier
     )
     return None if value == "NULL" else float(value)
 
@@ -121,7 +123,7 @@ def _parsed(template: str) -> exp.Expr:
     return sqlglot.parse_one(template, read=DIALECT)
 
 
-class Query:
+class FeatureQuery:
     """One pass over the events. `end` is SQL for the as-of time."""
 
     templates: Mapping[str, str] = AGGREGATES
@@ -170,9 +172,9 @@ class Query:
         values = {
             "x": exp.column(self.aliases.get(feature.column or "", "v")),
             "level": feature.level,
-            "window": feature.window or self.plan.horizon + 1,
+            "window": feature.window or self.plan.history_days + 1,
             "as_of": _parsed(self.end),
-            "horizon": self.plan.horizon,
+            "history_days": self.plan.history_days,
             "period": self.plan.period,
             "opens": 60 * opens,
             "minutes": 60 * ((closes - opens) % 24),

@@ -3,16 +3,16 @@
 from collections.abc import Collection
 from datetime import datetime
 from functools import cached_property
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import model_validator
 
 from segmentry.skills.errors import InputError, listing
-from segmentry.skills.frozen import Frozen
+from segmentry.skills.frozen import Frozen, stored_as
 from segmentry.skills.reading import names
 from segmentry.skills.reading.choices import ColumnType, DateOrder, DecimalMark
+from segmentry.skills.reading.join_graph import JoinGraph
 from segmentry.skills.reading.roles import Roles
-from segmentry.skills.reading.web import Web
 from segmentry.skills.segmentation.features.statistics import (
     COLUMN,
     DESCRIBES,
@@ -107,9 +107,10 @@ class Plan(Frozen):
     features: list[Feature]
     describe_only: list[str]  # columns
     as_of: datetime | None
-    horizon: int  # days of history before as_of; older events do not count when scoring
+    history_days: Annotated[int, stored_as("horizon")]  # older events do not count when scoring
     period: int  # days in the unit of streaks
-    web: Web | None = None  # the tables, their joins and the filter, unless there is just one table
+    # The tables, their joins and the filter, unless there is just one table.
+    join_graph: Annotated[JoinGraph | None, stored_as("web")] = None
     texts: list[TextSpace] = []  # noqa: RUF012 (this run's, and that of the one it continues)
 
     @model_validator(mode="before")
@@ -151,7 +152,7 @@ class Plan(Frozen):
             sources={MAIN: source},
             roles=source.roles or self.roles,
             features=[feature for feature in self.features if feature.source == name],
-            horizon=self.horizon + source.earlier,
+            history_days=self.history_days + source.earlier,
         )
 
     def is_dated(self, feature: Feature) -> bool:
@@ -165,11 +166,11 @@ class Plan(Frozen):
         An event and its lines are written once. A related table's row is dated by when it began,
         but its cells, such as a status, may have been updated since. So only the row itself counts.
         """
-        if not (self.is_dated(feature) and self.web and feature.source != MAIN):
+        if not (self.is_dated(feature) and self.join_graph and feature.source != MAIN):
             return self.is_dated(feature)
-        member = self.web.member(feature.source)
+        member = self.join_graph.member(feature.source)
         if member.dated is None:
-            return member.via == self.web.main.name and member.kind == "children"
+            return member.via == self.join_graph.main.name and member.kind == "children"
         overwritten = names.mentions(member.dated, names.UPDATES)
         return not (overwritten or feature.columns(self.roles))
 
@@ -199,7 +200,11 @@ class Plan(Frozen):
         features = [feature for feature in self.features if feature.name in names]
         read = {c for feature in features for c in (feature.column, *feature.reads) if c}
         used = {MAIN, *(feature.source for feature in features)}
-        used |= {m.name for m in self.web.sides if m.kind == "entities"} if self.web else set()
+        used |= (
+            {m.name for m in self.join_graph.sides if m.kind == "entities"}
+            if self.join_graph
+            else set()
+        )
         sources, roles = {}, self.roles
         for name in (name for name in self.sources if name in used):
             source = self.sources[name]
@@ -215,7 +220,7 @@ class Plan(Frozen):
             features=features,
             sources=sources,
             roles=roles.only(columns),
-            web=self.web and self.web.only(columns, used),
+            join_graph=self.join_graph and self.join_graph.only(columns, used),
             texts=[space for space in self.texts if not {*space.names}.isdisjoint(names)],
         )
 

@@ -52,17 +52,17 @@ Spec = tuple[str, str | None, str | None, int | None]  # statistic, column, leve
 
 
 @dataclass(frozen=True)
-class Survey:
+class DataProfile:
     """What planning needs to know of the data."""
 
     table: Table
     roles: Roles
     as_of: datetime | None
-    horizon: int
+    history_days: int
     levels: dict[str, list[str]]  # commonest first
     windows: list[int]
     warnings: list[str]
-    sides: dict[str, "Survey"] = field(default_factory=dict)
+    sides: dict[str, "DataProfile"] = field(default_factory=dict)
     coverage: float = 1  # of a side: the share of the entities that it has rows for
     own: list[Recipe] = field(default_factory=list)
     text: TextSpace | None = None
@@ -74,7 +74,7 @@ class Survey:
             name: (each.table, each.roles) for name, each in ({MAIN: self} | self.sides).items()
         }
 
-    def continuing(self, earlier: Plan) -> "Survey":
+    def continuing(self, earlier: Plan) -> "DataProfile":
         """Keep an earlier plan's windows, and its levels in front, so that features stay."""
         used = next((recipe.windows for recipe in earlier.recipes if recipe.windows), [])
         levels = {}
@@ -82,7 +82,7 @@ class Survey:
             known = earlier.levels.get(column, [])
             folded = {level.lower() for level in known}
             levels[column] = known + [level for level in present if level.lower() not in folded]
-        windows = used if used and max(used) <= self.horizon else self.windows
+        windows = used if used and max(used) <= self.history_days else self.windows
         sides = {name: side.continuing(earlier) for name, side in self.sides.items()}
         # The earlier model must get its features as it learnt them.
         among_filled = {
@@ -95,7 +95,7 @@ class Survey:
 
     @property
     def has_history(self) -> bool:
-        return self.horizon >= MIN_LIFE_CYCLE_DAYS
+        return self.history_days >= MIN_LIFE_CYCLE_DAYS
 
     def columns_for(self, builder: Builder) -> list[str | None]:
         """The columns that a builder can take; None where it takes none."""
@@ -114,11 +114,13 @@ class Survey:
         return list(columns.get(builder, ()))
 
 
-def survey(db: sql.Connection, table: Table, roles: Roles, as_of: datetime | None) -> Survey:
+def profile_data(
+    db: sql.Connection, table: Table, roles: Roles, as_of: datetime | None
+) -> DataProfile:
     span = data_span(db, table, roles, as_of)
     as_of = as_of or (span.last if span else None)
-    horizon = (as_of.date() - span.first.date()).days if roles.time and span and as_of else 0
-    horizon = min(horizon, MAX_HORIZON_DAYS)
+    history_days = (as_of.date() - span.first.date()).days if roles.time and span and as_of else 0
+    history_days = min(history_days, MAX_HORIZON_DAYS)
     labelled = [*roles.categories, *roles.attributes]
     levels = {
         name: levels_of(db, table, name, table.column(name).choices and name in roles.attributes)
@@ -126,26 +128,27 @@ def survey(db: sql.Connection, table: Table, roles: Roles, as_of: datetime | Non
         if table.column(name).min is None
     }
     # The two longest usual windows that leave twice as much history before them.
-    windows = [days for days in WINDOWS if days <= 0.35 * (horizon + 1)][-2:]
+    windows = [days for days in WINDOWS if days <= 0.35 * (history_days + 1)][-2:]
     warnings = [*roles.warnings, *(span.warnings if span else [])]
-    return Survey(table, roles, as_of, horizon, levels, windows, warnings)
+    return DataProfile(table, roles, as_of, history_days, levels, windows, warnings)
 
 
 def with_sides(
-    db: sql.Connection, data: Survey, excluded: Collection[str], text: str | None = None
-) -> Survey:
+    db: sql.Connection, data: DataProfile, excluded: Collection[str], text: str | None = None
+) -> DataProfile:
     """Survey the related tables too, as of the main one's time if it has one."""
     table = data.table
-    if table.web is None:
+    if table.join_graph is None:
         return data
     roles = {
-        n: side_roles(table.web, n, side, data.roles, excluded) for n, side in table.sides.items()
+        n: side_roles(table.join_graph, n, side, data.roles, excluded)
+        for n, side in table.sides.items()
     }
     roles |= {n: roles[n].but(text=text) for n, side in table.sides.items() if text in side.names}
     as_of = data.as_of or last_of(db, table.sides, roles)
     sides = {
         name: replace(
-            survey(db, _dated(side, roles[name]), roles[name], as_of),
+            profile_data(db, _dated(side, roles[name]), roles[name], as_of),
             coverage=coverage(db, side, roles[name], table, as_of),
         )
         for name, side in table.sides.items()
@@ -202,7 +205,7 @@ def levels_of(db: sql.Connection, table: Table, column: str, split: bool) -> lis
     return [level for (level,) in db.execute(query).fetchall()]
 
 
-def usual_recipes(data: Survey, detailed: bool = False) -> list[Recipe]:
+def usual_recipes(data: DataProfile, detailed: bool = False) -> list[Recipe]:
     """Every builder on every column that it can take. Trends and streaks take the first only."""
     recipes = []
     for builder in dict.fromkeys(statistic.builder for statistic in STATISTICS.values()):
@@ -218,7 +221,9 @@ def usual_recipes(data: Survey, detailed: bool = False) -> list[Recipe]:
     return recipes + data.own
 
 
-def make_plan(data: Survey, recipes: list[Recipe], describe_only: Collection[str] = ()) -> Plan:
+def make_plan(
+    data: DataProfile, recipes: list[Recipe], describe_only: Collection[str] = ()
+) -> Plan:
     own = [own_feature(recipe, data.sources) for recipe in recipes if recipe.sql]
     read = [column for feature in own for column in feature.reads]
     read += [data.text.column] if data.text else []
@@ -228,8 +233,10 @@ def make_plan(data: Survey, recipes: list[Recipe], describe_only: Collection[str
         part = _plan_of(
             replace(side, windows=[]), usual_recipes(replace(side, windows=[])), describe_only, read
         )
-        sources[name] = part.main.but(roles=side.roles, earlier=max(0, side.horizon - data.horizon))
-        own_time = bool(data.table.web and data.table.web.member(name).dated)
+        sources[name] = part.main.but(
+            roles=side.roles, earlier=max(0, side.history_days - data.history_days)
+        )
+        own_time = bool(data.table.join_graph and data.table.join_graph.member(name).dated)
         made = (
             side_feature(f, name, side.roles, own_time, side.coverage >= COVERED)
             for f in part.features
@@ -251,14 +258,14 @@ def make_plan(data: Survey, recipes: list[Recipe], describe_only: Collection[str
         one = Feature(name="", label=label, view=view, statistic="meaning", column=space.column)
         features += [one.but(name=name, source=space.source) for name in space.names]
         plan = plan.but(texts=[space])
-    return plan.but(sources=sources, features=features, web=data.table.web)
+    return plan.but(sources=sources, features=features, join_graph=data.table.join_graph)
 
 
 def _plan_of(
-    data: Survey, recipes: list[Recipe], describe_only: Collection[str], read: list[str]
+    data: DataProfile, recipes: list[Recipe], describe_only: Collection[str], read: list[str]
 ) -> Plan:
     """The plan of one table. The user's own features `read` some more columns."""
-    period = 30 if data.horizon >= 300 else 7 if data.horizon >= 42 else 1
+    period = 30 if data.history_days >= 300 else 7 if data.history_days >= 42 else 1
     specs = dict.fromkeys(spec for recipe in recipes for spec in _expand(data, recipe))
     taken, describe_only = {ENTITY}, {*describe_only}
     features = [
@@ -292,18 +299,18 @@ def _plan_of(
         features=features,
         describe_only=sorted(set(describe_only)),
         as_of=data.as_of,
-        horizon=data.horizon,
+        history_days=data.history_days,
         period=period,
     )
 
 
-def _expand(data: Survey, recipe: Recipe) -> Iterator[Spec]:
+def _expand(data: DataProfile, recipe: Recipe) -> Iterator[Spec]:
     column, roles = recipe.column, data.roles
     windows = [None, *(recipe.windows if data.has_history else [])]
     levels = data.levels.get(column or "", [])
     match recipe.builder:
         case "frequency_recency":
-            counts = ["event_count", *["active_days"] * (data.horizon > 0)]
+            counts = ["event_count", *["active_days"] * (data.history_days > 0)]
             yield from ((name, None, None, window) for window in windows for name in counts)
             if roles.order:
                 whole = ["order_count", "basket_size", *["order_value"] * bool(roles.value)]
@@ -322,7 +329,7 @@ def _expand(data: Survey, recipe: Recipe) -> Iterator[Spec]:
             by_line = bool(roles.value) and roles.value_name not in roles.per_order
             extras = ["pct_sum"] * by_line
             if recipe.detailed:
-                extras += ["level_count", *["level_freq"] * (data.horizon > 0)]
+                extras += ["level_count", *["level_freq"] * (data.history_days > 0)]
                 extras += "level_sum level_mean level_std level_max".split() * by_line
             for level in levels[:DETAILED_LEVELS]:
                 yield from ((name, column, level, None) for name in extras)
@@ -339,13 +346,13 @@ def _expand(data: Survey, recipe: Recipe) -> Iterator[Spec]:
             if data.table.column(roles.time or "").has_clock:
                 yield from (("day_part", None, part, w) for w in windows for part in DAY_PARTS)
                 yield from (("mean_hour", None, None, None), ("peak_hour", None, None, None))
-            if data.horizon >= 6:
+            if data.history_days >= 6:
                 yield from (("weekday", None, day, None) for day in WEEKDAYS)
         case "static_attributes":
             yield from _attribute_specs(data, column or "", levels)
 
 
-def _measure_specs(data: Survey, recipe: Recipe, windows: list[int | None]) -> Iterator[Spec]:
+def _measure_specs(data: DataProfile, recipe: Recipe, windows: list[int | None]) -> Iterator[Spec]:
     column, is_value = recipe.column or "", recipe.column == data.roles.value_name
     facts = [data.table.column(name) for name in (data.roles.value if is_value else [column])]
     low, high, mean = (
@@ -365,14 +372,14 @@ def _measure_specs(data: Survey, recipe: Recipe, windows: list[int | None]) -> I
     if low == 0 and not is_value and column not in data.roles.value:
         wanted.append("positive_share")
     if is_value or recipe.detailed:
-        wanted += ["max", "std", *["per_day"] * (data.horizon > 0)]
+        wanted += ["max", "std", *["per_day"] * (data.history_days > 0)]
         yield from (("sum", column, None, window) for window in windows)
     yield from ((name, column, None, None) for name in wanted)
     if not is_value:
         yield from ((wanted[0], column, None, window) for window in windows[1:])
 
 
-def _attribute_specs(data: Survey, name: str, levels: list[str]) -> Iterator[Spec]:
+def _attribute_specs(data: DataProfile, name: str, levels: list[str]) -> Iterator[Spec]:
     column = data.table.column(name)
     if column.type == "time":
         yield "days_since", name, None, None
@@ -424,7 +431,7 @@ def _wording(key: str, level: str, levels: Collection[str]) -> str:
 
 
 def _feature(
-    data: Survey, spec: Spec, period: str, describe_only: Collection[str], taken: set[str]
+    data: DataProfile, spec: Spec, period: str, describe_only: Collection[str], taken: set[str]
 ) -> Feature:
     key, column, level, window = spec
     statistic, roles = STATISTICS[key], data.roles

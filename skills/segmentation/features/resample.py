@@ -67,7 +67,7 @@ def resample(
 def _keep(db: sql.Connection, plan: Plan, table: Table, name: str) -> int:
     """Keep the sampled entities' events in the table `name`, and count them."""
     events = events_sql(plan, table, plan.as_of)
-    occasion = "ago" if plan.horizon and plan.roles.time else "hash(rows)"
+    occasion = "ago" if plan.history_days and plan.roles.time else "hash(rows)"
     chosen = f"(FROM {events} SEMI JOIN sampled USING ({ENTITY}) WHERE aside IS NULL) AS rows"
     query = f"CREATE OR REPLACE TEMP TABLE {name} AS SELECT *, {occasion} AS occasion FROM {chosen}"
     return int(sql.row(db, query)[0])

@@ -5,18 +5,18 @@ import warnings
 import numpy as np
 import pandas as pd
 
-from segmentry.skills.segmentation.features.taming import Taming
+from segmentry.skills.segmentation.features.preprocessing import Scaler
 
 MIN_HALVED = 30  # entities with two halves; with fewer, reliability cannot be told
 AUTOENCODER_ROWS, AUTOENCODER_STEPS = 1_000, 60
 
 
-def reliability(taming: Taming, first: pd.DataFrame, second: pd.DataFrame) -> float:
+def reliability(scaler: Scaler, first: pd.DataFrame, second: pd.DataFrame) -> float:
     """The share of a feature's variance that belongs to the entity and not to chance.
 
     It is the correlation between the two halves, stepped up to full length (Spearman-Brown).
     """
-    a, b = (taming.apply(half[taming.feature].to_numpy()) for half in (first, second))
+    a, b = (scaler.apply(half[scaler.feature].to_numpy()) for half in (first, second))
     both = ~np.isnan(a + b)
     if both.sum() < MIN_HALVED:
         return 1.0 if len(first) < MIN_HALVED else 0.0

@@ -6,8 +6,13 @@ import pandas as pd
 from segmentry.skills.frozen import Frozen
 from segmentry.skills.segmentation.features import gates, scores
 from segmentry.skills.segmentation.features.plan import Plan
+from segmentry.skills.segmentation.features.preprocessing import (
+    fit_preprocessor,
+    fit_scaler,
+    fit_scalers,
+    scale,
+)
 from segmentry.skills.segmentation.features.statistics import VALUE
-from segmentry.skills.segmentation.features.taming import fit_space, fit_taming, fit_tamings, tamed
 
 SAMPLE = 4_000  # entities that the scores and gates look at
 MIN_RELIABILITY = 0.15  # below this a feature is mostly chance
@@ -48,6 +53,7 @@ class Choice(Frozen):
     has_purpose: bool  # someone asked for this focus
     dropped: list[str]  # by the model
     finding: Finding | None = None
+    screened: list[str] = []  # noqa: RUF012 (those of which the gates kept `searched`, if they did)
 
     @property
     def withheld(self) -> list[str]:
@@ -68,7 +74,7 @@ def measure_reliability(
         feature.name: 1.0
         if halves is None or feature.name not in halves[0]
         else round(
-            scores.reliability(fit_taming(feature, sample[feature.name].to_numpy()), *halves), 3
+            scores.reliability(fit_scaler(feature, sample[feature.name].to_numpy()), *halves), 3
         )
         for feature in plan.features
     }
@@ -91,11 +97,11 @@ def screen(
     ]
     steady = [f for f in varying if reliability[f.name] >= MIN_RELIABILITY or f.sql]
     candidates = steady if len(steady) >= 2 else varying
-    tamings = fit_tamings(candidates, sample)
-    pca = scores.pca_scores(np.nan_to_num(tamed(tamings, sample[:2000])))
+    scalers = fit_scalers(candidates, sample)
+    pca = scores.pca_scores(np.nan_to_num(scale(scalers, sample[:2000])))
     best = np.sort(np.argsort(-pca.round(6), kind="stable")[:MAX_SCORED])
     names = np.array([candidates[n].name for n in best], dtype=object)
-    points = fit_space([tamings[n] for n in best], sample).points(sample)
+    points = fit_preprocessor([scalers[n] for n in best], sample).points(sample)
     autoencoder = scores.autoencoder_scores(points, seed)
     steadiness = np.array([reliability[name] for name in names])
     spread = points.std(axis=0).clip(max=1)

@@ -5,9 +5,9 @@ from datetime import datetime
 
 from segmentry.skills.reading import sql
 from segmentry.skills.reading.amounts import likeliest_value
+from segmentry.skills.reading.join_graph import OWNER, STATIC, JoinGraph
 from segmentry.skills.reading.roles import MIN_FILLED, Roles
 from segmentry.skills.reading.table import Table
-from segmentry.skills.reading.web import OWNER, STATIC, Web
 from segmentry.skills.segmentation.features.plan import Feature
 from segmentry.skills.segmentation.features.statistics import DESCRIBES, MIX, MIX_BY_VALUE, TIMING
 from segmentry.skills.words import plural, singular, spoken
@@ -22,8 +22,10 @@ _BUILT = frozenset(
 _OF_ITS_OWN_TIME = ("days_since_last", "day_part", "weekday")
 
 
-def side_roles(web: Web, name: str, table: Table, main: Roles, excluded: Collection[str]) -> Roles:
-    member = web.member(name)
+def side_roles(
+    join_graph: JoinGraph, name: str, table: Table, main: Roles, excluded: Collection[str]
+) -> Roles:
+    member = join_graph.member(name)
     columns = [c for c in table.columns if c.name not in excluded and c.distinct > 1]
     event = singular(spoken(name))
     roles = Roles(
@@ -33,7 +35,7 @@ def side_roles(web: Web, name: str, table: Table, main: Roles, excluded: Collect
         told = [c for c in columns if c.type in ("number", "time", "category")]
         sparse = [c.name for c in told if c.missing > (1 - MIN_FILLED) * table.rows]
         return roles.but(attributes=[c.name for c in told], describing=sparse, since=member.dated)
-    numbers, handed = [c for c in columns if c.type == "number"], web.times(name)
+    numbers, handed = [c for c in columns if c.type == "number"], join_graph.times(name)
     value, _ = likeliest_value(numbers, ())
     return roles.but(
         kind="events",

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from segmentry.skills.reading import names, sql
+from segmentry.skills.reading.join_graph import OWNER
 from segmentry.skills.reading.table import Table
-from segmentry.skills.reading.web import OWNER
 from segmentry.skills.segmentation.features.compile import cell_of, events_sql
 from segmentry.skills.segmentation.features.plan import ENTITY, MAIN, Plan
 from segmentry.skills.segmentation.texts.cleaning import MAX_CHARACTERS, without_names, words_in

@@ -6,23 +6,21 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pandas as pd
 
-from segmentry.skills.segmentation.clustering.assigner import ROOT, Assigner
-from segmentry.skills.segmentation.clustering.conditions import CarveStep, Condition
-from segmentry.skills.segmentation.clustering.lineage import Part
-from segmentry.skills.segmentation.clustering.stability import repeatability
-from segmentry.skills.segmentation.clustering.verdict import is_natural
+from segmentry.skills.segmentation.assigner import Assigner
+from segmentry.skills.segmentation.evidence.stability import refitted_stability
+from segmentry.skills.segmentation.evidence.verdict import Part, is_natural
 from segmentry.skills.segmentation.features.plan import Plan
+from segmentry.skills.segmentation.features.preprocessing import fit_scalers
 from segmentry.skills.segmentation.features.select import SAMPLE
-from segmentry.skills.segmentation.features.taming import fit_tamings
 from segmentry.skills.segmentation.goal import Goal
-from segmentry.skills.segmentation.personas.claims import Reader
+from segmentry.skills.segmentation.models.base import ROOT
+from segmentry.skills.segmentation.models.carve import Carve, outer_third
+from segmentry.skills.segmentation.personas.claims import ClaimChecker
 from segmentry.skills.segmentation.personas.profiles import RANKED_ENTITIES, profile_segments
 from segmentry.skills.segmentation.precedent import Precedent
 from segmentry.skills.words import counted, joined
 
-OUTER = 1 / 3  # a word holds for this share of the entities, at its end of the scale
 ENOUGH = 30  # members, unless the user asks for more
-DECIMALS = 6  # values that differ by less are one value, summed in another order
 
 
 @dataclass(frozen=True)
@@ -39,18 +37,6 @@ class Carved:
     def naturals(self) -> int:
         segments = self.assigner.segments
         return len({n for part, n in segments.items() if is_natural(part, self.parts)})
-
-
-def condition(table: pd.DataFrame, feature: str, above: bool) -> Condition:
-    """The outer third. Those tied on its edge stay out, unless nobody lies beyond them."""
-    sign = 1 if above else -1
-    values = sign * table[feature].dropna().to_numpy(dtype=float).round(DECIMALS)
-    distinct = np.unique(values)
-    if len(distinct) < 2:  # nobody stands out
-        return Condition(feature=feature, above=above, edge=sign * (distinct.sum() + 1))
-    last_out = np.quantile(values, 1 - OUTER, method="lower")
-    at = min(int(np.searchsorted(distinct, last_out)), len(distinct) - 2)
-    return Condition(feature=feature, above=above, edge=sign * distinct[at : at + 2].mean())
 
 
 def making_room(goal: Goal, places: int) -> Goal:
@@ -75,7 +61,7 @@ class Carver:
     precedent: Precedent
 
     def __post_init__(self) -> None:
-        self.reader = Reader(self.plan)
+        self.reader = ClaimChecker(self.plan)
 
     def carve(self, found: Carved, regardless: Collection[str] = ()) -> Carved:
         """Those in `regardless`, and the previous run's, are carved even if a segment fits."""
@@ -123,9 +109,12 @@ class Carver:
             if name is None:
                 return f"nothing that may form segments measures {claim.word!r}"
             sides[name, claim.direction == "high"] = None
-        conditions = [condition(features, *side) for side in sides]
-        step = CarveStep(
-            wanted=wanted, conditions=conditions, sources=[], part=len(found.parts) + 1
+        step = Carve(
+            wanted=wanted,
+            conditions=[outer_third(features, *side) for side in sides],
+            features=list(dict.fromkeys(name for name, _ in sides)),
+            sources=[],
+            owners=[len(found.parts) + 1],
         )
         met, part = step.met(features), assigned.part.to_numpy()
         carves = {carve.part for carve in assigner.carves.values()}
@@ -136,7 +125,7 @@ class Carver:
         ]
         free = np.isin(part, sources)
         share = self.goal.size("min_size", self.entities) or 0
-        least = max(ENOUGH, round(share * len(met), DECIMALS))
+        least = max(ENOUGH, round(share * len(met), 6))
         holds = f"every word holds for {counted(int(met.sum()), noun)}"
         holds += f" of a random {len(met):,}" * (len(met) < self.entities)
         if met.sum() < least:
@@ -157,28 +146,25 @@ class Carver:
             stability=self._stability(step, free),
         )
         assigner = assigner.but(
-            space=assigner.space.including(fit_tamings(described, features[:SAMPLE])),
+            preprocessor=assigner.preprocessor.including(fit_scalers(described, features[:SAMPLE])),
             steps=[*assigner.steps, step],
             segments=assigner.segments | {step.part: self._group(step, assigned.segment)},
         )
         return Carved(assigner, found.parts | {step.part: made}, found.warnings)
 
-    def _stability(self, step: CarveStep, free: np.ndarray) -> float:
+    def _stability(self, step: Carve, free: np.ndarray) -> float:
         """How well the members are repeated when other samples set the edges."""
         members = step.met(self.features) & free
         # Of a large table, the members may be too rare to show in its first rows.
         size = max(RANKED_ENTITIES, np.flatnonzero(members)[ENOUGH - 1] + 1)
-        table = self.features[list(dict.fromkeys(step.features))][:size]
+        table, seed = self.features[step.features][:size], self.precedent.settings.seed
 
-        def refit(rows: np.ndarray, _seed: int) -> np.ndarray:
-            drawn = table.iloc[rows]
-            again = [condition(drawn, c.feature, c.above) for c in step.conditions]
-            return (step.but(conditions=again).met(drawn) & free[rows]).astype(int)
+        def refit(rows: np.ndarray) -> np.ndarray:
+            return (step.with_edges_of(table.iloc[rows]).met(table) & free[:size]).astype(int)
 
-        labels = members[:size].astype(int)
-        return round(repeatability(labels, refit, self.precedent.settings.seed)[1], 3)
+        return round(refitted_stability(members[:size].astype(int), refit, seed)[1], 3)
 
-    def _group(self, step: CarveStep, groups: pd.Series) -> int:
+    def _group(self, step: Carve, groups: pd.Series) -> int:
         """Its own, unless a reviewer has merged it with a segment that was found."""
         earlier = self.precedent.assigner
         old = earlier.carves.get(step.wanted) if earlier else None

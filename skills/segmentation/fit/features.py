@@ -13,19 +13,24 @@ from segmentry.skills.reading.related.catalogue import Catalogue
 from segmentry.skills.reading.related.source import read_related
 from segmentry.skills.reading.roles import NONE, Choices, Roles, find_roles, prose_in
 from segmentry.skills.reading.table import Table
-from segmentry.skills.segmentation.features.everyone import Everyone, build_everyone
+from segmentry.skills.segmentation.features.build import Built
 from segmentry.skills.segmentation.features.own import own_recipe
+from segmentry.skills.segmentation.features.partitioned import (
+    PartitionedFeatures,
+    build_partitioned,
+)
 from segmentry.skills.segmentation.features.plan import Plan, Recipe
 from segmentry.skills.segmentation.features.planner import (
-    Survey,
+    DataProfile,
     make_plan,
-    survey,
+    profile_data,
     usual_recipes,
     with_sides,
 )
 from segmentry.skills.segmentation.features.resample import resample
 from segmentry.skills.segmentation.features.select import measure_reliability
 from segmentry.skills.segmentation.features.written import coherence, corpus_of, sample_of
+from segmentry.skills.segmentation.outcomes.history import Period, follow
 from segmentry.skills.segmentation.precedent import Precedent
 from segmentry.skills.segmentation.runs.coverage import is_dated
 from segmentry.skills.segmentation.settings import FitSettings
@@ -38,10 +43,18 @@ MIN_ENTITIES = 10
 
 @dataclass(frozen=True)
 class FeatureSet:
-    everyone: Everyone
+    plan: Plan
+    partitioned: PartitionedFeatures
     reliability: dict[str, float]
     corpus: Corpus | None
     reference: pd.DataFrame | None  # a log's features in a population with no groups
+    past: Period | None
+    later: Period | None
+    warnings: list[str]
+
+    @property
+    def built(self) -> Built:
+        return self.partitioned.built
 
 
 def choices_of(settings: FitSettings) -> Choices:
@@ -85,8 +98,8 @@ def require_usable(table: Table, settings: FitSettings) -> None:
 
 
 def roles_in(db: sql.Connection, table: Table, precedent: Precedent) -> Roles:
-    choices, web = choices_of(precedent.settings), table.web
-    if web is None:
+    choices, join_graph = choices_of(precedent.settings), table.join_graph
+    if join_graph is None:
         return find_roles(db, table, choices, precedent.roles)
 
     def own(names: Sequence[str], option: str) -> tuple[str, ...]:
@@ -99,10 +112,10 @@ def roles_in(db: sql.Connection, table: Table, precedent: Precedent) -> Roles:
         if (text := _text_column(table, precedent.settings)) in table.names
         else (choices.text_column and NONE),
     )
-    if not web.members[1:]:
+    if not join_graph.members[1:]:
         return find_roles(db, table, choices, precedent.roles)
     roles = find_roles(
-        db, table, choices.but(entity_column=web.entity_column or NONE), precedent.roles
+        db, table, choices.but(entity_column=join_graph.entity_column or NONE), precedent.roles
     )
     why = {} if choices.entity_column else {"entity": "it is the key that the tables are about"}
     return roles.but(reasons=roles.reasons | why)
@@ -113,7 +126,7 @@ def _text_column(table: Table, settings: FitSettings) -> str | None:
     return table.named(chosen, "--text-column") if chosen and chosen != NONE else None
 
 
-def with_text(db: sql.Connection, data: Survey, precedent: Precedent) -> Survey:
+def with_text(db: sql.Connection, data: DataProfile, precedent: Precedent) -> DataProfile:
     """Fit the way from a text to a point. A refit does so anew, or it would miss new words."""
     embedding = precedent.settings.embedder
     for source, (table, roles) in data.sources.items():
@@ -132,20 +145,23 @@ def with_text(db: sql.Connection, data: Survey, precedent: Precedent) -> Survey:
     return data
 
 
-def survey_table(db: sql.Connection, table: Table, precedent: Precedent) -> Survey:
+def profile_table(db: sql.Connection, table: Table, precedent: Precedent) -> DataProfile:
     settings = precedent.settings
     labels = {_named(table, settings, n, "--label"): text for n, text in settings.labels.items()}
     roles = roles_in(db, table, precedent).but(labels=labels)
     excluded = [table.named(name, "--exclude") for name in settings.exclude]
     data = with_sides(
-        db, survey(db, table, roles, settings.as_of_time), excluded, _text_column(table, settings)
+        db,
+        profile_data(db, table, roles, settings.as_of_time),
+        excluded,
+        _text_column(table, settings),
     )
     if data.as_of and not (settings.as_of or is_dated(data.sources.values())):
         # The last birthday is not today. A refit's ages must be those that its borders were set in.
         today = datetime.combine(date.today(), time.min)
         data = replace(data, as_of=precedent.as_of or today)
     own = [own_recipe(db, name, text, data.sources) for name, text in settings.features]
-    return precedent.survey(replace(data, own=own))
+    return precedent.profile_data(replace(data, own=own))
 
 
 def _named(table: Table, settings: FitSettings, name: str, option: str) -> str:
@@ -153,7 +169,10 @@ def _named(table: Table, settings: FitSettings, name: str, option: str) -> str:
 
 
 def plan_features(
-    data: Survey, precedent: Precedent, recipes: list[Recipe], describe_only: Sequence[str] = ()
+    data: DataProfile,
+    precedent: Precedent,
+    recipes: list[Recipe],
+    describe_only: Sequence[str] = (),
 ) -> Plan:
     settings = precedent.settings
     given = [
@@ -164,30 +183,37 @@ def plan_features(
     return plan
 
 
-def has_more(data: Survey, plan: Plan) -> bool:
+def has_more(data: DataProfile, plan: Plan) -> bool:
     """Whether every statistic of every builder would make more features than these."""
     return len(make_plan(data, usual_recipes(data, detailed=True)).features) > len(plan.features)
 
 
-def build(
+def engineer(
     db: sql.Connection,
-    table: Table,
-    plan: Plan,
-    settings: FitSettings,
+    data: DataProfile,
+    precedent: Precedent,
+    recipes: list[Recipe],
+    describe_only: Sequence[str],
     folder: Path,
     progress: Progress = lambda _: None,
 ) -> FeatureSet:
-    everyone = build_everyone(db, plan, table, plan.as_of, folder, progress)
-    _require_entities(everyone, plan, settings.k)
-    built = everyone.built
-    flat = [f.name for f in plan.forming if f.sql and built.features[f.name].nunique() < 2]
+    """Plan the features, build them, and measure how much of each is chance."""
+    table, settings = data.table, precedent.settings
+    plan = plan_features(data, precedent, recipes, describe_only)
+    partitioned = build_partitioned(db, plan, table, plan.as_of, folder, progress)
+    _require_entities(partitioned, plan, settings.k)
+    features = partitioned.built.features
+    flat = [f.name for f in plan.forming if f.sql and features[f.name].nunique() < 2]
     notes = [f"--feature {name} is the same for everyone, so it forms no segment." for name in flat]
-    again = resample(db, plan, table, built.features.index, settings.seed)
-    reliability = measure_reliability(plan, built.features, again.halves if again else None)
-    if (corpus := corpus_of(db, plan, table, built.features.index)) and plan.text:
+    again = resample(db, plan, table, features.index, settings.seed)
+    reliability = measure_reliability(plan, features, again.halves if again else None)
+    if (corpus := corpus_of(db, plan, table, features.index)) and plan.text:
         reliability |= dict.fromkeys(plan.text.names, coherence(plan.text, corpus))
-    everyone = replace(everyone, warnings=everyone.warnings + notes)
-    return FeatureSet(everyone, reliability, corpus, again.reference if again else None)
+    past, later = follow(db, table, plan, features, settings)
+    reference, warnings = again.reference if again else None, data.warnings + partitioned.warnings
+    return FeatureSet(
+        plan, partitioned, reliability, corpus, reference, past, later, warnings + notes
+    )
 
 
 def _require_features(plan: Plan) -> None:
@@ -198,8 +224,8 @@ def _require_features(plan: Plan) -> None:
         )
 
 
-def _require_entities(everyone: Everyone, plan: Plan, k: int | None) -> None:
-    built, count = everyone.built, everyone.count
+def _require_entities(partitioned: PartitionedFeatures, plan: Plan, k: int | None) -> None:
+    built, count = partitioned.built, partitioned.count
     if count < MIN_ENTITIES:
         aside = f" Rows set aside: {listing(built.set_aside)}." if built.set_aside else ""
         raise InputError(

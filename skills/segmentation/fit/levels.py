@@ -9,15 +9,17 @@ import numpy as np
 import pandas as pd
 
 from segmentry.skills.errors import InputError
-from segmentry.skills.segmentation.clustering.algorithms import NOISE, join_by_ward
-from segmentry.skills.segmentation.clustering.cuts import HANDFUL, USEFUL_SHARE
-from segmentry.skills.segmentation.fit.segments import Fit, Material, split
+from segmentry.skills.segmentation.fit.inputs import FitInputs
+from segmentry.skills.segmentation.fit.segments import Fit, split
 from segmentry.skills.segmentation.goal import Goal
+from segmentry.skills.segmentation.models.base import NOISE
 from segmentry.skills.segmentation.personas.naming import name_segments
 from segmentry.skills.segmentation.personas.persona import Persona
 from segmentry.skills.segmentation.personas.profiles import RANKED_ENTITIES, profile_segments
-from segmentry.skills.segmentation.runs.result import Family, Piece
+from segmentry.skills.segmentation.problem import HANDFUL, USEFUL_SHARE
+from segmentry.skills.segmentation.runs.result import Family, Subsegment
 from segmentry.skills.segmentation.settings import Parameters
+from segmentry.skills.segmentation.strategies.algorithms import join_by_ward
 
 MANY = 8  # more segments than these are gathered
 FAMILY_SIZE = 3  # segments, on average, until there is a handful of families
@@ -25,13 +27,13 @@ FEW = 3  # up to this many are offered a finer level
 DIVISIBLE = 100  # members
 
 
-def gather(material: Material, fit: Fit, personas: Mapping[int, Persona]) -> list[Family]:
+def gather(inputs: FitInputs, fit: Fit, personas: Mapping[int, Persona]) -> list[Family]:
     """Largest first. A family of one has its segment's name."""
     if len(personas) <= MANY:
         return []
-    assigner, features = fit.assigner, material.features
+    assigner, features = fit.assigner, inputs.features
     segments = assigner.assign(features).segment
-    points = pd.DataFrame(assigner.space.points(features, assigner.forming()))
+    points = pd.DataFrame(assigner.preprocessor.points(features, assigner.forming()))
     centres = points.groupby(segments.to_numpy()).mean()
     sizes = {segment: persona.n_entities for segment, persona in personas.items()}
     count = min(HANDFUL, ceil(len(personas) / FAMILY_SIZE))
@@ -39,28 +41,28 @@ def gather(material: Material, fit: Fit, personas: Mapping[int, Persona]) -> lis
     family_of = {segment: n for n, members in enumerate(families) for segment in members}
     labels = segments[:RANKED_ENTITIES].map(family_of).fillna(NOISE).to_numpy(dtype=int)
     alone = {n: personas[own[0]].name for n, own in enumerate(families) if len(own) == 1}
-    names = _names(material, fit, labels, alone)
+    names = _names(inputs, fit, labels, alone)
     return [
         Family(
             name=names.get(n, personas[members[0]].name),
             segments=members,
-            share=round(sum(sizes[segment] for segment in members) / material.entities, 4),
+            share=round(sum(sizes[segment] for segment in members) / inputs.entities, 4),
         )
         for n, members in enumerate(families)
     ]
 
 
-def finer_level(material: Material, fit: Fit, personas: Mapping[int, Persona]) -> list[Piece]:
+def finer_level(inputs: FitInputs, fit: Fit, personas: Mapping[int, Persona]) -> list[Subsegment]:
     """What a reviewer would get by splitting each segment in two, where both pieces are of use.
 
     Nothing is offered to someone who has chosen the number of segments, or merged some, or
     cut them for an outcome, where no more would tell more.
     """
-    if len(personas) > FEW or fit.outcome or material.goal.of("counts", "merge"):
+    if len(personas) > FEW or fit.outcome or inputs.goal.of("counts", "merge"):
         return []
-    plain = replace(material, goal=Goal(), parameters=Parameters())
-    features, noun = material.features[:RANKED_ENTITIES], material.plan.roles.noun
-    least = max(USEFUL_SHARE, material.goal.size("min_size", material.entities) or 0)
+    plain = replace(inputs, goal=Goal(), parameters=Parameters())
+    features, noun = inputs.features[:RANKED_ENTITIES], inputs.plan.roles.noun
+    least = max(USEFUL_SHARE, inputs.goal.size("min_size", inputs.entities) or 0)
     parents: dict[int, int] = {}
     stability: dict[int, float] = {}
     for segment in (n for n, persona in personas.items() if persona.n_entities >= DIVISIBLE):
@@ -76,9 +78,9 @@ def finer_level(material: Material, fit: Fit, personas: Mapping[int, Persona]) -
         return []
     whole = {n: persona.name for n, persona in personas.items() if n not in parents}
     labels = fit.assigner.assign(features).segment.to_numpy()
-    names = _names(material, fit, labels, whole)
+    names = _names(inputs, fit, labels, whole)
     return [
-        Piece(
+        Subsegment(
             parent=parent,
             name=names[n],
             share=round((labels == n).mean(), 4),
@@ -89,13 +91,13 @@ def finer_level(material: Material, fit: Fit, personas: Mapping[int, Persona]) -
 
 
 def _names(
-    material: Material, fit: Fit, labels: np.ndarray, kept: Mapping[int, str]
+    inputs: FitInputs, fit: Fit, labels: np.ndarray, kept: Mapping[int, str]
 ) -> dict[int, str]:
     """The names that personas would get by rule, for these labels of the first entities."""
-    plan, features = material.plan, material.told[: len(labels)]
+    plan, features = inputs.plan, inputs.described[: len(labels)]
     profiles = profile_segments(plan, features, labels)
     fixed = {n: name for n, name in kept.items() if n in profiles}
-    forming, corpus = fit.assigner.forming(), material.corpus
+    forming, corpus = fit.assigner.forming(), inputs.corpus
     by_words = corpus and plan.are_text(forming)
     topics = corpus.topics(pd.Series(labels, features.index)) if corpus and by_words else None
     return name_segments(profiles, plan, forming, fixed, topics)

@@ -1,41 +1,41 @@
-"""From the chosen features to numbered segments, and the verdict on them."""
+"""From the chosen features to numbered segments, and a reviewer's edits to them."""
 
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from segmentry.skills.errors import InputError
 from segmentry.skills.frozen import Frozen
-from segmentry.skills.segmentation.choices import Algorithm, Finder
-from segmentry.skills.segmentation.clustering.alternatives import Alternative
-from segmentry.skills.segmentation.clustering.assigner import OUTCOME, TOPICS, Assigner, Occasions
-from segmentry.skills.segmentation.clustering.cloud import make_cloud
-from segmentry.skills.segmentation.clustering.cuts import Judge
-from segmentry.skills.segmentation.clustering.limits import BY_REVIEWER, divide
-from segmentry.skills.segmentation.clustering.lineage import Lineage, Part
-from segmentry.skills.segmentation.clustering.method import Found, find_segments
-from segmentry.skills.segmentation.clustering.problem import Aim, Basis, Problem
-from segmentry.skills.segmentation.clustering.recommender import recommend
-from segmentry.skills.segmentation.clustering.verdict import Verdict, judge
-from segmentry.skills.segmentation.features.plan import Plan
-from segmentry.skills.segmentation.features.select import SAMPLE, Choice
-from segmentry.skills.segmentation.features.taming import Space, fit_space, fit_tamings
+from segmentry.skills.segmentation.assigner import Assigner, UsualOccasions
+from segmentry.skills.segmentation.choices import Algorithm
+from segmentry.skills.segmentation.evidence.evidence import Evidence, fitted
+from segmentry.skills.segmentation.evidence.select import Ranked, is_natural, serves_the_purpose
+from segmentry.skills.segmentation.evidence.solutions import (
+    Alternative,
+    Solution,
+    alternatives,
+    runners_up,
+)
+from segmentry.skills.segmentation.evidence.stability import refitted_stability
+from segmentry.skills.segmentation.evidence.verdict import Part, Verdict, judge
+from segmentry.skills.segmentation.features.preprocessing import fit_scalers
+from segmentry.skills.segmentation.features.select import SAMPLE
 from segmentry.skills.segmentation.fit.carve import Carved, Carver, making_room
-from segmentry.skills.segmentation.goal import Goal
-from segmentry.skills.segmentation.mixtures.counts import blocks_of
-from segmentry.skills.segmentation.mixtures.step import ClassStep
-from segmentry.skills.segmentation.outcomes.conduct import Conduct, Observer
-from segmentry.skills.segmentation.outcomes.history import Period
-from segmentry.skills.segmentation.outcomes.lesson import Lesson, lesson_of
-from segmentry.skills.segmentation.outcomes.model import Model
-from segmentry.skills.segmentation.precedent import Precedent
-from segmentry.skills.segmentation.runs.census import Census
-from segmentry.skills.segmentation.settings import Parameters
-from segmentry.skills.segmentation.texts.words import Corpus
-
-ORDINARY = 0.8  # with a smaller share left, the rest are not a few extremes
+from segmentry.skills.segmentation.fit.inputs import FitInputs
+from segmentry.skills.segmentation.fit.limits import BY_REVIEWER, divide, pieces_of
+from segmentry.skills.segmentation.fit.lineage import Lineage
+from segmentry.skills.segmentation.fit.search import Found, find_segments
+from segmentry.skills.segmentation.models.base import ROOT
+from segmentry.skills.segmentation.models.density import with_noise
+from segmentry.skills.segmentation.models.discriminant import renumbered
+from segmentry.skills.segmentation.models.prototypes import Prototypes
+from segmentry.skills.segmentation.problem import Problem, Task
+from segmentry.skills.segmentation.runs.identity import number_segments
+from segmentry.skills.segmentation.strategies.cuts import silhouette_curve
+from segmentry.skills.words import joined
 
 
 class Fit(Frozen):
@@ -43,246 +43,173 @@ class Fit(Frozen):
 
     assigner: Assigner
     lineage: dict[int, Part]
-    algorithm: Finder
+    algorithm: str
     algorithm_scores: dict[Algorithm, float]
     k_scores: dict[int, float]
     measured_on: dict[str, float]  # the features of the silhouette, and their weights
-    natural_groups: int
+    natural_groups: int  # that the data has, whether or not they became the segments
     notes: list[str]
     next_number: int
+    solutions: list[Solution] = []  # noqa: RUF012 (the chosen one first)
+    runners_up: list[Assigner] = []  # noqa: RUF012 (of the other solutions)
     alternatives: list[Alternative] = []  # noqa: RUF012 (best first)
+    declined: dict[str, str] = {}  # noqa: RUF012 (why some strategies proposed nothing)
     not_carved: list[str] = []  # noqa: RUF012 (why must-haves could not be made)
     outcome: str = ""  # that they were cut to differ in
 
     def verdict(self, assigned: pd.DataFrame, noun: str) -> Verdict:
         shares = assigned.part.value_counts(normalize=True).to_dict()
-        sureness = assigned.confidence.mean() if self.assigner.strategy else None
-        sureness = 1 if self.assigner.strategy == TOPICS else sureness  # theirs is not calibrated
-        return judge(
-            self.lineage,
-            self.assigner.segments,
-            shares,
-            self.natural_groups,
-            noun,
-            sureness,
-            self.outcome,
-        )
+        sureness = assigned.confidence.mean() if self.assigner.steps[0].is_mixture else None
+        parts, segments = self.lineage, self.assigner.segments
+        return judge(parts, segments, shares, self.natural_groups, noun, sureness, self.outcome)
+
+    def listed(self, verdict: Verdict) -> list[tuple[Solution, Assigner]]:
+        """The first is as the limits, the must-haves and any reviewer have left it."""
+        chosen = [(own.but(**_figures(verdict)), self.assigner) for own in self.solutions[:1]]
+        return chosen + list(zip(self.solutions[1:], self.runners_up, strict=True))
 
 
-@dataclass(frozen=True)
-class Material:
-    """What a fit is made from."""
-
-    plan: Plan
-    features: pd.DataFrame  # of the entities that are held
-    entities: int  # in all
-    reliability: dict[str, float]
-    choice: Choice
-    goal: Goal
-    parameters: Parameters
-    precedent: Precedent
-    past: Period | None = None
-    later: Period | None = None
-    corpus: Corpus | None = None
-    reference: pd.DataFrame | None = None
-
-    @cached_property
-    def lesson(self) -> Lesson | None:
-        return lesson_of(self.plan, self.features, self.goal, self.past)
-
-    @cached_property
-    def model(self) -> Model | None:
-        finding, seed = self.choice.finding, self.precedent.settings.seed
-        if self.lesson is None or finding is None:
-            return None
-        names = self.choice.focus if finding.related else finding.telling
-        return Model(self.plan, self.lesson, names, seed)
-
-    @property
-    def aimed(self) -> bool:
-        return self.choice.finding is not None and self.choice.finding.related
-
-    @property
-    def told(self) -> pd.DataFrame:
-        """The features that personas may speak of. An outcome is no reason for itself."""
-        text = [feature.name for feature in self.plan.features if feature.is_text]
-        return self.features.drop(columns=[*self.choice.withheld, *text])
-
-    def conduct(self, fit: Fit, segments: pd.Series, census: Census) -> Conduct:
-        observer = Observer(
-            self.plan,
-            self.features,
-            segments,
-            lambda t: fit.assigner.assign(t).segment,
-            census.values or census.sizes,
-            self.plan.undated_columns(fit.assigner.forming()),
-        )
-        return observer.conduct(self.model, bool(fit.outcome), self.past, self.later)
-
-    def problem(
-        self, fitted: Space | None = None
-    ) -> tuple[Problem, dict[Algorithm, float], pd.DataFrame]:
-        """Also return how well each algorithm suits it, and the sample that it is searched on.
-
-        Segments that are cut for an outcome stay in the space of the borders that they go on from:
-        last time's, or those already `fitted`.
-        """
-        plan, choice, precedent = self.plan, self.choice, self.precedent
-        on_text = plan.are_text(choice.focus) and not self.aimed
-        sample = self.features.dropna(subset=choice.focus[:1]) if on_text else self.features
-        settings, sample = precedent.settings, sample[:SAMPLE]
-        before, usable = precedent.assigned(sample, carved=False), self.usable()
-        earlier = (
-            None if before is None else precedent.standing(self.goal, self.parameters, choice.focus)
-        )
-        if earlier and not (
-            {*earlier.steps[0].features} <= usable or (on_text and earlier.strategy == TOPICS)
-        ):
-            earlier = None
-        used = [plan.by_name[name] for name in dict.fromkeys([*choice.searched, *choice.focus])]
-        space = fit_space(fit_tamings(used, sample), sample)
-        if self.aimed and fitted:
-            space = fitted
-        elif self.aimed and earlier and {*earlier.space.features} <= usable:
-            space = earlier.space.including(space.tamings)
-        elif self.aimed:
-            earlier = None
-        elif (ordinary := ~space.extreme(sample)).mean() >= ORDINARY:
-            sample, before = sample[ordinary], None if before is None else before[ordinary]
-        cloud = make_cloud(
-            plan, sample, space, choice.searched, self.reliability, settings.seed, self.reference
-        )
-        scores = recommend(cloud.points[:, cloud.searched], self.entities)
-        algorithm = self.goal.algorithm or self.parameters.algorithm
-        most = self.parameters.max_segments
-        if most and earlier:  # a reviewer may have split some since
-            most = max(most, len(earlier.segments))
-        goal = self.goal.at_most(most) if most else self.goal
-        problem = Problem(
-            cloud=cloud,
-            goal=goal,
-            coarser=goal is not self.goal,
-            algorithms=[algorithm] if algorithm else list(scores),
-            focus=cloud.columns(choice.focus),
-            has_purpose=choice.has_purpose,
-            is_log=plan.roles.kind == "events",
-            k_range=self.parameters.k_range,
-            by_silhouette=settings.k_selection == "silhouette",
-            seed=settings.seed,
-            space=space,
-            held=self.features,
-            entities=self.entities,
-            before=before,
-            earlier=earlier,
-            blocks=blocks_of(plan, sample, usable),
-            aim=self._aim(sample, space.features),
-            on_text=on_text,
-            coherent=not on_text or self.reliability[choice.focus[0]] > 0,
-        )
-        return problem, scores, sample
-
-    def _aim(self, sample: pd.DataFrame, names: list[str]) -> Aim | None:
-        if not (self.aimed and self.model):
-            return None
-        lesson, expected = self.model.lesson, self.model.predict(sample)
-        if lesson.yes_no:  # on this scale, every rate is measured equally well
-            expected = np.arcsin(np.sqrt(expected.clip(0, 1)))
-        features = [self.plan.by_name[name] for name in names]
-        learnt = slice(0) if lesson.forecast else lesson.learnt
-        seen = pd.Series(lesson.scaled, lesson.features.index)[learnt].reindex(sample.index)
-        held_out = len(lesson.y[lesson.held_out])
-        return Aim(lesson.label, expected / expected.std(), features, held_out, seen.to_numpy())
-
-    def usable(self) -> set[str]:
-        """A mixture weighs noise and repeats itself, so it takes what the gates removed too."""
-        goal, plan = self.goal, self.plan
-        bound = {f.name for f in plan.forming if goal.cut_on.covers(f, plan.roles)}
-        names = bound if goal.binding and bound else {feature.name for feature in plan.forming}
-        return names - {*goal.left_out(plan), *self.choice.dropped, *self.choice.barred}
-
-    def assigner(self, problem: Problem, found: Found) -> Assigner:
-        """Its space has every feature that scoring must build."""
-        plan, sample, steps = self.plan, problem.cloud.table, found.lineage.steps
-        needs = [name for step in steps if isinstance(step, ClassStep) for name in step.needs]
-        counted, occasions = plan.occasions(), None
-        if counted and not problem.aim:
-            occasions = Occasions(feature=counted.name, usual=sample[counted.name].mean())
-            needs.append(counted.name)
-        tamings = fit_tamings([plan.by_name[name] for name in dict.fromkeys(needs)], sample)
-        return Assigner(
-            space=problem.space.including(tamings),
-            steps=steps,
-            segments=found.groups,
-            strategy=OUTCOME if found.chosen.basis is Basis.OUTCOME else found.chosen.mixture,
-            occasions=occasions,
-            required=steps[0].features[0]
-            if problem.on_text and plan.are_text(steps[0].features)
-            else None,
-        )
-
-
-def fit_segments(material: Material) -> Fit:
+def fit_segments(inputs: FitInputs) -> Fit:
     """Search a sample of the entities; then everyone is assigned."""
-    problem, scores, _ = material.problem()
-    cloud, goal, features, precedent = (
-        problem.cloud,
-        problem.goal,
-        problem.held,
-        material.precedent,
-    )
-    found = find_segments(problem)
+    problem, scores = inputs.problem()
+    found = _search(inputs, problem)
     if found is None:
+        k = problem.goal.k
         raise InputError(
-            f"{problem.algorithms[0]} cannot divide these entities"
-            f"{f' into {goal.k} segments' if goal.k else ''}. Drop --algorithm or --k."
+            f"{problem.cutter} cannot divide these entities"
+            f"{f' into {k} segments' if k else ''}. Drop --algorithm or --k."
         )
-    aim = problem.aim if found.chosen.basis is Basis.OUTCOME else None
-    carver = Carver(material.plan, features, material.entities, goal, material.usable(), precedent)
-    found, carved = _with_must_haves(material, problem, found, carver)
-    columns = found.chosen.division.columns
-    if aim or found.chosen.mixture == TOPICS:  # it had no say in their number
-        curve = {}
-    elif set(columns) == set(problem.focus):
-        curve = problem.curve
-    else:  # show the curve where the groups are
-        curve = Judge(cloud.points[:, columns], problem.algorithms, problem.seed).curve(problem.ks)
+    features, precedent = inputs.features, inputs.precedent
+    carver = Carver(inputs.plan, features, inputs.entities, problem.goal, inputs.usable, precedent)
+    found, carved = _with_must_haves(inputs, problem, found, carver)
     assigner, numbers = carved.assigner, carver.numbers(carved.assigner)
     segments = {part: numbers[n] for part, n in assigner.segments.items() if n in numbers}
-    profiled = "All of them were then assigned and profiled."
-    if material.entities > len(features):
-        profiled = f"All of them were then assigned and counted, and {len(features):,} profiled."
-    sampled = [
-        f"The segments were found in a random {SAMPLE:,} of the {material.entities:,} "
-        f"{material.plan.roles.noun}. {profiled}"
-    ]
+    best, sample = found.ranked[0].evidence, problem.sample
+    columns = sample.columns(best.division.model.features)
+    columns = columns if len(columns) else problem.focus
+    has_curve = problem.task not in (Task.OUTCOME, Task.TOPICS)  # there it has no say
+    natural = [each.evidence for each in found.ranked if is_natural(each.evidence)]
+    solutions, assigners = _solutions(inputs, found.ranked)
     return Fit(
         assigner=assigner.but(segments=segments),
         lineage=carved.parts,
         not_carved=carved.warnings,
-        outcome=aim.label if aim else "",
-        algorithm=found.chosen.algorithm,
+        outcome=problem.target.label if problem.target else "",
+        algorithm=best.division.algorithm,
         algorithm_scores=scores,
-        k_scores=curve,
-        measured_on={cloud.names[n]: float(cloud.weights[n]) for n in columns},
-        natural_groups=found.natural_groups,
-        alternatives=found.alternatives,
-        notes=found.notes + sampled * (len(features) > SAMPLE),
+        k_scores=problem.cached(silhouette_curve, tuple(columns)) if has_curve else {},
+        measured_on={sample.names[n]: float(sample.weights[n]) for n in columns},
+        natural_groups=natural[0].k if natural else 0,
+        solutions=solutions,
+        runners_up=assigners[1:],
+        alternatives=alternatives(found.ranked),
+        declined=found.declined,
+        notes=found.shaped.notes + _notes(inputs, best, natural),
         next_number=max(precedent.next_number, max(segments.values()) + 1),
     )
 
 
+def _search(inputs: FitInputs, problem: Problem) -> Found | None:
+    return find_segments(problem, partial(inputs.half_of, problem))
+
+
+def _notes(inputs: FitInputs, best: Evidence, natural: list[Evidence]) -> list[str]:
+    notes, held = [], len(inputs.features)
+    if best.candidate.continued and not best.separated.all():
+        notes.append("No valley fixes the borders, so the previous run's were kept and refitted.")
+    if natural and not serves_the_purpose(natural[0]):
+        views = joined(natural[0].problem.views_of(natural[0].division.model))
+        notes.append(
+            f"Gaps also part {natural[0].k} groups, by {views}. They have little to do with the "
+            "purpose; run without one to get them."
+        )
+    if held > SAMPLE:
+        profiled = f"counted, and {held:,} profiled" if inputs.entities > held else "profiled"
+        notes.append(
+            f"The segments were found in a random {SAMPLE:,} of the {inputs.entities:,} "
+            f"{inputs.plan.roles.noun}. All of them were then assigned and {profiled}."
+        )
+    return notes
+
+
+def _assigner(
+    inputs: FitInputs, evidence: Evidence, lineage: Lineage, groups: dict[int, int]
+) -> Assigner:
+    """Its preprocessor has every feature that scoring must build."""
+    plan, problem, (first, *later) = inputs.plan, evidence.problem, lineage.steps
+    sample, needs = problem.sample, [name for step in lineage.steps for name in step.needs]
+    counted, occasions = plan.occasions(), None
+    if counted and not problem.target:
+        occasions = UsualOccasions(feature=counted.name, usual=sample.table[counted.name].mean())
+        needs.append(counted.name)
+    lacking = [plan.by_name[name] for name in dict.fromkeys(needs) if name not in sample.names]
+    if problem.algorithms == ["dbscan"] and isinstance(first, Prototypes):
+        first = with_noise(first, sample)
+    return Assigner(
+        preprocessor=sample.preprocessor.including(fit_scalers(lacking, sample.table)),
+        steps=[first, *later],
+        segments=groups,
+        strategy=evidence.candidate.strategy,
+        occasions=occasions,
+        required=first.features[0] if problem.on_text and plan.are_text(first.features) else None,
+    )
+
+
+def _solutions(inputs: FitInputs, ranked: list[Ranked]) -> tuple[list[Solution], list[Assigner]]:
+    """Each as its strategy fitted it, with its segments numbered by size."""
+    kept, solutions, assigners = [ranked[0], *runners_up(ranked)], [], []
+    for place, each in enumerate(kept):
+        evidence, problem = each.evidence, each.evidence.problem
+        lineage = Lineage(problem)
+        lineage.divide(ROOT, evidence.division, evidence.separated.tolist())
+        lineage.measured(dict(zip(lineage.leaves, evidence.segment_stability, strict=False)))
+        numbers = number_segments(pd.Series(lineage.labels), [], 0)
+        shares = {part: lineage.share(part) for part in numbers}
+        outcome = problem.target.label if problem.target else ""
+        if place:
+            why = f"The one before it {kept[place - 1].lead_over(each)}."
+        elif kept[1:]:
+            why = f"Beside the next, it {each.lead_over(kept[1])}."
+        else:
+            why = "No other candidate really differs from it."
+        views = [inputs.plan.by_name[name].view for name in evidence.division.model.features]
+        solution = Solution(
+            view=evidence.candidate.view or joined([view for view in dict.fromkeys(views) if view]),
+            strategy=evidence.candidate.strategy,
+            algorithm=evidence.division.algorithm,
+            separation=round(evidence.separation, 3),
+            agreement=round(evidence.agreement, 3),
+            relevance=round(evidence.relevance, 3),
+            why=why,
+            **_figures(judge(lineage.parts, numbers, shares, 0, "", outcome=outcome)),
+        )
+        solutions.append(solution)
+        assigners.append(_assigner(inputs, evidence, lineage, numbers))
+    return solutions, assigners
+
+
+def _figures(verdict: Verdict) -> dict[str, Any]:
+    shares = [segment.share for segment in verdict.segments.values()]
+    figures = {"structure": verdict.structure, "stability": verdict.stability}
+    return figures | {"n_segments": len(shares), "shares": shares}
+
+
 def _with_must_haves(
-    material: Material, problem: Problem, found: Found, carver: Carver
+    inputs: FitInputs, problem: Problem, found: Found, carver: Carver
 ) -> tuple[Found, Carved]:
     """If carving makes more segments than were asked for, search again for fewer."""
-    goal, plain = problem.goal, Carved(material.assigner(problem, found), found.lineage.parts)
+
+    def uncarved(own: Found) -> Carved:
+        lineage, groups = own.shaped.lineage, own.shaped.groups
+        return Carved(_assigner(inputs, own.ranked[0].evidence, lineage, groups), lineage.parts)
+
+    goal, plain = problem.goal, uncarved(found)
     carved = carver.carve(plain)
     added, limited = carved.count - plain.count, any(map(goal.holds, goal.of("counts")))
     if added and limited and carved.count not in goal.counts:
-        fewer = find_segments(replace(problem, goal=making_room(goal, added)))
+        fewer = _search(inputs, replace(problem, goal=making_room(goal, added)))
         if fewer:
-            plain = Carved(material.assigner(problem, fewer), fewer.lineage.parts)
-            again = carver.carve(plain, carved.assigner.carves)
+            again = carver.carve(uncarved(fewer), carved.assigner.carves)
             if again.count in goal.counts and again.naturals >= carved.naturals:
                 return fewer, again
     return found, carved
@@ -293,21 +220,30 @@ def merged(fit: Fit, gone: int, kept: int) -> Fit:
     return fit.but(assigner=fit.assigner.but(segments=segments))
 
 
-def split(material: Material, fit: Fit, segment: int, pieces: int) -> Fit:
+def split(inputs: FitInputs, fit: Fit, segment: int, pieces: int) -> Fit:
     """The largest piece keeps the segment's number. One that was merged comes apart first."""
-    problem, _, sample = material.problem(fit.assigner.space)
-    assigner, parts = fit.assigner, fit.assigner.assign(sample).part.to_numpy()
-    lineage = Lineage(problem.cloud, problem.seed, [*assigner.steps], dict(fit.lineage))
+    problem, assigner = inputs.problem(fit.assigner.preprocessor)[0], fit.assigner
     own = [part for part, number in assigner.segments.items() if number == segment]
-    lineage.members = {part: np.flatnonzero(parts == part) for part in own}
-    while (missing := pieces - len(lineage.members)) > 0:
-        largest = max(lineage.members, key=lineage.share)
-        if not divide(problem, lineage, largest, [missing + 1], BY_REVIEWER):
+    lineage = Lineage(problem, [*assigner.steps], dict(fit.lineage), own)
+    lineage.labels = assigner.assign(problem.sample.table).part.to_numpy()
+    if (missing := pieces - len(own)) > 0:
+        largest = max(own, key=lineage.share)
+        rows = lineage.members(largest)
+        if not divide(lineage, largest, missing + 1, BY_REVIEWER):
             raise InputError(
                 f"Segment {segment} has too few different members to split in {pieces}."
             )
+
+        def refit(half: np.ndarray) -> np.ndarray | None:
+            again = fitted(problem.of(rows[half]), pieces_of(missing + 1))
+            return again.labels[rows] if again else None
+
+        stability = refitted_stability(renumbered(lineage.labels[rows]), refit, problem.seed)
+        for part, figure in zip(lineage.steps[-1].parts, stability, strict=True):
+            figure = round(figure * lineage.parts[largest].stability, 3)
+            lineage.parts[part] = lineage.parts[part].but(stability=figure)
     numbers = [segment, *range(fit.next_number, fit.next_number + pieces - 1)]
-    by_size = sorted(lineage.members, key=lineage.share, reverse=True)
+    by_size = sorted(lineage.leaves, key=lineage.share, reverse=True)
     segments = {part: n for part, n in assigner.segments.items() if part not in own}
     segments |= {part: numbers[min(place, pieces - 1)] for place, part in enumerate(by_size)}
     assigner = assigner.but(steps=lineage.steps, segments=segments)

@@ -23,10 +23,10 @@ from segmentry.skills.segmentation.features.statistics import (
 )
 from segmentry.skills.segmentation.goal import FEEDBACK, Goal, Subjects
 from segmentry.skills.segmentation.outcomes.history import Period
-from segmentry.skills.segmentation.outcomes.lesson import lesson_of
+from segmentry.skills.segmentation.outcomes.labelled import labelled_split
 from segmentry.skills.segmentation.outcomes.model import examine
 from segmentry.skills.segmentation.precedent import Precedent
-from segmentry.skills.segmentation.wishes.read import Reader
+from segmentry.skills.segmentation.wishes.read import WishReader
 from segmentry.skills.segmentation.wishes.subjects import union
 
 ENOUGH_FEATURES = 20
@@ -77,8 +77,11 @@ class Selector:
         return self.finding is not None and self.finding.related
 
     def _finding(self, plan: Plan) -> Finding | None:
-        lesson, wish = lesson_of(plan, self.features, self.goal, self.past), self.goal.outcome
-        if lesson is None or wish is None:
+        labelled, wish = (
+            labelled_split(plan, self.features, self.goal, self.past),
+            self.goal.outcome,
+        )
+        if labelled is None or wish is None:
             return None
         own = [f.name for f in plan.features if wish.subjects.covers(f, plan.roles)]
         kept = union(each.subjects for each in self.goal.of("keep"))
@@ -101,7 +104,7 @@ class Selector:
             ]
         else:
             warnings = []
-        finding = examine(plan, lesson, offered, own, trusted, seed)
+        finding = examine(plan, labelled, offered, own, trusted, seed)
         return finding.but(undated=undated, warnings=warnings + finding.warnings)
 
     def choice(self, views: Sequence[str] = (), dropped: Sequence[str] = ()) -> Choice:
@@ -118,7 +121,7 @@ class Selector:
                 finding=self.finding,
             )
         kept = [name for name in self.screening.kept if name not in dropped]
-        tuned = Goal(wishes=Reader(self.plan, FEEDBACK).read(self.feature_focus)).cut_on
+        tuned = Goal(wishes=WishReader(self.plan, FEEDBACK).read(self.feature_focus)).cut_on
         wanted = (Subjects(views=set(views)), tuned, self.goal.cut_on)
         asked = next(filter(None, (self._focus(subjects, kept) for subjects in wanted)), [])
         wrote = self.features[self.text[:1]].notna().any(axis=1).mean()
@@ -133,6 +136,7 @@ class Selector:
             has_purpose=has_purpose and not self.goal.picked,
             dropped=list(dropped),
             finding=self.finding,
+            screened=[name for name in self.screening.reliability if name not in dropped],
         )
 
     def _varying(self, features: Iterable[Feature]) -> list[str]:

@@ -29,8 +29,9 @@ class Block(Frozen):
 
     def counts(self, table: pd.DataFrame) -> np.ndarray:
         """A gap has no counts, and so says nothing of the class."""
-        shares = table[self.features].to_numpy(dtype=float)
-        known = ~np.isnan(shares).any(axis=1) & ~table[self.blank_when].eq(1).any(axis=1).to_numpy()
+        shares = np.column_stack([table[name].to_numpy(dtype=float) for name in self.features])
+        skipped = np.any([table[flag].to_numpy() == 1 for flag in self.blank_when], axis=0)
+        known = ~np.isnan(shares).any(axis=1) & ~skipped
         if self.edges:
             shares = np.digitize(shares, self.edges) == np.arange(len(self.edges))
         other = (1 - shares.sum(axis=1)).clip(0).round(6)

@@ -14,9 +14,8 @@ from scipy.special import entr, gammaln, softmax
 
 EXACT = 1e6  # the concentration at which members do not differ at all
 PSEUDO_COUNT = 1.0  # for each block and class, spread as everyone's counts are
-STEPS, TRIAL_STEPS, TOLERANCE = 150, 12, 1e-5
+STEPS, TRIAL_STEPS, TOLERANCE = 150, 10, 1e-5
 STARTS = 4
-LADDER = (*range(2, 11), 12, 14, 17, 20)
 
 
 class Counts:
@@ -67,16 +66,17 @@ class Classes:
     def posterior(self, counts: Counts) -> np.ndarray:
         return softmax(self.joint(counts), axis=1)
 
-    def cost(self, counts: Counts) -> float:
+    def cost(self, counts: Counts, weight: float = 1) -> float:
         """What the model costs to describe, less what it explains. The lowest is the best.
 
         For events this is the BIC. With one answer to each question the BIC finds too few classes,
         so it is AIC3 there, plus the entropy of the members, which bars classes that blur.
+        In the BIC, each entity counts for `weight`.
         """
         free = self.k * ((counts.x.sum(axis=0) > 0).sum() - len(counts.blocks) + 1)
         members, scores = _normalised(self.joint(counts))
         if len(counts.repeated):
-            return float(free * np.log(len(counts)) - 2 * scores.sum())
+            return float(free * np.log(len(counts)) - 2 * weight * scores.sum())
         return float(3 * free - 2 * scores.sum() + 2 * entr(members).sum())
 
 
@@ -159,15 +159,17 @@ def _concentrated(classes: Classes, counts: Counts, members: np.ndarray) -> Clas
     return replace(classes, concentrations=concentrations)
 
 
-def class_ladder(counts: Counts, smallest: int, seed: int) -> dict[float, Classes]:
+def class_ladder(
+    counts: Counts, most: int, smallest: int, weight: float, seed: int
+) -> dict[float, Classes]:
     """Ever more classes, by their cost, until two fits in a row have not lowered it."""
     rng = np.random.default_rng(seed)
     fit = fit_classes(counts, 1, np.full(len(counts.blocks), EXACT), rng)
-    fits, misses = {fit.cost(counts): fit}, 0
-    for k in LADDER:
+    fits, misses = {fit.cost(counts, weight): fit}, 0
+    for k in (k for k in (*range(2, 11), 12, 15, 20) if k <= most):
         fit, lowest = fit_classes(counts, k, fit.concentrations, rng, fit), min(fits)
         if fit.weights.min() * len(counts) >= smallest:
-            fits[fit.cost(counts)] = fit
+            fits[fit.cost(counts, weight)] = fit
         misses = 0 if min(fits) < lowest else misses + 1
         if misses == 2:
             break

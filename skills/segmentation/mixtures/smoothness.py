@@ -23,14 +23,14 @@ TESTED = 2_000
 
 
 @dataclass(frozen=True)
-class Contrast:
+class PairTest:
     """Two log-likelihood ratios."""
 
     lumps: float  # of the two classes, over one bell along their line
     valley: float  # of any density along the line, over the best that has one peak
 
 
-def contrasts(classes: Classes, counts: Counts) -> dict[tuple[int, int], Contrast]:
+def pair_tests(classes: Classes, counts: Counts) -> dict[tuple[int, int], PairTest]:
     """Of each pair of near neighbours. Classes that no one is torn between need no test."""
     posterior = classes.posterior(counts)
     torn = posterior.T @ posterior * (1 - np.eye(classes.k))
@@ -39,7 +39,7 @@ def contrasts(classes: Classes, counts: Counts) -> dict[tuple[int, int], Contras
     for a, b in combinations(range(classes.k), 2):
         if torn[a, b] > 0.5 and (b in nearest[a] or a in nearest[b]):
             rows = np.flatnonzero(posterior[:, [a, b]].sum(axis=1) > 0.002)[:TESTED]
-            found[a, b] = _contrast(classes, counts.of(rows), [a, b])
+            found[a, b] = _pair_test(classes, counts.of(rows), [a, b])
     return found
 
 
@@ -51,7 +51,7 @@ def linked(k: int, pairs: Iterable[tuple[int, int]]) -> np.ndarray:
     return connected_components(links, directed=False)[1]
 
 
-def _contrast(classes: Classes, counts: Counts, pair: list[int]) -> Contrast:
+def _pair_test(classes: Classes, counts: Counts, pair: list[int]) -> PairTest:
     line = np.exp(np.column_stack([1 - LINE, LINE]) @ np.log(classes.chances[pair]))
     line /= line @ counts.same_block
     joint = classes.joint(counts)
@@ -66,7 +66,7 @@ def _contrast(classes: Classes, counts: Counts, pair: list[int]) -> Contrast:
         bell.append(np.log(ratios @ _BELLS).sum(axis=0).max())
         free.append(_likeliest(ratios))
         peaked += [_likeliest(ratios @ flats) for flats in _PEAKED]
-    return Contrast(-float(max(bell)), max(free) - max(peaked))
+    return PairTest(-float(max(bell)), max(free) - max(peaked))
 
 
 def _densities(columns: list[np.ndarray]) -> np.ndarray:

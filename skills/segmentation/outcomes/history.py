@@ -60,7 +60,7 @@ def follow(
     span = data_span(db, table, roles, None) if settings.as_of else None
     last = span.last if span else as_of
     end = min(as_of, last)  # the days past the data's end are no days without events
-    history = plan.horizon + 1 - (as_of.date() - end.date()).days
+    history = plan.history_days + 1 - (as_of.date() - end.date()).days
     days = _horizon(history, settings)
     followed = features[: LEARNT_ENTITIES if settings.forecasts else BACKTESTED_ENTITIES]
     if len(followed) < len(features):  # their rows are read once, and then many times from memory
@@ -74,7 +74,7 @@ def follow(
         cut_off = datetime.combine(end.date() - timedelta(days), time.max)
         known = _where(table, f"{sql.name(roles.time)} <= {sql.text(as_of)}::TIMESTAMP")
         known = known.but(roster="")  # nothing says who was a customer then, except an event
-        shorter = plan.but(horizon=history - days - 1)
+        shorter = plan.but(history_days=history - days - 1)
         then = build_features(db, shorter, known, cut_off).features
         past = _period(db, shorter, known, then, cut_off, days)
     wanted = days or USUAL_HORIZONS[0]
@@ -108,4 +108,4 @@ def _period(
         FROM {events_sql(plan.part(MAIN), table, cut_off)}
         WHERE aside = 'after the as-of time' AND ago >= {-days} GROUP BY 1"""
     spent = db.execute(query).df().set_index(ENTITY).spent
-    return Period(cut_off, plan.horizon + 1, days, then, spent.reindex(then.index))
+    return Period(cut_off, plan.history_days + 1, days, then, spent.reindex(then.index))

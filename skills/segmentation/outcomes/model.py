@@ -13,9 +13,9 @@ from sklearn.model_selection import KFold
 from segmentry.skills.errors import InputError
 from segmentry.skills.leaks import JUDGED_ROWS, LeakTest
 from segmentry.skills.segmentation.features.plan import Plan
+from segmentry.skills.segmentation.features.preprocessing import fit_scalers, scale
 from segmentry.skills.segmentation.features.select import Finding
-from segmentry.skills.segmentation.features.taming import fit_tamings, tamed
-from segmentry.skills.segmentation.outcomes.lesson import Lesson
+from segmentry.skills.segmentation.outcomes.labelled import LabelledSplit
 
 BY_CHANCE = 0.01
 TELLING = 40  # features
@@ -27,7 +27,7 @@ class Model:
     """The mean of a forest and a linear model, which err in different ways."""
 
     plan: Plan
-    lesson: Lesson
+    labelled: LabelledSplit
     names: list[str]
     seed: int
 
@@ -35,9 +35,9 @@ class Model:
         from sklearn.ensemble import RandomForestRegressor
         from sklearn.linear_model import LogisticRegression, RidgeCV
 
-        lesson = self.lesson
-        self.table, self.y = lesson.features[lesson.learnt], lesson.scaled[lesson.learnt]
-        self.tamings = fit_tamings([self.plan.by_name[name] for name in self.names], self.table)
+        labelled = self.labelled
+        self.table, self.y = labelled.features[labelled.learnt], labelled.scaled[labelled.learnt]
+        self.scalers = fit_scalers([self.plan.by_name[name] for name in self.names], self.table)
         self.gappy = self.table[self.names].isna().any().to_numpy()
         self.forest = RandomForestRegressor(
             TREES,
@@ -49,7 +49,7 @@ class Model:
         )
         self.linear: Any = (
             LogisticRegression(C=0.3, max_iter=1000)
-            if lesson.yes_no
+            if labelled.yes_no
             else RidgeCV(np.logspace(-1, 4, 11))
         )
         for model in (self.forest, self.linear):
@@ -57,16 +57,16 @@ class Model:
 
     def _matrix(self, table: pd.DataFrame) -> np.ndarray:
         """That a cell is blank may tell something too."""
-        points = tamed(self.tamings, table)
+        points = scale(self.scalers, table)
         return np.hstack([np.nan_to_num(points), np.isnan(points[:, self.gappy])])
 
     def predict(self, table: pd.DataFrame) -> np.ndarray:
         x = self._matrix(table)
         linear = (
-            self.linear.predict_proba(x)[:, 1] if self.lesson.yes_no else self.linear.predict(x)
+            self.linear.predict_proba(x)[:, 1] if self.labelled.yes_no else self.linear.predict(x)
         )
         forest = pd.Series(self.forest.predict(x), table.index)
-        if not self.lesson.forecast:  # no entity's own outcome may count towards its prediction
+        if not self.labelled.forecast:  # no entity's own outcome may count towards its prediction
             forest.update(pd.Series(self.forest.oob_prediction_, self.table.index))
         return (forest.to_numpy() + linear) / 2
 
@@ -84,38 +84,38 @@ class Model:
 
 def examine(
     plan: Plan,
-    lesson: Lesson,
+    labelled: LabelledSplit,
     offered: list[str],
     withheld: list[str],
     trusted: Collection[str],
     seed: int,
 ) -> Finding:
-    leaks, warnings = _leaks(plan, lesson, offered, trusted, seed)
+    leaks, warnings = _leaks(plan, labelled, offered, trusted, seed)
     names = [name for name in offered if name not in leaks]
     if not names:
-        raise InputError(" ".join([f"Nothing is left to foretell {lesson.label}.", *warnings]))
-    model = Model(plan, lesson, names, seed)
+        raise InputError(" ".join([f"Nothing is left to foretell {labelled.label}.", *warnings]))
+    model = Model(plan, labelled, names, seed)
     return Finding(
         related=model.related, telling=model.telling, withheld=withheld + leaks, warnings=warnings
     )
 
 
 def _leaks(
-    plan: Plan, lesson: Lesson, offered: list[str], trusted: Collection[str], seed: int
+    plan: Plan, labelled: LabelledSplit, offered: list[str], trusted: Collection[str], seed: int
 ) -> tuple[list[str], list[str]]:
     by_column: dict[str, list[str]] = {}
     for name in offered:
         by_column.setdefault(plan.by_name[name].column or name, []).append(name)
-    table, y = lesson.features[lesson.learnt][:JUDGED_ROWS], lesson.scaled[lesson.learnt]
+    table, y = labelled.features[labelled.learnt][:JUDGED_ROWS], labelled.scaled[labelled.learnt]
 
     def matrix(columns: Sequence[str]) -> np.ndarray:
         own = table[[name for column in columns for name in by_column[column]]]
         return own.rank().fillna(0).to_numpy()
 
     folds = list(KFold(2).split(table))
-    test = LeakTest(lesson.label, y[:JUDGED_ROWS], lesson.yes_no, matrix, folds, seed)
+    test = LeakTest(labelled.label, y[:JUDGED_ROWS], labelled.yes_no, matrix, folds, seed)
     # An event's time and amount are facts of the past. Its other columns may have been updated.
     own = [f.column or f.name for f in plan.features if f.column in (None, plan.roles.value_name)]
-    past = own if lesson.forecast else []
+    past = own if labelled.forecast else []
     leaks, warnings = test.run(list(by_column), trusted, '--constraints "keep {}"', past)
     return [name for column in leaks for name in by_column[column]], warnings

@@ -6,9 +6,9 @@ import re
 from segmentry.skills.segmentation.features.plan import Feature
 from segmentry.skills.segmentation.features.planner import is_money
 from segmentry.skills.segmentation.personas.grades import Standing
-from segmentry.skills.segmentation.personas.phrases import Phrase
+from segmentry.skills.segmentation.personas.phrases import Lead, NamePart
 from segmentry.skills.segmentation.personas.profiles import is_year
-from segmentry.skills.segmentation.personas.subjects import Subjects, in_prose, is_code
+from segmentry.skills.segmentation.personas.subjects import FeatureNames, in_prose, is_code
 from segmentry.skills.segmentation.personas.traits import steps
 from segmentry.skills.words import NEGATIONS, vocabulary, words, yes_or_no
 
@@ -39,102 +39,110 @@ _MEASURES = {
 }
 
 
-def attribute_phrase(standing: Standing, subjects: Subjects) -> Phrase | None:
+def attribute_phrase(standing: Standing, feature_names: FeatureNames) -> NamePart | None:
     feature = standing.feature
     if feature.kind == "flag":
-        return _flag(feature, standing.side == "high", subjects) if standing.holds else None
+        return _flag(feature, standing.side == "high", feature_names) if standing.holds else None
     if feature.statistic == "scale":
-        return _scale(standing, subjects)
-    return _age(standing, subjects.full(feature)) or _number(standing, subjects)
+        return _scale(standing, feature_names)
+    return _age(standing, feature_names.full(feature)) or _number(standing, feature_names)
 
 
-def mostly_phrase(feature: Feature, subjects: Subjects) -> Phrase | None:
+def mostly_phrase(feature: Feature, feature_names: FeatureNames) -> NamePart | None:
     """For a level that over half of the members have. No sentence can say 'most' of it."""
-    whole = _flag(feature, True, subjects)
-    return Phrase("mark", whole.text, "", "mostly") if whole and not whole.lead else None
+    whole = _flag(feature, True, feature_names)
+    return NamePart("mark", whole.text, "", Lead.MOSTLY) if whole and not whole.lead else None
 
 
-def _flag(feature: Feature, on: bool, subjects: Subjects) -> Phrase | None:
-    level, levels = feature.level or "", subjects.levels(feature)
-    full, short = subjects.full(feature), subjects.short(feature)
+def _flag(feature: Feature, on: bool, feature_names: FeatureNames) -> NamePart | None:
+    level, levels = feature.level or "", feature_names.levels(feature)
+    full, short = feature_names.full(feature), feature_names.short(feature)
     if feature.statistic == "has_choice":
-        what = subjects.shortened(in_prose(level)) if level[1:] else subjects.level(feature)
+        what = (
+            feature_names.shortened(in_prose(level)) if level[1:] else feature_names.level(feature)
+        )
         if on:
-            return Phrase("who", what, f"chose {in_prose(level)} for {full}", "chose")
-        return Phrase("plain", what, f"did not choose {in_prose(level)} for {full}", "skipping")
+            return NamePart("who", what, f"chose {in_prose(level)} for {full}", "chose")
+        return NamePart(
+            "plain", what, f"did not choose {in_prose(level)} for {full}", Lead.SKIPPING
+        )
     if feature.statistic == "is_open":
-        return _answer(feature, not on, subjects)
+        return _answer(feature, not on, feature_names)
     if feature.statistic == "flag" and level == "1":
-        return _answer(feature, on, subjects)
+        return _answer(feature, on, feature_names)
     if not on and len(levels) == 2:
         level, on = next(other for other in levels if other.lower() != level.lower()), True
     answer = yes_or_no(level, levels)
     if answer is not None:
-        return _answer(feature, answer and on, subjects) if on or answer else None
+        return _answer(feature, answer and on, feature_names) if on or answer else None
     said, kind = in_prose(level), _GENERIC.sub("", short)
     if said.lower().startswith("no "):  # "no internet service" needs no subject
-        return Phrase("with", subjects.shortened(said[3:]), f"have {said}", "no") if on else None
+        return (
+            NamePart("with", feature_names.shortened(said[3:]), f"have {said}", Lead.NO)
+            if on
+            else None
+        )
     if said.lower() in _OF_PEOPLE:
         word = said.lower()
         if on:
-            return Phrase("taste", word, f"are {word}")
-        return Phrase("mark", word, f"are not {word}", "not")
+            return NamePart("taste", word, f"are {word}")
+        return NamePart("mark", word, f"are not {word}", Lead.NOT)
     if is_code(level):
-        what = subjects.level(feature, level)
+        what = feature_names.level(feature, level)
         if on:
-            return Phrase("taste", what, f"are in {what}")
-        return Phrase("plain", what, f"are outside {what}", "outside")
+            return NamePart("taste", what, f"are in {what}")
+        return NamePart("plain", what, f"are outside {what}", "outside")
     if said.title() in _DATES and {"month", "day", "weekday"} & set(words(full)):
         when = _DATES[said.title()]
         if on:
-            return Phrase("taste", when, f"have {when} as their {full}")
-        return Phrase("mark", when, f"do not have {when} as their {full}", "not")
-    said = subjects.shortened(said)
+            return NamePart("taste", when, f"have {when} as their {full}")
+        return NamePart("mark", when, f"do not have {when} as their {full}", Lead.NOT)
+    said = feature_names.shortened(said)
     if not set(words(kind)) & set(words(said)) and len(said.split()) < 3:
-        said += " " + subjects.shortened(kind, 2)
+        said += " " + feature_names.shortened(kind, 2)
     if on:
-        return Phrase("with", said, f"have {in_prose(level)} as their {full}")
-    return Phrase("mark", said, f"do not have {in_prose(level)} as their {full}", "not")
+        return NamePart("with", said, f"have {in_prose(level)} as their {full}")
+    return NamePart("mark", said, f"do not have {in_prose(level)} as their {full}", Lead.NOT)
 
 
-def _answer(feature: Feature, yes: bool, subjects: Subjects) -> Phrase:
+def _answer(feature: Feature, yes: bool, feature_names: FeatureNames) -> NamePart:
     """A yes or a no to a column, which may name a thing, a quality or a deed."""
-    full = _GENERIC.sub("", subjects.full(feature))
+    full = _GENERIC.sub("", feature_names.full(feature))
     verb, _, rest = full.partition(" ")
     has, is_ = (bool(rest) and verb in forms for forms in (("has", "have"), ("is", "was")))
     full = rest if has or is_ else full
-    short, no = subjects.shortened(full), "" if yes else "not"
+    short, no = feature_names.shortened(full), "" if yes else Lead.NOT
     if full in _OF_PEOPLE and yes:
-        return Phrase("taste", full, f"are {full}")
+        return NamePart("taste", full, f"are {full}")
     if is_ or full in _OF_PEOPLE:
-        return Phrase("mark", short, " ".join(filter(None, ["are", no, full])), no)
+        return NamePart("mark", short, " ".join(filter(None, ["are", no, full])), no)
     is_deed = re.fullmatch(r"\w{2,}[^e]ed", verb)
-    if not has and (is_deed or full != short or _is_quality(feature, subjects)):
-        return Phrase("mark", short, f"are {'' if yes else 'not '}marked “{full}”", no)
+    if not has and (is_deed or full != short or _is_quality(feature, feature_names)):
+        return NamePart("mark", short, f"are {'' if yes else 'not '}marked “{full}”", no)
     if set(words(full)) & NEGATIONS and not yes:  # no double negative
-        return Phrase("mark", f"“{short}”", f"are not marked “{full}”", no)
-    return Phrase("with", short, f"have {'' if yes else 'no '}{full}", "" if yes else "no")
+        return NamePart("mark", f"“{short}”", f"are not marked “{full}”", no)
+    return NamePart("with", short, f"have {'' if yes else 'no '}{full}", "" if yes else Lead.NO)
 
 
-def _is_quality(feature: Feature, subjects: Subjects) -> bool:
+def _is_quality(feature: Feature, feature_names: FeatureNames) -> bool:
     """Among columns such as 'tasty' and 'cheap', 'fattening' is an adjective too."""
-    lone = {subjects.full(f) for f in subjects.plan.features if f.kind == "flag"}
+    lone = {feature_names.full(f) for f in feature_names.plan.features if f.kind == "flag"}
     qualities = {word for word in lone if _ADJECTIVE.fullmatch(word)}
-    own = subjects.full(feature)
+    own = feature_names.full(feature)
     return own in qualities or (" " not in own and len(qualities) >= max(3, len(lone) / 3))
 
 
-def _scale(standing: Standing, subjects: Subjects) -> Phrase | None:
+def _scale(standing: Standing, feature_names: FeatureNames) -> NamePart | None:
     """The answer that most gave, or the word that their answers share, as 'agree'."""
     feature, bounds = standing.feature, standing.bounds
-    answers, full, short = steps(feature), subjects.full(feature), subjects.short(feature)
+    answers, full, short = steps(feature), feature_names.full(feature), feature_names.short(feature)
     if standing.side == "middle":
-        return _number(standing, subjects)
+        return _number(standing, feature_names)
     high = standing.side == "high"
     edge = int(bounds.least) - 1 if high else int(bounds.most)
     given, others = (answers[edge:], answers[:edge]) if high else (answers[:edge], answers[edge:])
     if not given or 2 * len(given) > len(answers):
-        return _number(standing, subjects)
+        return _number(standing, feature_names)
     opposite = {word for answer in (others[:1] if high else others[-1:]) for word in answer.split()}
     shared = [
         word
@@ -151,19 +159,19 @@ def _scale(standing: Standing, subjects: Subjects) -> Phrase | None:
     said = in_prose(said)
     clause, short = (
         f"answer “{said}” on {full}",
-        subjects.shortened(short, max(1, 5 - len(said.split()))),
+        feature_names.shortened(short, max(1, 5 - len(said.split()))),
     )
     if said.endswith("agree"):
-        return Phrase("who", short, f"{said} on {full}", f"{said} on")
+        return NamePart("who", short, f"{said} on {full}", f"{said} on")
     if said.endswith("satisfied"):
-        return Phrase("plain", short, f"are {said} with {full}", f"{said} with")
+        return NamePart("plain", short, f"are {said} with {full}", f"{said} with")
     if len(said.split()) > 3:
-        graded = _number(standing, subjects)
-        return graded and Phrase(graded.slot, graded.text, clause, graded.lead)
-    return Phrase("mark", short, clause, f"“{said}” on")
+        graded = _number(standing, feature_names)
+        return graded and NamePart(graded.slot, graded.text, clause, graded.lead)
+    return NamePart("mark", short, clause, f"“{said}” on")
 
 
-def _age(standing: Standing, subject: str) -> Phrase | None:
+def _age(standing: Standing, subject: str) -> NamePart | None:
     feature, bounds = standing.feature, standing.bounds
     born = bool({"birth", "born", "dob", "birthday", "birthdate"} & set(words(subject)))
     if born and is_year(feature, bounds.least):
@@ -171,25 +179,28 @@ def _age(standing: Standing, subject: str) -> Phrase | None:
         since = (
             f"{bounds.least:.0f} or later" if word == "younger" else f"{bounds.most:.0f} or earlier"
         )
-        return Phrase("state", word, f"were born in {since}") if word else None
+        return NamePart("state", word, f"were born in {since}") if word else None
     if born and feature.statistic == "days_since":
         word = standing.pick("older", "younger")
-        return Phrase("state", word, f"are {word} than others") if word else None
+        return NamePart("state", word, f"are {word} than others") if word else None
     if feature.statistic != "attribute" or subject not in ("age", "customer age", "age years"):
         return None
     word = standing.pick("older", "younger")
     limit = f"{bounds.least:.3g} or over" if word == "older" else f"{bounds.most:.3g} or under"
-    return Phrase("state", word, f"are aged {limit}") if word else None
+    return NamePart("state", word, f"are aged {limit}") if word else None
 
 
-def _number(standing: Standing, subjects: Subjects) -> Phrase | None:
+def _number(standing: Standing, feature_names: FeatureNames) -> NamePart | None:
     feature, bounds = standing.feature, standing.bounds
     own = feature.statistic in ("attribute", "scale", "days_since")
-    full = subjects.full(feature) if own else re.sub(r"^(typical|average) ", "", feature.label)
+    full = feature_names.full(feature) if own else re.sub(r"^(typical|average) ", "", feature.label)
     if feature.statistic in ("negative_share", "positive_share"):
-        roles, sign = subjects.plan.roles, "negative " * (feature.statistic == "negative_share")
+        roles, sign = (
+            feature_names.plan.roles,
+            "negative " * (feature.statistic == "negative_share"),
+        )
         refunds = sign and feature.column == roles.value_name and is_money(roles)
-        full = f"frequency of {'refunds' if refunds else sign + subjects.full(feature)}"
+        full = f"frequency of {'refunds' if refunds else sign + feature_names.full(feature)}"
     leads, thing = _FURTHER, full
     for form, own_leads in _MEASURES.items():
         if found := re.fullmatch(form, full):
@@ -203,13 +214,19 @@ def _number(standing: Standing, subjects: Subjects) -> Phrase | None:
         leads = ("later", "earlier", "")
     elif standing.side == "low" and bounds.least == bounds.most == 0 and bounds.under == 0:
         thing = re.sub(r" frequency$|^share of ", "", thing)
-        return Phrase("with", subjects.shortened(thing), f"have no {thing}", "no")
+        return NamePart("with", feature_names.shortened(thing), f"have no {thing}", Lead.NO)
     elif standing.grade and standing.contrast.overall == 0 and bounds.least == 1 == bounds.most:
-        return Phrase("with", subjects.shortened(thing), f"have {thing}")  # where most have none
+        return NamePart(
+            "with", feature_names.shortened(thing), f"have {thing}"
+        )  # where most have none
     if leads[0].endswith("many") and standing.side == "high" and bounds.least < 3:
         leads = ("more", *leads[1:])
     if amount and (lead := standing.pick("heavier on|heavy on", "lighter on|light on")):
-        return Phrase("plain", subjects.shortened(thing), f"are {lead} {thing}", lead)
+        return NamePart("plain", feature_names.shortened(thing), f"are {lead} {thing}", lead)
     lead = standing.pick(*leads)
     thing = re.sub(r"^share of (\w+(?: \w+)?)$", r"\1 share", full if amount else thing)
-    return Phrase("with", subjects.shortened(thing), f"have {lead} {thing}", lead) if lead else None
+    return (
+        NamePart("with", feature_names.shortened(thing), f"have {lead} {thing}", lead)
+        if lead
+        else None
+    )

@@ -4,8 +4,8 @@ from segmentry.skills.reading.orders import is_sitting, order_noun
 from segmentry.skills.segmentation.features.plan import MAIN, Plan
 from segmentry.skills.segmentation.features.planner import is_money, value_noun
 from segmentry.skills.segmentation.personas.grades import PLAIN, Standing
-from segmentry.skills.segmentation.personas.phrases import Phrase, Slot
-from segmentry.skills.segmentation.personas.subjects import Subjects
+from segmentry.skills.segmentation.personas.phrases import Activity, Lead, NamePart, Slot
+from segmentry.skills.segmentation.personas.subjects import FeatureNames
 from segmentry.skills.words import counted
 
 HARDLY = 0.02  # of an entity's events
@@ -75,7 +75,9 @@ def is_behaviour(standing: Standing, plan: Plan) -> bool:
     return feature.statistic in tastes or feature.builder in habits
 
 
-def behaviour_phrase(standing: Standing, plan: Plan, subjects: Subjects) -> Phrase | None:
+def behaviour_phrase(
+    standing: Standing, plan: Plan, feature_names: FeatureNames
+) -> NamePart | None:
     feature, order = standing.feature, plan.roles.order or ""
     topic = plan.topic(feature)
     if topic == "basket size" and is_sitting(order):
@@ -84,85 +86,86 @@ def behaviour_phrase(standing: Standing, plan: Plan, subjects: Subjects) -> Phra
         slot, texts, clauses = _GRADED[topic]
         unit = "visit" if feature.statistic == "per_day" else order_noun(order)
         text, clause = (standing.pick(*said).format(order=unit) for said in (texts, clauses))
-        return Phrase(slot, text, clause) if text else None
+        busy = topic == "volume" and standing.side == "high" and standing.grade >= PLAIN
+        return NamePart(slot, Activity.HIGH_VOLUME if busy else text, clause) if text else None
     if topic == "frequency":
-        return _frequency(standing, plan.horizon)
+        return _frequency(standing, plan.history_days)
     if topic in ("recency", "tenure", "trend"):
-        return _life_cycle(standing, topic, plan.horizon)
+        return _life_cycle(standing, topic, plan.history_days)
     if feature.builder == "temporal_patterns":
         return _timing(standing)
-    return _taste(standing, subjects) if feature.column else None
+    return _taste(standing, feature_names) if feature.column else None
 
 
-def _frequency(standing: Standing, horizon: int) -> Phrase | None:
+def _frequency(standing: Standing, history_days: int) -> NamePart | None:
     bounds, high = standing.bounds, standing.side == "high"
     if standing.side == "low" and bounds.at_most is not None and bounds.at_most <= 1:
-        return Phrase("state", "one-time", "came only once")
+        return NamePart("state", Activity.ONE_TIME, "came only once")
     if high and 2 <= bounds.least < 4:
-        return Phrase("state", "repeat", f"came at least {_times(bounds.least)}")
+        return NamePart("state", Activity.REPEAT, f"came at least {_times(bounds.least)}")
     if not standing.grade or (high and bounds.least < 2):
         return None
     if standing.side == "middle":
-        return Phrase("state", "moderately active", "come about as often as usual")
+        return NamePart("state", Activity.MODERATE, "come about as often as usual")
     if high:
-        word = standing.pick("more frequent|frequent|very frequent", "")
-        return Phrase("state", word, f"came at least {_times(bounds.least)}")
-    seldom = bounds.most <= max(2, horizon / 14)
-    word = "occasional" if seldom else "less frequent"
-    return Phrase("state", word, f"came no more than {_times(bounds.most)}")
+        word = Activity(standing.pick("more frequent|frequent|very frequent", ""))
+        return NamePart("state", word, f"came at least {_times(bounds.least)}")
+    seldom = bounds.most <= max(2, history_days / 14)
+    word = Activity.OCCASIONAL if seldom else Activity.LESS_FREQUENT
+    return NamePart("state", word, f"came no more than {_times(bounds.most)}")
 
 
 def _times(count: float) -> str:
     return {1: "once", 2: "twice"}.get(round(count), f"{count:,.0f} times")
 
 
-def _life_cycle(standing: Standing, topic: str, horizon: int) -> Phrase | None:
+def _life_cycle(standing: Standing, topic: str, history_days: int) -> NamePart | None:
     least, most = int(standing.bounds.least), int(standing.bounds.most)
     at_least, within = f"{counted(least, 'day')} or more", f"the last {counted(most + 1, 'day')}"
     match topic, standing.side if standing.grade else None:
         case "recency", "high" if least >= 7:
-            word = "lapsed" if least >= horizon / 4 else "quiet"
-            return Phrase("stage", word, f"have been away for {at_least}")
-        case "recency", "low" if most <= horizon / 4:
-            return Phrase("stage", "recently active", f"were here in {within}")
-        case "tenure", "high" if least >= horizon / 2:
-            return Phrase("stage", "long-standing", f"first came {at_least} ago")
-        case "tenure", "low" if most <= horizon * 2 / 3:
-            word = "new" if most <= horizon / 3 else "newer"
-            return Phrase("stage", word, f"first came in {within}")
-        case "trend", "high" if least >= 0.6 * horizon:
-            return Phrase("stage", "fading", "were more active earlier on")
-        case "trend", "low" if most <= 0.4 * horizon:
-            return Phrase("stage", "growing", "have been more active of late")
+            word = Activity.LAPSED if least >= history_days / 4 else Activity.QUIET
+            return NamePart("stage", word, f"have been away for {at_least}")
+        case "recency", "low" if most <= history_days / 4:
+            return NamePart("stage", Activity.RECENT, f"were here in {within}")
+        case "tenure", "high" if least >= history_days / 2:
+            return NamePart("stage", Activity.LONG_STANDING, f"first came {at_least} ago")
+        case "tenure", "low" if most <= history_days * 2 / 3:
+            word = Activity.NEW if most <= history_days / 3 else Activity.NEWER
+            return NamePart("stage", word, f"first came in {within}")
+        case "trend", "high" if least >= 0.6 * history_days:
+            return NamePart("stage", "fading", "were more active earlier on")
+        case "trend", "low" if most <= 0.4 * history_days:
+            return NamePart("stage", "growing", "have been more active of late")
     return None
 
 
-def _timing(standing: Standing) -> Phrase | None:
+def _timing(standing: Standing) -> NamePart | None:
     feature, bounds, high = standing.feature, standing.bounds, standing.side == "high"
     if feature.kind == "hour":
         if standing.grade and high and bounds.least >= 16:
-            return Phrase("habit", "late", "come late in the day")
+            return NamePart("habit", "late", "come late in the day")
         if standing.grade and standing.side == "low" and 4 <= bounds.least <= bounds.most <= 12:
-            return Phrase("habit", "early", "come early in the day")
+            return NamePart("habit", "early", "come early in the day")
         return None
     when = str(feature.level)
     at = f"on {when}s" if feature.statistic == "weekday" else f"in the {when}"
     if high and bounds.least > 0.5:
-        return Phrase("habit", when, f"come mainly {at}")
+        return NamePart("habit", when, f"come mainly {at}")
     if high and standing.beyond_the_average:
-        return Phrase("habit", f"{when}-leaning", f"come {at} more than others do")
+        return NamePart("habit", f"{when}-leaning", f"come {at} more than others do")
     if standing.side == "low" and when == "weekend" and bounds.most <= 0.25:
-        return Phrase("habit", "weekday", "come mainly on weekdays")
+        return NamePart("habit", "weekday", "come mainly on weekdays")
     return None
 
 
-def _taste(standing: Standing, subjects: Subjects) -> Phrase | None:
+def _taste(standing: Standing, feature_names: FeatureNames) -> NamePart | None:
     feature, bounds, high = standing.feature, standing.bounds, standing.side == "high"
     if feature.statistic == "variety":
-        lead, subject = standing.pick("wider|wide", "narrower|narrow"), subjects.short(feature)
-        clause = f"have a {lead} mix by {subjects.full(feature)}"
-        return Phrase("with", f"{subject} mix", clause, lead) if lead else None
-    what = subjects.level(feature)
+        lead, subject = standing.pick("wider|wide", "narrower|narrow"), feature_names.short(feature)
+        clause = f"have a {lead} mix by {feature_names.full(feature)}"
+        return NamePart("with", f"{subject} mix", clause, lead) if lead else None
+    what = feature_names.level(feature)
     # With the blanks left out, it may be a share of very little.
     if standing.side == "middle" or feature.blanks == "left out":
         return None
@@ -170,14 +173,14 @@ def _taste(standing: Standing, subjects: Subjects) -> Phrase | None:
         if not (bounds.least > 0 if high else bounds.most < 0):
             return None
         way = "towards" if high else "away from"
-        return Phrase("plain", what, f"have been moving {way} {what}", f"moving {way}")
+        return NamePart("plain", what, f"have been moving {way} {what}", f"moving {way}")
     if high and bounds.least > 0.5:
-        return Phrase("taste", what, f"go mainly for {what}")
+        return NamePart("taste", what, f"go mainly for {what}")
     if high and standing.beyond_the_average:
-        return Phrase("plain", what, f"go for {what} more than others do", "favouring")
+        return NamePart("plain", what, f"go for {what} more than others do", "favouring")
     if not high and bounds.most <= min(HARDLY, standing.contrast.overall / 5):
-        return Phrase("plain", what, f"all but skip {what}", "skipping")
+        return NamePart("plain", what, f"all but skip {what}", Lead.SKIPPING)
     if not high and standing.beyond_the_average:
         lead = "light on" if standing.grade >= PLAIN and bounds.most < 0.25 else "lighter on"
-        return Phrase("plain", what, f"give {what} a smaller share than others do", lead)
+        return NamePart("plain", what, f"give {what} a smaller share than others do", lead)
     return None

@@ -80,7 +80,7 @@ class Claim:
         return 0 if denied else max(support, default=0)
 
 
-class Reader:
+class ClaimChecker:
     def __init__(self, plan: Plan) -> None:
         self.by_name = plan.by_name
         self.topics: dict[str, list[str]] = defaultdict(list)

@@ -14,7 +14,7 @@ from segmentry.skills.frozen import Frozen
 from segmentry.skills.segmentation.features.plan import Plan
 from segmentry.skills.segmentation.features.planner import value_noun
 from segmentry.skills.segmentation.personas import topics as wording
-from segmentry.skills.segmentation.personas.claims import Reader
+from segmentry.skills.segmentation.personas.claims import ClaimChecker
 from segmentry.skills.segmentation.personas.naming import name_key, name_segments
 from segmentry.skills.segmentation.personas.phrases import MAX_WORDS
 from segmentry.skills.segmentation.personas.profiles import Direction, Profile, profile_segments
@@ -93,7 +93,7 @@ class Writer:
         if not (self.corpus or any(contrast.bounds for contrast in contrasts)):
             # A pending run of the first release stored its profiles without them.
             self.profiles = profile_segments(self.plan, self.features, self.segments)
-        self.reader, self.speaker = Reader(self.plan), Speaker(self.plan, self.forming)
+        self.reader, self.speaker = ClaimChecker(self.plan), Speaker(self.plan, self.forming)
         segments = pd.Series(self.segments, self.features.index)
         self.topics = self.corpus.topics(segments) if self.corpus else {}
         self.by_words = self.topics if self.plan.are_text(self.forming) else {}

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from enum import StrEnum
 from typing import Literal
 
 from segmentry.skills.words import joined, sentence_case
@@ -11,22 +12,55 @@ MAX_WORDS = 6
 # "with | low income", "who | chose email", "| favouring wine". A mark links to no noun: "tasty".
 Slot = Literal["stage", "state", "habit", "taste", "head", "with", "who", "plain", "mark"]
 _FRONT: tuple[Slot, ...] = ("stage", "state", "habit", "taste")
-_NEGATIVE = ("no", "not", "skip", "skipping")
+
+
+class Lead(StrEnum):
+    """The leads that have a grammar of their own. Any other is plain text."""
+
+    NO = "no"
+    NOT = "not"
+    SKIPPING = "skipping"
+    MOSTLY = "mostly"
+
+
+class Activity(StrEnum):
+    """How often and how lately they come. Some of these follow from others."""
+
+    ONE_TIME = "one-time"
+    OCCASIONAL = "occasional"
+    LESS_FREQUENT = "less frequent"
+    MODERATE = "moderately active"
+    REPEAT = "repeat"
+    MORE_FREQUENT = "more frequent"
+    FREQUENT = "frequent"
+    VERY_FREQUENT = "very frequent"
+    HIGH_VOLUME = "high-volume"
+    NEW = "new"
+    NEWER = "newer"
+    LONG_STANDING = "long-standing"
+    RECENT = "recently active"
+    QUIET = "quiet"
+    LAPSED = "lapsed"
 
 
 @dataclass(frozen=True)
-class Phrase:
+class NamePart:
     slot: Slot
-    text: str
+    text: Activity | str
     clause: str  # the same, to follow "Most"
-    lead: str = ""  # what tails can share: "high | income and savings"
+    lead: Lead | str = ""  # what tails can share: "high | income and savings"
+
+    @property
+    def activity(self) -> Activity | None:
+        """A user's own level may be called "new" too, and is none."""
+        return self.text if isinstance(self.text, Activity) else None
 
     @property
     def is_negative(self) -> bool:
-        return self.lead in _NEGATIVE
+        return isinstance(self.lead, Lead) and self.lead is not Lead.MOSTLY
 
 
-def compose(phrases: Sequence[Phrase], noun: str) -> str | None:
+def compose(phrases: Sequence[NamePart], noun: str) -> str | None:
     """The fullest wording that is short enough, and does not look numbered."""
     for name in _wordings(phrases, noun):
         if len(name.split()) <= MAX_WORDS and not name.rstrip(")")[-1:].isdigit():
@@ -34,7 +68,7 @@ def compose(phrases: Sequence[Phrase], noun: str) -> str | None:
     return None
 
 
-def _wordings(phrases: Sequence[Phrase], noun: str) -> Iterator[str]:
+def _wordings(phrases: Sequence[NamePart], noun: str) -> Iterator[str]:
     front = [p.text for slot in _FRONT for p in phrases if p.slot == slot]
     head = [p.text for p in phrases if p.slot == "head"]
     tails: dict[tuple[str, str], list[str]] = {}
@@ -42,7 +76,7 @@ def _wordings(phrases: Sequence[Phrase], noun: str) -> Iterator[str]:
         if phrase.slot not in (*_FRONT, "head"):
             tails.setdefault((phrase.slot, phrase.lead), []).append(phrase.text)
     said = [
-        f"{lead} {' or '.join(texts) if lead in ('no', 'not') else joined(texts)}".strip()
+        f"{lead} {' or '.join(texts) if lead is Lead.NO or lead is Lead.NOT else joined(texts)}".strip()
         for (_, lead), texts in tails.items()
     ]
     terse = ", ".join([*front, *said])

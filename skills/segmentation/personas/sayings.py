@@ -2,59 +2,55 @@
 
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
+from itertools import product
 
 from segmentry.skills.segmentation.features.plan import Plan
-from segmentry.skills.segmentation.features.statistics import Told
+from segmentry.skills.segmentation.features.statistics import Priority
 from segmentry.skills.segmentation.personas.attributes import attribute_phrase, mostly_phrase
 from segmentry.skills.segmentation.personas.behaviour import behaviour_phrase, is_behaviour
 from segmentry.skills.segmentation.personas.grades import COMPARED, Standing, standing_of
-from segmentry.skills.segmentation.personas.phrases import Phrase
+from segmentry.skills.segmentation.personas.phrases import Activity, Lead, NamePart
 from segmentry.skills.segmentation.personas.profiles import Profile
-from segmentry.skills.segmentation.personas.subjects import GRAMMAR, Subjects
+from segmentry.skills.segmentation.personas.subjects import GRAMMAR, FeatureNames
 from segmentry.skills.segmentation.personas.traits import family_of
 from segmentry.skills.words import singular, words
 
 WORTH_SAYING = 0.4
 # Whoever bears out the first bears out the others.
 _WEAKER = {
-    "one-time": ("occasional", "less frequent"),
-    "occasional": ("less frequent",),
-    "more frequent": ("repeat",),
-    "lapsed": ("quiet",),
-    "new": ("newer",),
+    Activity.ONE_TIME: (Activity.OCCASIONAL, Activity.LESS_FREQUENT),
+    Activity.OCCASIONAL: (Activity.LESS_FREQUENT,),
+    Activity.MORE_FREQUENT: (Activity.REPEAT,),
+    Activity.LAPSED: (Activity.QUIET,),
+    Activity.NEW: (Activity.NEWER,),
 }
 _LINKS = frozenset({"with", "who", "and", "or", "not", "no"})
 _UNINFORMATIVE = ("unknown", "other", "missing", "n/a", "na")
 # Beside the first of each pair, the second goes without saying, or cannot be meant.
-_IMPLIED = {
-    *(
-        (often, lately)
-        for often in ("frequent", "very frequent", "high-volume")
-        for lately in ("recently active", "long-standing")
+_IMPLIED: set[tuple[Activity | None, ...]] = {
+    *product(
+        (Activity.FREQUENT, Activity.VERY_FREQUENT, Activity.HIGH_VOLUME),
+        (Activity.RECENT, Activity.LONG_STANDING),
     ),
-    ("new", "recently active"),
-    *(
-        (away, said)
-        for away in ("lapsed", "quiet")
-        for said in ("long-standing", "moderately active")
-    ),
+    (Activity.NEW, Activity.RECENT),
+    *product((Activity.LAPSED, Activity.QUIET), (Activity.LONG_STANDING, Activity.MODERATE)),
 }
 
 
 @dataclass(frozen=True)
 class Saying:
-    phrase: Phrase
+    phrase: NamePart
     standing: Standing
     family: str
     stems: frozenset[str]
     weight: float
 
     def repeats(self, other: "Saying") -> bool:
-        texts = self.phrase.text, other.phrase.text
+        both = self.phrase.activity, other.phrase.activity
         return (
             self.family == other.family
             or self.phrase.slot == other.phrase.slot == "head"
-            or not _IMPLIED.isdisjoint([texts, texts[::-1]])
+            or not _IMPLIED.isdisjoint([both, both[::-1]])
             or self.stems <= other.stems
             or other.stems <= self.stems
         )
@@ -70,10 +66,12 @@ def _without_needless_denials(sayings: list[Saying]) -> list[Saying]:
 
 class Speaker:
     def __init__(self, plan: Plan, forming: Collection[str]) -> None:
-        self.plan, self.forming, self.subjects = plan, set(forming), Subjects(plan)
+        self.plan, self.forming, self.feature_names = plan, set(forming), FeatureNames(plan)
         # Windows, and statistics that never form segments, repeat the rest in many more words.
         self.told = [
-            f for f in plan.features if f.row.view and f.row.told != Told.NEVER and not f.window
+            f
+            for f in plan.features
+            if f.row.view and f.row.priority != Priority.NEVER and not f.window
         ]
 
     def siblings(self, segment: int, profiles: Mapping[int, Profile]) -> list[Profile]:
@@ -119,7 +117,7 @@ class Speaker:
         milder = (replace(standing, grade=grade) for grade in range(COMPARED, standing.grade))
         for phrase in filter(None, [own, *map(self._phrase, milder)]):
             yield f"{phrase.lead} {phrase.text}"
-            yield from _WEAKER.get(phrase.text, ())
+            yield from _WEAKER.get(phrase.activity, ()) if phrase.activity else ()
         if standing.feature.kind in ("share", "flag") and standing.side == "high":
             yield from (f"{word} {own.text}" for word in ("favouring", "leaning", "mostly"))
         elif standing.feature.kind == "share" and standing.side == "low":
@@ -135,26 +133,28 @@ class Speaker:
                 if standing and (phrase := self._phrase(standing) or self._mostly(standing)):
                     found.append(self._saying(phrase, standing))
         found = _without_needless_denials(found)
-        said = {saying.phrase.text for saying in found}
+        said = {saying.phrase.activity for saying in found}
         implied = {second for first, second in _IMPLIED if first in said}
-        found = [replace(s, weight=s.weight / 3) if s.phrase.text in implied else s for s in found]
-        if {"new", "newer", "one-time", "occasional"} & said:
+        found = [
+            replace(s, weight=s.weight / 3) if s.phrase.activity in implied else s for s in found
+        ]
+        if {Activity.NEW, Activity.NEWER, Activity.ONE_TIME, Activity.OCCASIONAL} & said:
             # One or two visits, or a late start, make no trend.
             found = [s for s in found if self.plan.topic(s.standing.feature) != "trend"]
         return sorted(found, key=lambda saying: -saying.weight)
 
-    def _phrase(self, standing: Standing) -> Phrase | None:
+    def _phrase(self, standing: Standing) -> NamePart | None:
         if is_behaviour(standing, self.plan):
-            return behaviour_phrase(standing, self.plan, self.subjects)
-        return attribute_phrase(standing, self.subjects)
+            return behaviour_phrase(standing, self.plan, self.feature_names)
+        return attribute_phrase(standing, self.feature_names)
 
-    def _mostly(self, standing: Standing) -> Phrase | None:
+    def _mostly(self, standing: Standing) -> NamePart | None:
         feature = standing.feature
-        many = feature.statistic == "is_level" and len(self.subjects.levels(feature)) > 2
+        many = feature.statistic == "is_level" and len(self.feature_names.levels(feature)) > 2
         majority = many and standing.side == "high" and standing.contrast.value > 0.5
-        return mostly_phrase(feature, self.subjects) if majority else None
+        return mostly_phrase(feature, self.feature_names) if majority else None
 
-    def _saying(self, phrase: Phrase, standing: Standing) -> Saying:
+    def _saying(self, phrase: NamePart, standing: Standing) -> Saying:
         feature, contrast = standing.feature, standing.contrast
         family, topic = family_of(feature, self.plan), self.plan.topic(feature)
         if feature.statistic == "is_level":
@@ -164,7 +164,7 @@ class Speaker:
         stems = frozenset(map(singular, set(words(phrase.text)) - GRAMMAR))
         weight = 0.6 * contrast.exclusivity if standing.side == "middle" else abs(contrast.effect)
         weight += 0.25 * (feature.name in self.forming) - 0.3 * (not feature.view)
-        weight += 0.15 * (feature.row.told - 1) - 0.2 * (standing.grade == COMPARED)
+        weight += 0.15 * (feature.row.priority - 1) - 0.2 * (standing.grade == COMPARED)
         # What they do beats what they do not, and a word beats an initial.
         lacks = standing.side == "low" and (feature.row.per_level or feature.kind == "flag")
         weight -= 0.15 * lacks + 0.3 * (len(phrase.text) < 3)
@@ -172,7 +172,7 @@ class Speaker:
         weight += 0.15 * (feature.statistic == "is_level" and not lacks) - 0.3 * (topic == "volume")
         weight -= 0.35 * ((feature.level or "").lower() in _UNINFORMATIVE)
         weight -= 0.35 * (
-            phrase.lead in ("not", "mostly") and len(self.subjects.levels(feature)) > 2
+            phrase.lead in (Lead.NOT, Lead.MOSTLY) and len(self.feature_names.levels(feature)) > 2
         )
         if standing.only_beside and feature.kind != "flag":
             weight /= 10  # worth a place only where nothing else parts the two

@@ -16,7 +16,7 @@ GRAMMAR = vocabulary(
 _UNITS = re.compile(r"\s+[(\[].*?[)\]]|[?:]|^q ?\d+\w?\W+")
 
 
-class Subjects:
+class FeatureNames:
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
         columns = {feature.column for feature in plan.features if feature.column}

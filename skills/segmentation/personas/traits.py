@@ -5,7 +5,7 @@ from typing import Literal
 
 from segmentry.skills.frozen import Frozen
 from segmentry.skills.segmentation.features.plan import Feature, Plan
-from segmentry.skills.segmentation.features.statistics import LEVEL, Told
+from segmentry.skills.segmentation.features.statistics import LEVEL, Priority
 from segmentry.skills.segmentation.personas.profiles import Contrast, Profile, is_year
 from segmentry.skills.words import figure, percent, sentence_case, singular
 
@@ -102,13 +102,13 @@ def telling_features(
     def interest(name: str) -> float:
         feature, effect = by_name[name], profile.contrasts[name].effect
         absence = effect < 0 and feature.row.topic == LEVEL  # what they do beats what they do not
-        ease = feature.row.told - bool(feature.window and feature.row.told)
+        ease = feature.row.priority - bool(feature.window and feature.row.priority)
         return abs(effect) + 0.2 * (name in forming) + 0.15 * ease - 0.2 * absence
 
     chosen: dict[str, Feature] = {}
     for name in sorted(profile.strongest(), key=lambda name: -interest(name)):
         feature = by_name[name]
-        if feature.row.told == Told.NEVER:
+        if feature.row.priority == Priority.NEVER:
             continue
         # The last weeks' counts, totals and shares all say the same thing.
         chosen.setdefault("lately" if feature.window else family_of(feature, plan), feature)

@@ -9,11 +9,11 @@ import pandas as pd
 from scipy.spatial.distance import pdist
 
 from segmentry.skills.display.pages import COLOURS
-from segmentry.skills.segmentation.clustering.assigner import Assigner
-from segmentry.skills.segmentation.clustering.discriminant import fit_discriminant, renumbered
+from segmentry.skills.segmentation.assigner import Assigner
 from segmentry.skills.segmentation.features.plan import Plan
-from segmentry.skills.segmentation.outcomes.conduct import Measure
-from segmentry.skills.segmentation.report.conduct import blocks_of
+from segmentry.skills.segmentation.models.discriminant import fit_discriminant, renumbered
+from segmentry.skills.segmentation.outcomes.evaluation import SegmentMeasure
+from segmentry.skills.segmentation.report.outcomes import measure_groups
 from segmentry.skills.segmentation.runs.result import RunResult
 from segmentry.skills.words import sentence_case
 
@@ -25,7 +25,7 @@ MAPPED_ENTITIES = 3_000
 
 
 @dataclass(frozen=True)
-class Chart:
+class ReportChart:
     png: bytes
     caption: str
 
@@ -36,17 +36,17 @@ def colour(segment: int) -> str:
 
 def draw_charts(
     result: RunResult, plan: Plan, assigner: Assigner, features: pd.DataFrame, segments: np.ndarray
-) -> dict[str, Chart]:
+) -> dict[str, ReportChart]:
     sample, shown = features[:MAPPED_ENTITIES], segments[:MAPPED_ENTITIES]
     charts = {"map": _map(result, plan, assigner, sample, shown)}
     if result.k_scores:
         charts["curve"] = _curve(result)
-    for block in blocks_of(result.conduct)[:1]:
-        charts["conduct"] = _conduct(result, block.measures[0])
+    for block in measure_groups(result.outcomes)[:1]:
+        charts["outcomes"] = _conduct(result, block.measures[0])
     return charts
 
 
-def _conduct(result: RunResult, measure: Measure) -> Chart:
+def _conduct(result: RunResult, measure: SegmentMeasure) -> ReportChart:
     """Each segment is a bar as wide as its share, so that its area is its part of the whole."""
     from matplotlib.ticker import PercentFormatter, StrMethodFormatter
 
@@ -72,7 +72,7 @@ def _conduct(result: RunResult, measure: Measure) -> Chart:
         f"{sentence_case(measure.label)}, by segment. A bar is as wide as its segment is large. "
         f"Lines are 95% intervals; the dashes are all {result.entities}."
     )
-    return Chart(_png(axes), caption)
+    return ReportChart(_png(axes), caption)
 
 
 def _badge(segment: int) -> dict[str, Any]:
@@ -87,8 +87,8 @@ def _badge(segment: int) -> dict[str, Any]:
 
 def _map(
     result: RunResult, plan: Plan, assigner: Assigner, sample: pd.DataFrame, segments: np.ndarray
-) -> Chart:
-    names, space = assigner.forming(), assigner.space
+) -> ReportChart:
+    names, space = assigner.forming(), assigner.preprocessor
     points = space.points(sample, names)
     if assigner.required:  # those who wrote nothing have no place
         points, segments = points[segments >= 0], segments[segments >= 0]
@@ -119,7 +119,7 @@ def _map(
     axes.set(xticks=[], yticks=[])
 
     some = f"{len(flat):,} of the" if len(flat) < result.n_entities else "the"
-    return Chart(
+    return ReportChart(
         _png(axes),
         " ".join(
             [f"A dot for each of {some} {result.entities}; alike ones lie close.", *directions]
@@ -148,7 +148,7 @@ def _flatten(points: np.ndarray, labels: np.ndarray, natural: bool) -> np.ndarra
     return np.column_stack([flat, main])[:, :2]
 
 
-def _curve(result: RunResult) -> Chart:
+def _curve(result: RunResult) -> ReportChart:
     axes = _axes(4.8, 3.3)
     ks = sorted(result.k_scores)
     axes.plot(
@@ -171,7 +171,7 @@ def _curve(result: RunResult) -> Chart:
     # Above the axes, where no curve can reach it.
     axes.legend(frameon=False, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2)
     caption = "How compact the segments would be at each number. Its peak starts the search."
-    return Chart(_png(axes), caption)
+    return ReportChart(_png(axes), caption)
 
 
 def _axes(width: float, height: float) -> "Axes":

@@ -9,13 +9,14 @@ from segmentry.skills.segmentation.features.plan import Plan
 from segmentry.skills.segmentation.features.planner import value_noun
 from segmentry.skills.segmentation.personas.profiles import Profile
 from segmentry.skills.segmentation.personas.traits import shown
-from segmentry.skills.segmentation.report import conduct
-from segmentry.skills.segmentation.report.charts import Chart, colour
+from segmentry.skills.segmentation.report import outcomes
+from segmentry.skills.segmentation.report.charts import ReportChart, colour
 from segmentry.skills.segmentation.report.summary import (
-    alternative_sentences,
     change_sentences,
+    headline,
     merged_parts,
     reading_sentences,
+    solution_sentences,
     standing_of,
 )
 from segmentry.skills.segmentation.runs.result import RunResult
@@ -28,7 +29,7 @@ def render_report(
     result: RunResult,
     plan: Plan,
     profiles: Mapping[int, Profile],
-    charts: Mapping[str, Chart],
+    charts: Mapping[str, ReportChart],
     log: Sequence[Mapping[str, Any]],
     quotes: Mapping[int, list[str]] | None = None,
 ) -> str:
@@ -42,15 +43,16 @@ def render_report(
         profiles=profiles,
         value=value_noun(plan.roles),
         comparison=_side_by_side(result, plan, profiles),
-        did=conduct,
-        blocks=conduct.blocks_of(result.conduct, result.entities),
+        did=outcomes,
+        blocks=outcomes.measure_groups(result.outcomes, result.entities),
         changes=change_sentences(result),
-        alternatives=alternative_sentences(result),
+        headline=headline(result),
+        solutions=solution_sentences(result),
         readings=reading_sentences(result),
         merged=merged_parts(result),
         log=log,
         quotes=quotes or {},
-        web=plan.web,
+        join_graph=plan.join_graph,
         own=[feature for feature in plan.features if feature.sql],
         decisive=[*{plan.by_name[n].label: n for n in result.classifier.feature_importances}][:4],
     )

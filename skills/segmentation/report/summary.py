@@ -9,8 +9,8 @@ from segmentry.skills.display.pages import data_uri
 from segmentry.skills.segmentation.features.plan import Plan
 from segmentry.skills.segmentation.features.planner import value_noun
 from segmentry.skills.segmentation.personas.persona import Persona
-from segmentry.skills.segmentation.report.charts import Chart
-from segmentry.skills.segmentation.report.conduct import conduct_phrases, conduct_sentences
+from segmentry.skills.segmentation.report.charts import ReportChart
+from segmentry.skills.segmentation.report.outcomes import outcome_phrases, outcome_sentences
 from segmentry.skills.segmentation.runs.result import RunResult
 from segmentry.skills.storage.files import read_json
 from segmentry.skills.words import joined, percent, sentence_case
@@ -19,6 +19,11 @@ MAIN_TRAITS = 3
 WORDS_READ = "How your words were read"
 WHAT_THEY_DID = "What they did"
 OTHER_WAYS = "Ways to divide them"
+HEADLINES = {
+    "natural": "Real, distinct groups",
+    "reproducible": "A dependable way to divide them",
+    "constructive": "One of several ways to divide them",
+}
 
 
 def standing_of(result: RunResult) -> str:
@@ -65,16 +70,19 @@ def _how_far(explained: Mapping[str, float]) -> str:
     return f" The segments explain {joined(shares)}." if shares else ""
 
 
-def alternative_sentences(result: RunResult) -> list[str]:
-    """None, unless there is a view to switch to."""
-    if all(each.chosen for each in result.alternatives):
-        return []
+def headline(result: RunResult) -> str:
+    """The verdict in a few everyday words, and then the field's own."""
+    return f"{HEADLINES[result.structure]} ({result.structure})."
+
+
+def solution_sentences(result: RunResult) -> list[str]:
+    """None, unless there is a choice."""
     return [
-        f"By “{each.view}”: "
-        + (f"{each.groups} groups" if each.groups else "only a cut")
-        + " with gaps between them" * bool(each.groups and each.natural)
-        + (". The segments follow this view." if each.chosen else ".")
-        for each in result.alternatives
+        f"By “{each.view}”: {each.n_segments} segments, "
+        f"{'natural groups' if each.structure == 'natural' else 'no natural groups'}, stability "
+        f"{each.stability:.2f}. {'' if place else 'These are the ones shown. '}{each.why}"
+        for place, each in enumerate(result.solutions)
+        if len(result.solutions) > 1
     ]
 
 
@@ -120,7 +128,7 @@ def _figures(result: RunResult) -> dict[int, str]:
         parts = [
             f"{persona.n_entities:,} {result.entities} ({percent(persona.pct_total)})",
             shares.get(segment),
-            *conduct_phrases(result.conduct, segment),
+            *outcome_phrases(result.outcomes, segment),
             f"stability {evidence.stability:.2f}" + " (unstable)" * (not evidence.trusted),
             "merged" if segment in merged else None,
         ]
@@ -130,7 +138,7 @@ def _figures(result: RunResult) -> dict[int, str]:
 
 def summary_markdown(
     result: RunResult,
-    charts: Mapping[str, Chart],
+    charts: Mapping[str, ReportChart],
     log: Sequence[Mapping[str, Any]],
     report_url: str | None,
     problem: str = "",
@@ -143,20 +151,23 @@ def summary_markdown(
         )
         for segment, figures in _figures(result).items()
     ]
-    did = charts.get("conduct")
+    did = charts.get("outcomes")
     link = f" [Open the full report]({report_url})" if report_url else ""
     return paragraphs(
         f"> **Your last answer was not carried out.** {escape(problem)}" if problem else "",
-        f"**{result.structure.capitalize()}.** {escape(result.verdict)}{link}",
+        f"**{headline(result)}** {escape(result.verdict)}{link}",
         _section("Warnings", result.warnings),
         _section(WORDS_READ, reading_sentences(result)),
         _section("Since the last approved run", change_sentences(result)),
         _section("Families", family_sentences(result)),
         "#### Segments",
         *personas,
-        _section(WHAT_THEY_DID, conduct_sentences(result.conduct, result.entities)),
+        _section(WHAT_THEY_DID, outcome_sentences(result.outcomes, result.entities)),
         f"![{WHAT_THEY_DID}]({data_uri(did.png)})  \n{escape(did.caption)}" if did else "",
-        _section(f"{OTHER_WAYS} (choose switch, and type the view)", alternative_sentences(result)),
+        _section(
+            f"{OTHER_WAYS} (choose switch and type the view, or change_k)",
+            solution_sentences(result),
+        ),
         _section("A finer level (choose split, and the segment)", finer_sentences(result)),
         f"![A map of the segments]({data_uri(charts['map'].png)})",
         _section("Notes", result.notes),
@@ -172,8 +183,8 @@ def summary_text(result: RunResult) -> str:
         persona = result.personas[segment]
         lines.append(f"{segment}: {persona.name} · {figures}")
         lines += [f"    {trait}" for trait in main_points(persona)]
-    lines += conduct_sentences(result.conduct, result.entities)
-    lines += [*family_sentences(result), *alternative_sentences(result), *finer_sentences(result)]
+    lines += outcome_sentences(result.outcomes, result.entities)
+    lines += [*family_sentences(result), *solution_sentences(result), *finer_sentences(result)]
     lines += [*change_sentences(result), *reading_sentences(result)]
     return "\n".join([*lines, *(f"Warning: {warning}" for warning in result.warnings)])
 

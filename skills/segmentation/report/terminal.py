@@ -3,17 +3,17 @@
 from rich.console import Console
 
 from segmentry.skills.display.terminal import grid, plain, say
-from segmentry.skills.segmentation.report.conduct import conduct_phrases, conduct_sentences
+from segmentry.skills.segmentation.report.outcomes import outcome_phrases, outcome_sentences
 from segmentry.skills.segmentation.report.summary import (
     OTHER_WAYS,
     WHAT_THEY_DID,
     WORDS_READ,
-    alternative_sentences,
     change_sentences,
     family_sentences,
     finer_sentences,
     main_points,
     reading_sentences,
+    solution_sentences,
     standing_of,
     value_shares,
 )
@@ -30,7 +30,7 @@ def show_result(result: RunResult, problem: str = "") -> None:
     for segment, persona in result.personas.items():
         evidence = result.segments[segment]
         size = f"{persona.n_entities:,} ({percent(persona.pct_total)})"
-        did = [sentence_case(phrase) for phrase in conduct_phrases(result.conduct, segment)]
+        did = [sentence_case(phrase) for phrase in outcome_phrases(result.outcomes, segment)]
         table.add_row(
             str(segment),
             plain(persona.name, "bold")
@@ -43,9 +43,9 @@ def show_result(result: RunResult, problem: str = "") -> None:
     for sentence in change_sentences(result):
         say(sentence)
     for title, sentences in (
-        (WHAT_THEY_DID, conduct_sentences(result.conduct, result.entities)),
+        (WHAT_THEY_DID, outcome_sentences(result.outcomes, result.entities)),
         ("Families", family_sentences(result)),
-        (f"{OTHER_WAYS} (--view asks for one)", alternative_sentences(result)),
+        (f"{OTHER_WAYS} (--view and --k ask for another)", solution_sentences(result)),
         ("A finer level (split in a review, or give a larger --k)", finer_sentences(result)),
         (WORDS_READ, reading_sentences(result)),
     ):

@@ -8,7 +8,7 @@ import pandas as pd
 from segmentry.skills.frozen import Frozen
 from segmentry.skills.reading import sql
 from segmentry.skills.segmentation.features.plan import ENTITY
-from segmentry.skills.segmentation.runs.census import BY_OLD_MODEL, Census
+from segmentry.skills.segmentation.runs.counts import BY_OLD_MODEL, SegmentCounts
 from segmentry.skills.segmentation.runs.lists import ASSIGNMENTS
 from segmentry.skills.words import percent
 
@@ -41,17 +41,19 @@ class Changes(Frozen):
         return sum(n for was, row in self.moves.items() for now, n in row.items() if now != was)
 
 
-def crossed(db: sql.Connection, census: Census, previous: Path, has_ids: bool) -> pd.DataFrame:
+def crossed(
+    db: sql.Connection, segment_counts: SegmentCounts, previous: Path, has_ids: bool
+) -> pd.DataFrame:
     """How many entities have each segment `now`, `before`, and by the old model. Blank where an
     entity was not there, or the old model has no say."""
     by_old = f"now.{BY_OLD_MODEL}"
-    if BY_OLD_MODEL not in db.sql(f"FROM {census.relation}").columns:
+    if BY_OLD_MODEL not in db.sql(f"FROM {segment_counts.relation}").columns:
         by_old = "NULL::BIGINT"
     same = f"now.{ENTITY} = was.{ENTITY}"
     if not has_ids:  # row 7 then is not row 7 now
         same = f"now.{ENTITY} = 'then ' || was.{ENTITY}"
     query = f"""SELECT now.segment AS now, was.segment AS before, {by_old} AS by_old, count(*) AS n
-        FROM {census.relation} AS now
+        FROM {segment_counts.relation} AS now
         FULL JOIN read_parquet({sql.file(previous / ASSIGNMENTS)}) AS was ON {same} GROUP BY ALL"""
     return db.execute(query).df().astype("Int64")
 

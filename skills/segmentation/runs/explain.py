@@ -169,7 +169,7 @@ def why(run: StoredRun, entity: str) -> Explanation:
         )
     own = run.features.loc[[entity if entity in same else same[0]]]
     segment, assigned = int(run.segments[own.index[0]]), run.assigner.assign(own).iloc[0]
-    forming, space = run.assigner.forming(), run.assigner.space
+    forming, space = run.assigner.forming(), run.assigner.preprocessor
     point = space.points(own, forming)[0]
     gaps = {
         n: (point - np.median(space.points(_members(run, n), forming), axis=0)) ** 2

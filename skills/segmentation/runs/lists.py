@@ -9,7 +9,7 @@ import pandas as pd
 
 from segmentry.skills.reading import sql
 from segmentry.skills.segmentation.features.plan import ENTITY, Plan
-from segmentry.skills.segmentation.runs.census import Census
+from segmentry.skills.segmentation.runs.counts import SegmentCounts
 from segmentry.skills.segmentation.runs.members import MEMBERS, PREVIOUS, members_of
 from segmentry.skills.storage.files import parquet_writer, write_csv
 
@@ -23,13 +23,13 @@ class Lists:
     """In the order of the ids, or of the rows where those are only numbered."""
 
     db: sql.Connection
-    census: Census
+    segment_counts: SegmentCounts
     plan: Plan
     names: Mapping[int, str]
     previous: Path | None = None  # the folder of the run that was continued or scored with
 
     def _chunks(self) -> Iterator[pd.DataFrame]:
-        rows, before = f"{self.census.relation} AS now", "NULL::BIGINT"
+        rows, before = f"{self.segment_counts.relation} AS now", "NULL::BIGINT"
         if self.previous and self.plan.roles.entity:  # with no id, row 7 then is not row 7 now
             rows += f" LEFT JOIN read_parquet({sql.file(self.previous / ASSIGNMENTS)}) AS was"
             rows, before = f"{rows} USING ({ENTITY})", "was.segment"

@@ -8,19 +8,18 @@ import pandas as pd
 
 from segmentry.skills.frozen import Frozen
 from segmentry.skills.reading.frames import own_ids, with_ids
-from segmentry.skills.reading.web import Relation
-from segmentry.skills.segmentation.choices import Finder, Structure
-from segmentry.skills.segmentation.clustering.alternatives import Alternative
-from segmentry.skills.segmentation.clustering.lineage import Part
-from segmentry.skills.segmentation.clustering.verdict import Evidence
+from segmentry.skills.reading.join_graph import Relation
+from segmentry.skills.segmentation.choices import Structure
+from segmentry.skills.segmentation.evidence.solutions import Alternative, Solution
+from segmentry.skills.segmentation.evidence.verdict import Part, SegmentEvidence
 from segmentry.skills.segmentation.features.select import Screening
-from segmentry.skills.segmentation.goal import Reading
-from segmentry.skills.segmentation.outcomes.conduct import (
+from segmentry.skills.segmentation.goal import ClauseReading
+from segmentry.skills.segmentation.outcomes.evaluation import (
     Backtest,
-    Conduct,
-    Measure,
-    Outcome,
-    Stakes,
+    OutcomeMeasure,
+    SegmentMeasure,
+    SegmentOutcomes,
+    ValueAtRisk,
 )
 from segmentry.skills.segmentation.personas.persona import Persona
 from segmentry.skills.segmentation.personas.separability import Separability
@@ -52,7 +51,7 @@ class Family(Frozen):
     share: float  # of all the entities
 
 
-class Piece(Frozen):
+class Subsegment(Frozen):
     """A part of a segment, which a split would make a segment."""
 
     parent: int
@@ -73,7 +72,7 @@ class RunResult(Frozen):
     held_back: list[str] = []  # noqa: RUF012 (why it did not, or would not, replace what is live)
     structure: Structure
     verdict: str
-    algorithm: Finder
+    algorithm: str
     entities: str
     n_entities: int
     n_segments: int
@@ -84,19 +83,20 @@ class RunResult(Frozen):
     notes: list[str]
     must_haves_not_found: list[str]
     must_haves_not_understood: list[str] = []  # noqa: RUF012 (some of those not found)
-    readings: list[Reading] = []  # noqa: RUF012 (of the purpose, constraints and feedback)
+    readings: list[ClauseReading] = []  # noqa: RUF012 (of the purpose, constraints and feedback)
     input: InputAccount
     coverage: Coverage | None = None  # None if it was fitted before format 3
     relations: list[Relation] = []  # noqa: RUF012 (each after the one that it hangs from)
     personas: dict[int, Persona]
-    segments: dict[int, Evidence]
-    outcome: Outcome | None = None
-    described: list[Measure] = []  # noqa: RUF012
+    segments: dict[int, SegmentEvidence]
+    outcome: OutcomeMeasure | None = None
+    described: list[SegmentMeasure] = []  # noqa: RUF012
     backtests: list[Backtest] = []  # noqa: RUF012 (the earliest first)
-    at_risk: Stakes | None = None
+    at_risk: ValueAtRisk | None = None
+    solutions: list[Solution] = []  # noqa: RUF012 (the chosen one first)
     alternatives: list[Alternative] = []  # noqa: RUF012 (best first)
     families: list[Family] = []  # noqa: RUF012 (largest first)
-    finer: list[Piece] = []  # noqa: RUF012
+    finer: list[Subsegment] = []  # noqa: RUF012
     changes: Changes | None
     lineage: dict[int, Part]
     segment_of_part: dict[int, int]
@@ -121,8 +121,10 @@ class RunResult(Frozen):
         return shown(self.folder)
 
     @property
-    def conduct(self) -> Conduct:
-        return Conduct(**{name: getattr(self, name) for name in Conduct.model_fields})
+    def outcomes(self) -> SegmentOutcomes:
+        return SegmentOutcomes(
+            **{name: getattr(self, name) for name in SegmentOutcomes.model_fields}
+        )
 
     @property
     def assignments(self) -> pd.DataFrame:

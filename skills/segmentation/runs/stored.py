@@ -9,17 +9,17 @@ import pandas as pd
 from pydantic import ValidationError
 
 from segmentry.skills.errors import InputError
-from segmentry.skills.segmentation.clustering.algorithms import NOISE
-from segmentry.skills.segmentation.clustering.assigner import Assigner
+from segmentry.skills.segmentation.assigner import Assigner
 from segmentry.skills.segmentation.features.plan import ENTITY, Plan
 from segmentry.skills.segmentation.features.population import chunks_of, held_of
-from segmentry.skills.segmentation.outcomes.conduct import Outcome
+from segmentry.skills.segmentation.models.base import NOISE
+from segmentry.skills.segmentation.outcomes.evaluation import OutcomeMeasure
 from segmentry.skills.segmentation.personas.persona import Persona
 from segmentry.skills.segmentation.runs.coverage import Coverage
 from segmentry.skills.segmentation.runs.lists import ASSIGNMENTS
 from segmentry.skills.segmentation.runs.result import FORMAT_VERSION
 from segmentry.skills.storage.files import read_json
-from segmentry.skills.storage.folder import RESULT
+from segmentry.skills.storage.store import RESULT
 from segmentry.skills.stores import shown
 
 ONE_BATCH = 2_048  # rows, which DuckDB cannot have reordered
@@ -41,7 +41,7 @@ class StoredRun:
     @property
     def expected(self) -> dict[int, float] | None:
         outcome = self.result.get("outcome")
-        return Outcome(**outcome).expected if outcome else None
+        return OutcomeMeasure(**outcome).expected if outcome else None
 
     @property
     def coverage(self) -> Coverage:
@@ -52,7 +52,7 @@ class StoredRun:
     @property
     def columns(self) -> list[str]:
         """Those that scoring reads."""
-        plan = self.plan.only(self.assigner.space.features)
+        plan = self.plan.only(self.assigner.preprocessor.features)
         return [name for source in plan.sources.values() for name in source.types]
 
     def is_of(self, data: Coverage) -> bool:

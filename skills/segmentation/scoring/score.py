@@ -14,17 +14,20 @@ from segmentry.skills.reading.related.catalogue import Catalogue
 from segmentry.skills.reading.related.source import read_as_fitted, require_columns
 from segmentry.skills.reading.table import Table
 from segmentry.skills.segmentation.features.build import Built, mostly_set_aside
-from segmentry.skills.segmentation.features.everyone import Everyone, build_everyone
 from segmentry.skills.segmentation.features.own import try_out
+from segmentry.skills.segmentation.features.partitioned import (
+    PartitionedFeatures,
+    build_partitioned,
+)
 from segmentry.skills.segmentation.features.plan import ENTITY, MAIN, Plan
 from segmentry.skills.segmentation.features.planner import data_span, last_of, levels_of
-from segmentry.skills.segmentation.runs.census import Census, take_census
+from segmentry.skills.segmentation.runs.counts import SegmentCounts, count_segments
 from segmentry.skills.segmentation.runs.coverage import Coverage, coverage_of, is_dated
 from segmentry.skills.segmentation.runs.lists import ASSIGNMENTS, Lists
 from segmentry.skills.segmentation.runs.members import MEMBERS, key_features
 from segmentry.skills.segmentation.runs.stored import StoredRun
 from segmentry.skills.segmentation.scoring.drift import MIN_ENTITIES, Drift, measure_drift
-from segmentry.skills.segmentation.settings import Dated
+from segmentry.skills.segmentation.settings import SourceSettings
 
 
 @dataclass(frozen=True)
@@ -60,10 +63,10 @@ class Scored:
 def replay(
     db: sql.Connection,
     plan: Plan,
-    settings: Dated,
+    settings: SourceSettings,
     folder: Path,
     password: str | None,
-) -> tuple[Table, Everyone, int | None]:
+) -> tuple[Table, PartitionedFeatures, int | None]:
     """Build a plan's features from the data that `settings` name. Also count its days."""
     source = plan.main
     hints = settings.hints().but(
@@ -73,9 +76,9 @@ def replay(
         usual_dates=source.dates,
         usual_decimal=source.decimal,
     )
-    if plan.web:
+    if plan.join_graph:
         catalogue = Catalogue(db, str(settings.data), hints, settings.related, folder, password)
-        table = read_as_fitted(catalogue, plan.web)
+        table = read_as_fitted(catalogue, plan.join_graph)
     else:
         table = read_table(db, str(settings.data), hints, folder, password)
         require_columns(table, source.types)
@@ -93,13 +96,13 @@ def replay(
         plan.as_of if plan.roles.kind == "table" else None,
     ]
     as_of = settings.as_of_time or max(filter(None, known), default=plan.as_of)
-    everyone = build_everyone(db, plan, table, as_of, folder)
-    if not everyone.count:
-        why = listing(everyone.built.set_aside)
+    partitioned = build_partitioned(db, plan, table, as_of, folder)
+    if not partitioned.count:
+        why = listing(partitioned.built.set_aside)
         raise InputError(f"No row can be scored ({why}). Check the data and --as-of.")
     return (
         table,
-        everyone,
+        partitioned,
         (as_of - span.first).days + 1 if plan.roles.time and span and as_of else None,
     )
 
@@ -107,51 +110,59 @@ def replay(
 def score_source(
     db: sql.Connection,
     run: StoredRun,
-    settings: Dated,
+    settings: SourceSettings,
     folder: Path,
     password: str | None,
 ) -> tuple[Scored, Lists]:
     """The lists can be made while `db` and the working `folder` last."""
-    fitted = run.assigner.space.features
+    fitted = run.assigner.preprocessor.features
     # A table's value is one more column, which the data need not have.
     listed = [] if run.plan.roles.worth else [f.name for f in key_features(run.plan).values()]
     plan = run.plan.only([*fitted, *listed])
     missing = settings.missing or run.result["settings"].get("missing", [])
     settings = settings.model_copy(update={"missing": missing}).relating(run.result["settings"])
-    table, everyone, days = replay(db, plan, settings, folder, password)
-    built = everyone.built
-    census = take_census(everyone.parts, plan, run.assigner, None, folder / "assigned")
+    table, partitioned, days = replay(db, plan, settings, folder, password)
+    built = partitioned.built
+    segment_counts = count_segments(
+        partitioned.parts, plan, run.assigner, None, folder / "assigned"
+    )
     names = {segment: persona.name for segment, persona in run.personas.items()}
     labels = {feature.name: feature.label for feature in plan.only(fitted).features}
-    drift = measure_drift(run.held, built.features, labels, run.sizes, census.sizes, names)
+    drift = measure_drift(run.held, built.features, labels, run.sizes, segment_counts.sizes, names)
     warnings = [*table.warnings, *_new_levels(db, table, plan)]
-    warnings += everyone.warnings
-    if {*settings.related} - {"none"} and not (run.plan.web and run.plan.web.members[1:]):
+    warnings += partitioned.warnings
+    if {*settings.related} - {"none"} and not (
+        run.plan.join_graph and run.plan.join_graph.members[1:]
+    ):
         warnings.append("--related was not used: the segments were fitted on one table.")
     by_hour = any(f.statistic in ("day_part", "mean_hour") for f in plan.part(MAIN).features)
     if (
         by_hour
-        and census.count >= MIN_ENTITIES
+        and segment_counts.count >= MIN_ENTITIES
         and not table.column(str(plan.roles.time)).has_clock
     ):
         warnings.append(
             "The segments use the time of day, and these dates have none. Export it too."
         )
-    if days and days < 0.8 * plan.horizon and census.count >= MIN_ENTITIES:
+    if days and days < 0.8 * plan.history_days and segment_counts.count >= MIN_ENTITIES:
         warnings.append(
-            f"The data covers {days} day(s), and the segments were fitted on {plan.horizon + 1}. "
+            f"The data covers {days} day(s), and the segments were fitted on {plan.history_days + 1}. "
             "Totals and counts will look low: score with as much history."
         )
     tables = {MAIN: table} | table.sides
     dated = settings.as_of or is_dated([(tables[n], plan.part(n).roles) for n in plan.sources])
-    coverage = coverage_of(db, table, plan.roles, built.as_of if dated else None, census.count)
+    coverage = coverage_of(
+        db, table, plan.roles, built.as_of if dated else None, segment_counts.count
+    )
     # A few entities may all lack a value by chance.
-    judged = run.columns if census.count >= MIN_ENTITIES else []
+    judged = run.columns if segment_counts.count >= MIN_ENTITIES else []
     blank = coverage.emptier_than(run.coverage, judged)
-    faults = [_unsound(run, built, census, table), blank and f"{blank}. Check the export."]
+    faults = [_unsound(run, built, segment_counts, table), blank and f"{blank}. Check the export."]
     warnings += filter(None, faults)
     scored = Scored(
-        sizes=[(n, names.get(n, "In no segment"), size) for n, size in census.sizes.items()],
+        sizes=[
+            (n, names.get(n, "In no segment"), size) for n, size in segment_counts.sizes.items()
+        ],
         as_of=built.as_of,
         drift=drift,
         warnings=warnings,
@@ -161,15 +172,19 @@ def score_source(
         rows_used=built.rows_used,
         set_aside=table.set_aside | built.set_aside,
     )
-    return scored, Lists(db, census, plan, names, run.folder)
+    return scored, Lists(db, segment_counts, plan, names, run.folder)
 
 
-def _unsound(run: StoredRun, built: Built, census: Census, table: Table) -> str | None:
-    if 2 * census.outliers > census.count:
-        beyond = {t.feature: t.extreme(built.features).mean() for t in run.assigner.space.tamings}
+def _unsound(
+    run: StoredRun, built: Built, segment_counts: SegmentCounts, table: Table
+) -> str | None:
+    if 2 * segment_counts.outliers > segment_counts.count:
+        beyond = {
+            t.feature: t.extreme(built.features).mean() for t in run.assigner.preprocessor.scalers
+        }
         worst = run.plan.by_name[max(beyond, key=beyond.__getitem__)]
         return (
-            f"{census.outliers:,} of the {census.count:,} scored lie far outside what was "
+            f"{segment_counts.outliers:,} of the {segment_counts.count:,} scored lie far outside what was "
             f"fitted, most of all in {worst.label}. "
             "Check the units, and the period that the data covers."
         )

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from segmentry.skills.errors import InputError, listing, nearest
 from segmentry.skills.reading import names
 from segmentry.skills.segmentation.choices import K_RANGE, MAX_K, Algorithm
-from segmentry.skills.segmentation.clustering.cloud import ALL
 from segmentry.skills.segmentation.features.plan import Plan
+from segmentry.skills.segmentation.features.statistics import ALL
 from segmentry.skills.segmentation.goal import FEEDBACK, Subjects, Wants, Wish
 from segmentry.skills.segmentation.settings import FitSettings
 from segmentry.skills.segmentation.wishes import numbers
@@ -57,7 +57,7 @@ ALGORITHMS: dict[str, Algorithm] = {
 
 
 @dataclass
-class Reader:
+class WishReader:
     plan: Plan
     source: str
     sizes: Mapping[int, int] = field(default_factory=dict)  # of the segments under review
@@ -222,12 +222,12 @@ def _by_outcome(given: str, plan: Plan) -> Wish:
 
 def read_settings(settings: FitSettings, plan: Plan, outcomes: bool = True) -> list[Wish]:
     """Options come last, so that they hold over words that conflict with them."""
-    wishes = Reader(plan, "purpose", outcomes=outcomes).read(settings.purpose or "")
+    wishes = WishReader(plan, "purpose", outcomes=outcomes).read(settings.purpose or "")
     constraints = settings.constraints or ""
-    for said, condition in plan.web.said.items() if plan.web else ():
+    for said, condition in plan.join_graph.said.items() if plan.join_graph else ():
         wishes.append(Wish(wants="rows", source="constraints", said=said, level=condition))
         constraints = constraints.replace(said, ";", 1)
-    wishes += Reader(plan, "constraints", outcomes=outcomes).read(constraints)
+    wishes += WishReader(plan, "constraints", outcomes=outcomes).read(constraints)
     wishes += [Wish(wants="must_have", source="must_have", said=s) for s in settings.must_have]
     if settings.outcome:
         wishes.append(_by_outcome(settings.outcome, plan))

@@ -73,7 +73,7 @@ def test_an_isolated_date_sets_neither_end_and_is_named(stray):
     clean, features, _ = built(ORDERS)
     odd = ORDERS[:1].assign(date=pd.Timestamp(stray), order_id="Z")
     plan, found, said = built(pd.concat([ORDERS, odd]))
-    assert (plan.as_of, plan.horizon) == (clean.as_of, clean.horizon) and stray in said
+    assert (plan.as_of, plan.history_days) == (clean.as_of, clean.horizon) and stray in said
     pd.testing.assert_frame_equal(found, features)
 
 
@@ -179,7 +179,7 @@ def test_the_fuller_key_and_the_finer_time_win_or_it_is_a_question():
 
 
 @pytest.mark.parametrize(
-    "choices, joint", [(["1", "2", "3", "4"], ","), (["Shop", "App", "Web", "Phone"], "; ")]
+    "choices, joint", [(["1", "2", "3", "4"], ","), (["Shop", "App", "JoinGraph", "Phone"], "; ")]
 )
 def test_a_multiple_choice_is_a_set(choices, joint):
     ticks = rng.random((120, 4)) < 0.4

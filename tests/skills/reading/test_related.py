@@ -31,9 +31,9 @@ def build(tables, main="orders", **options):
     given = {"data": folder / f"{main}.csv", "related": folder} | options
     precedent, db = Precedent(FitSettings.parse(given), None), sql.connect(scratch())
     table = stages.read_source(db, precedent, scratch(), None)
-    data = stages.survey_table(db, table, precedent)
-    plan = stages.plan_features(data, precedent, usual_recipes(data))
-    return table, plan, stages.build(db, table, plan, precedent.settings, scratch()).everyone.built
+    data = stages.profile_table(db, table, precedent)
+    made = stages.engineer(db, data, precedent, usual_recipes(data), [], scratch())
+    return table, made.plan, made.built
 
 
 def same(found, wanted, fill=0):

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from segmentry.skills.segmentation.clustering.assigner import Assigner
+from segmentry.skills.segmentation.assigner import Assigner
 from segmentry.skills.segmentation.fit import whole
 from segmentry.skills.segmentation.fit.carve import condition
 from segmentry.skills.segmentation.fit.segments import fit_segments, merged, split
@@ -47,7 +47,10 @@ def fitted(table, before=None, **options):
             held=material.features,
             segments_of=lambda entities: was[was.index.isin(entities)],
             personas=found.personas,
-            result={"settings": material.precedent.settings.model_dump(mode="json")},
+            result={
+                "settings": material.precedent.settings.model_dump(mode="json"),
+                "algorithm": found.fit.algorithm,
+            },
         )
         precedent._decisions = Decisions.model_construct(
             goal=material.goal,

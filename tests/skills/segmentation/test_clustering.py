@@ -8,13 +8,12 @@ from sklearn.datasets import make_blobs, make_circles
 
 from benchmarks import noise
 from benchmarks.cases import LOGS, NOISE
-from segmentry.skills.segmentation.clustering.algorithms import METHODS, Proposer
-from segmentry.skills.segmentation.clustering.cuts import Judge, adjusted_rand
-from segmentry.skills.segmentation.clustering.discriminant import telling_columns
-from segmentry.skills.segmentation.clustering.identity import merged_before, number_segments
-from segmentry.skills.segmentation.clustering.valleys import valley_between
+from segmentry.skills.segmentation.evidence.valley_test import valley_between
 from segmentry.skills.segmentation.features.resample import smooth_counts
+from segmentry.skills.segmentation.models.discriminant import telling_columns
+from segmentry.skills.segmentation.runs.identity import merged_before, number_segments
 from segmentry.skills.segmentation.simulate import Kind, simulate_log
+from segmentry.skills.segmentation.strategies.algorithms import METHODS, Clusterer
 from tests.support import agreement, find_segments
 
 
@@ -124,24 +123,16 @@ def test_confidence_is_low_on_a_border_and_high_in_the_heart():
 @pytest.mark.parametrize("method", METHODS)
 def test_every_algorithm_recovers_plain_blobs(method):
     points, labels = make_blobs(300, centers=[[0, 0], [9, 0], [0, 9]], random_state=0)
-    assert metrics.adjusted_rand_score(labels, Proposer(points, 0).propose(method, 3)) > 0.95
+    assert metrics.adjusted_rand_score(labels, Clusterer(points, 0).propose(method, 3)) > 0.95
 
 
 @given(st.integers(0, 1000), st.integers(1, 30))
 def test_the_halves_of_one_bell_have_no_valley(seed, width):
     points = np.random.default_rng(seed).normal(size=(300, width))
-    halves = Proposer(points, seed).propose("kmeans", 2)
+    halves = Clusterer(points, seed).propose("kmeans", 2)
     assert not valley_between(points[halves == 0], points[halves == 1], curved=width <= 3).is_real
     points[:150, 0] += 8
     assert valley_between(points[:150], points[150:]).is_real
-
-
-@given(st.integers(0, 1000), st.integers(2, 6))
-def test_quick_measures_equal_scikit_learns(seed, k):
-    rng = np.random.default_rng(seed)
-    points, (a, b) = rng.normal(size=(40, 3)), rng.integers(0, k, (2, 40))
-    assert Judge(points, [], 0).silhouette(a) == pytest.approx(metrics.silhouette_score(points, a))
-    assert adjusted_rand(a, b) == pytest.approx(metrics.adjusted_rand_score(a, b))
 
 
 def test_numbers_persist_merges_are_repeated_and_new_ones_are_never_reused():

@@ -19,7 +19,7 @@ from segmentry.skills.segmentation.export.query import plan_of, sources_of, tabl
 from segmentry.skills.segmentation.export.rows import add_moment, add_rows
 from segmentry.skills.segmentation.features.statistics import STATISTICS
 from segmentry.skills.segmentation.scoring.score import score_source
-from segmentry.skills.segmentation.settings import Dated
+from segmentry.skills.segmentation.settings import SourceSettings
 from tests.skills.segmentation.test_carve import WANTED, members
 from tests.support import PASSWORD, churners, features_of, saved, scratch
 from tests.tables import as_files, five_tables
@@ -92,13 +92,13 @@ def test_every_feature_is_the_one_that_a_run_builds(warehouses):
 
 
 CASES = {
-    "gaps": (holey, {}, "Step"),
-    "short histories": (lambda: SHORT["tastes, 10 events"](500, 0)[0], {}, "ClassStep"),
-    "survey": (lambda: SURVEYS["five kinds, a fifth skipped"](500, 0)[0], {}, "ClassStep"),
-    "bells": (lambda: TABLES["tilted"](400, 0)[0], {}, "Step"),
-    "moons": (lambda: TABLES["moons"](300, 0)[0], {}, "Step"),
-    "must-have": (members, {"must_have": WANTED}, "CarveStep"),
-    "outcome": (lambda: churners(1200), {"outcome": "churn"}, "RuleStep"),
+    "gaps": (holey, {}, "prototypes"),
+    "short histories": (lambda: SHORT["tastes, 10 events"](500, 0)[0], {}, "latent classes"),
+    "survey": (lambda: SURVEYS["five kinds, a fifth skipped"](500, 0)[0], {}, "latent classes"),
+    "tilted": (lambda: TABLES["tilted"](600, 0)[0], {}, "gaussians"),
+    "moons": (lambda: TABLES["moons"](300, 0)[0], {}, "prototypes"),
+    "must-have": (members, {"must_have": WANTED}, "carve"),
+    "outcome": (lambda: churners(1200), {"outcome": "churn"}, "rules"),
 }
 
 
@@ -108,7 +108,7 @@ def test_each_kind_of_assigner_is_exact(case, warehouses):
     table = make()
     table = table.astype(dict.fromkeys(table.select_dtypes("category"), str))
     run = fitted_run(saved(table), scratch(), **options)
-    assert kind in {type(step).__name__ for step in run.assigner.steps}
+    assert kind in {step.kind for step in run.assigner.steps}
     assert_repeats(run, {"data": table}, warehouses)
 
 
@@ -119,7 +119,7 @@ def test_other_rows_and_another_date_get_what_scoring_gives(shop, warehouses):
     later.loc[::9, "amount"] = -1
     later.loc[1, "timestamp"] += pd.Timedelta(days=900)  # a typo, which must not date the rest
     for as_of in (None, f"{log.timestamp.quantile(0.7):%Y-%m-%d}"):
-        settings, folder = Dated.parse({"data": saved(later), "as_of": as_of}), scratch()
+        settings, folder = SourceSettings.parse({"data": saved(later), "as_of": as_of}), scratch()
         run.result.update(input={"rows_used": len(log), "as_of": None}, n_entities=240)
         _, lists = score_source(sql.connect(folder), run, settings, folder, None)
         expected = lists.assignments().set_index("entity").segment

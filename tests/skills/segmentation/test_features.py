@@ -13,8 +13,8 @@ from statsmodels.stats.outliers_influence import variance_inflation_factor
 
 from segmentry.skills.segmentation.features import gates, scores
 from segmentry.skills.segmentation.features.plan import Feature
+from segmentry.skills.segmentation.features.preprocessing import fit_preprocessor, fit_scalers
 from segmentry.skills.segmentation.features.statistics import Builder
-from segmentry.skills.segmentation.features.taming import fit_space, fit_tamings
 from segmentry.skills.segmentation.scoring.drift import holm
 from tests.support import features_of
 
@@ -144,7 +144,7 @@ def attributes(table):
 @given(st.lists(st.floats(-1e12, 1e12) | st.none(), min_size=12, max_size=60))
 def test_taming_is_finite_and_keeps_order(values):
     table = pd.DataFrame({"x": values, "y": range(len(values))}, dtype=float)
-    points = fit_space(fit_tamings(attributes(table), table), table).points(table)
+    points = fit_preprocessor(fit_scalers(attributes(table), table), table).points(table)
     assert np.isfinite(points).all()
     assert (np.diff(points[table.x.dropna().sort_values().index, 0]) >= 0).all()
 
@@ -153,7 +153,7 @@ def test_a_gap_is_filled_from_the_other_features_and_extremes_are_flagged():
     rng = np.random.default_rng(0)
     table = pd.DataFrame(rng.normal(np.repeat([[0, 0], [9, 9]], 200, axis=0)), columns=["x", "y"])
     table.loc[399, "y"], table.loc[0, "x"] = np.nan, -500
-    space = fit_space(fit_tamings(attributes(table), table), table)
+    space = fit_preprocessor(fit_scalers(attributes(table), table), table)
     points = space.points(table)
     assert abs(points[399, 1] - points[200:399, 1].mean()) < 0.6
     assert np.flatnonzero(space.extreme(table)).tolist() == [0]

@@ -11,8 +11,7 @@ from sklearn.naive_bayes import MultinomialNB
 
 from benchmarks.cases import AGREEMENT, SHORT, SURVEYS, TABLES
 from benchmarks.peers import latent_classes
-from segmentry.skills.segmentation.clustering.assigner import Assigner
-from segmentry.skills.segmentation.clustering.stability import refit_by, repeatability
+from segmentry.skills.segmentation.assigner import Assigner
 from segmentry.skills.segmentation.features.scales import in_order
 from segmentry.skills.segmentation.mixtures.latent import Counts
 from segmentry.skills.segmentation.simulate import Kind, simulate_log
@@ -66,7 +65,7 @@ def test_confidence_is_the_chance_of_being_right(short):
 def test_a_saved_mixture_has_all_that_scoring_needs(short):
     assigner = short[2].fit.assigner
     assert Assigner.model_validate_json(assigner.model_dump_json()) == assigner
-    assert {*assigner.steps[0].needs, *assigner.forming()} <= set(assigner.space.features)
+    assert {*assigner.steps[0].needs, *assigner.forming()} <= set(assigner.preprocessor.features)
 
 
 def test_a_view_that_is_left_out_forms_no_classes(short):
@@ -112,15 +111,6 @@ def test_someone_far_from_everyone_or_seen_once_is_placed_with_little_confidence
     whale = log[:1].assign(customer_id="whale", amount=80_000.0)
     confidence = find_segments(pd.concat([log, whale])).assigned.confidence
     assert confidence["whale"] < 0.5 < 0.75 < confidence.median()
-
-
-def test_a_cut_that_could_lie_anywhere_is_not_called_stable():
-    angle = np.random.default_rng(0).uniform(0, 2 * np.pi, 2_000)
-    ring = np.column_stack([np.cos(angle), np.sin(angle)])
-    thirds = (angle // (2 * np.pi / 3)).astype(int)
-    assert repeatability(thirds, refit_by(ring, "graded", 3), 0).mean() < 0.7
-    apart = ring + 5 * np.eye(3)[thirds, :2]
-    assert repeatability(thirds, refit_by(apart, "graded", 3), 0).min() == 1
 
 
 @given(st.permutations(AGREEMENT))

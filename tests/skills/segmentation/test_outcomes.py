@@ -33,12 +33,12 @@ def test_segments_follow_an_outcome_that_no_straight_border_could(table):
     truth = pd.Series(np.digitize(table.tenure, [20, 50]), table.customer_id)
     assert agreement(truth, segments(fitted)) > 0.85
     assert not [p.name for p in fitted.personas.values() if "tenure" not in p.name.lower()]
-    assert not any("churn" in name for name in fitted.fit.assigner.space.features)
+    assert not any("churn" in name for name in fitted.fit.assigner.preprocessor.features)
 
 
 def test_the_figures_are_held_out_and_near_the_true_risks(table):
     fitted = find_segments(table, outcome="churn")
-    outcome, people = fitted.conduct.outcome, table.set_index("customer_id")
+    outcome, people = fitted.outcomes.outcome, table.set_index("customer_id")
     risk = 0.04 + 0.5 * ((people.contract == "Monthly") & (people.tenure < 20))
     risk = (risk + 0.35 * (people.support_tickets >= 2)).groupby(segments(fitted)).mean()
     assert outcome.related and 3 <= len(risk) <= 8 and outcome.metric == "AUC"
@@ -55,15 +55,15 @@ def test_held_out_outcomes_do_not_move_the_borders(table):
     changed.loc[held, "churn"] = shuffled
     again = find_segments(changed, outcome="churn")
     assert segments(again).equals(segments(fitted))
-    assert again.conduct.outcome.held_out < 0.6 < fitted.conduct.outcome.held_out
+    assert again.outcomes.outcome.held_out < 0.6 < fitted.outcomes.outcome.held_out
 
 
 @pytest.mark.parametrize("seed", range(3))
 def test_an_outcome_that_nothing_predicts_is_called_unrelated(table, seed):
     noise = np.random.default_rng(seed).permutation(table.churn)
     fitted = find_segments(table.assign(churn=noise)[:600], outcome="churn")
-    outcome = fitted.conduct.outcome
-    assert not outcome.related and fitted.conduct.at_risk is None
+    outcome = fitted.outcomes.outcome
+    assert not outcome.related and fitted.outcomes.at_risk is None
     assert set(outcome.expected.values()) == {outcome.overall.rate}
     assert any("Nothing in the data was shown to foretell" in w for w in fitted.warnings)
 
@@ -72,27 +72,27 @@ def test_a_column_that_gives_it_away_is_left_out_unless_it_is_kept(table):
     leaky = table.assign(exit_fee=25 * (table.churn == "Yes"))[:800]
     fitted = find_segments(leaky, outcome="churn")
     assert any("exit_fee gives churn away" in warning for warning in fitted.warnings)
-    assert fitted.conduct.outcome.unsegmented < 0.92
+    assert fitted.outcomes.outcome.unsegmented < 0.92
     kept = find_segments(leaky, outcome="churn", constraints="keep exit_fee")
-    assert kept.conduct.outcome.held_out > 0.99
+    assert kept.outcomes.outcome.held_out > 0.99
 
 
 def test_blank_outcomes_get_a_segment_and_count_in_no_rate(table):
     fitted = find_segments(
         table.assign(churn=table.churn.mask(table.index >= 1000)), outcome="churn"
     )
-    assert len(segments(fitted)) == len(table) and fitted.conduct.outcome.overall.n == 300
+    assert len(segments(fitted)) == len(table) and fitted.outcomes.outcome.overall.n == 300
 
 
 def test_a_number_and_a_level_can_be_the_outcome(table):
     rng, table = np.random.default_rng(0), table.drop(columns="churn")[:800]
     score = find_segments(table.assign(nps=rng.normal(table.tenure / 10, 1)), outcome="NPS")
-    means = [each.rate for each in score.conduct.outcome.by_segment.values()]
-    assert score.conduct.outcome.metric == "R²" and np.ptp(means) > 4
+    means = [each.rate for each in score.outcomes.outcome.by_segment.values()]
+    assert score.outcomes.outcome.metric == "R²" and np.ptp(means) > 4
 
     status = np.where(table.tenure < 15, rng.choice(["gone", "paused"], 800), "active")
     status = np.where(rng.random(800) < 0.2, rng.choice(["gone", "paused", "active"], 800), status)
-    outcome = find_segments(table.assign(status=status), outcome="status=Gone").conduct.outcome
+    outcome = find_segments(table.assign(status=status), outcome="status=Gone").outcomes.outcome
     assert outcome.related and outcome.overall.rate == pytest.approx(
         (status == "gone").mean(), abs=0.06
     )
@@ -124,12 +124,12 @@ def test_a_purpose_names_the_outcome_and_limits_hold(table):
         table[:800], purpose="Segments that differ in churn", k=4, max_share=0.45
     )
     shares = segments(fitted).value_counts(normalize=True)
-    assert fitted.conduct.outcome.related and len(shares) == 4 and shares.max() <= 0.45
+    assert fitted.outcomes.outcome.related and len(shares) == 4 and shares.max() <= 0.45
 
 
 def test_a_describing_column_gets_its_rate_with_wilsons_interval(table):
     fitted = find_segments(table[:400], describe_only=["churn"])
-    (measure,) = fitted.conduct.described
+    (measure,) = fitted.outcomes.described
     left = table.set_index("customer_id").churn[:400].eq("Yes").groupby(segments(fitted))
     for n, own in left:
         found = measure.by_segment[n]
@@ -152,7 +152,7 @@ def test_changing_the_future_changes_no_feature_at_the_cut_off(log):
 
 
 def test_the_backtest_counts_who_came_back_and_what_they_spent(log):
-    (backtest,) = find_segments(log, horizon=60).conduct.backtests
+    (backtest,) = find_segments(log, horizon=60).outcomes.backtests
     later = log.timestamp.dt.date > backtest.cut_off
     spent = log[later].groupby("customer_id").amount.sum().reindex(log[~later].customer_id.unique())
     assert (log.timestamp.max().date() - backtest.cut_off).days == 60
@@ -165,14 +165,14 @@ def test_rows_after_the_as_of_date_show_what_each_segment_went_on_to_do(log):
     fitted = find_segments(log, as_of="2024-09-30", horizon=60)
     then = log[log.timestamp.between("2024-10-01", "2024-11-29 23:59:59")]
     came = pd.Series(segments(fitted).index.isin(then.customer_id)).groupby(segments(fitted).values)
-    rates = {n: each.rate for n, each in fitted.conduct.backtests[-1].came_back.by_segment.items()}
+    rates = {n: each.rate for n, each in fitted.outcomes.backtests[-1].came_back.by_segment.items()}
     assert rates == pytest.approx(came.mean().to_dict(), abs=1e-5)
 
 
 def test_a_forecast_orders_segments_by_what_they_then_do(log):
     known = log.timestamp < "2024-11-01"
     fitted = find_segments(log[known], forecast="lapse", horizon=60)
-    outcome = fitted.conduct.outcome
+    outcome = fitted.outcomes.outcome
     lapsed = pd.Series(
         ~segments(fitted).index.isin(log[~known].customer_id), segments(fitted).index
     )
@@ -185,4 +185,4 @@ def test_too_short_a_history_names_the_longest_horizon_that_would_do(log):
     short = log[log.timestamp < "2024-04-10"]
     with pytest.raises(InputError, match=r"longest --horizon that would do is 50\b"):
         find_segments(short, forecast="spend", horizon=51)
-    assert find_segments(short, forecast="spend", horizon=50).conduct.outcome.related
+    assert find_segments(short, forecast="spend", horizon=50).outcomes.outcome.related

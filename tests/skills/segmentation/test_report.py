@@ -5,19 +5,18 @@ import re
 import pytest
 from playwright.sync_api import sync_playwright
 
-from segmentry.skills.segmentation.clustering.alternatives import Alternative
-from segmentry.skills.segmentation.goal import Reading
+from segmentry.skills.segmentation.goal import ClauseReading
 from segmentry.skills.segmentation.personas.profiles import Profile
 from segmentry.skills.segmentation.report import charts
 from segmentry.skills.segmentation.report.page import render_report
 from segmentry.skills.segmentation.report.summary import summary_markdown
 from segmentry.skills.segmentation.report.terminal import show_result
-from segmentry.skills.segmentation.runs.result import Family, Piece
+from segmentry.skills.segmentation.runs.result import Family, Subsegment
 from segmentry.skills.segmentation.runs.stored import open_run
 from segmentry.skills.words import percent
 from tests.support import QUIET, load, program
 
-BLANK = dict.fromkeys(["map", "curve", "conduct"], charts.Chart(b"", ""))
+BLANK = dict.fromkeys(["map", "curve", "outcomes"], charts.ReportChart(b"", ""))
 
 
 def report_of(result):
@@ -43,8 +42,8 @@ def test_the_reviewer_sees_value_stability_and_traits_after_the_warnings(shop_ru
 
 def test_how_words_were_read_is_shown_everywhere_as_text(shop_run, capsys):
     readings = [
-        Reading(source="constraints", said="5 to 7 segments", read_as="from 5 to 7 segments"),
-        Reading(source="feedback", said="<i>only</i> [UK](x)", read_as=None),
+        ClauseReading(source="constraints", said="5 to 7 segments", read_as="from 5 to 7 segments"),
+        ClauseReading(source="feedback", said="<i>only</i> [UK](x)", read_as=None),
     ]
     result = shop_run.but(readings=readings)
     show_result(result)
@@ -57,14 +56,14 @@ def test_how_words_were_read_is_shown_everywhere_as_text(shop_run, capsys):
 
 def test_alternatives_families_and_pieces_are_shown_everywhere_as_text(shop_run, capsys):
     result = shop_run.but(
-        alternatives=[Alternative(view="<i>aisle mix", groups=None, natural=False, chosen=False)],
+        solutions=[each.but(view="<i>aisle mix") for each in shop_run.solutions],
         families=[Family(name="<i>Regulars", segments=[0, 2], share=0.65)],
-        finer=[Piece(parent=1, name="<i>Owls", share=0.17, stability=0.9)],
+        finer=[Subsegment(parent=1, name="<i>Owls", share=0.17, stability=0.9)],
     )
     show_result(result)
     form, report = summary_markdown(result, BLANK, [], None), report_of(result)
     for text in (capsys.readouterr().out, form, report):
-        for shown in ("aisle mix”: only a cut", "Regulars.*65%", "Owls.*17%", "split"):
+        for shown in ("aisle mix”: 3 segments", "Regulars.*65%", "Owls.*17%", "split"):
             assert re.search(shown, text)
     assert "<i>" not in form + report
 

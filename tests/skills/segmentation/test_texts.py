@@ -121,7 +121,7 @@ def test_an_outcome_that_only_the_text_foretells():
     table, truth = tickets(600, 4)
     left = np.random.default_rng(0).random(600) < np.where(truth == "billing", 0.7, 0.1)
     found = find_segments(table.assign(left=left), text_column="message", outcome="left")
-    assert found.conduct.outcome.related
+    assert found.outcomes.outcome.related
     worst = max(found.personas, key=lambda n: left[labels(found) == n].mean())
     assert {*words_in(found.personas[worst].name)} <= {*THEMES["billing"].split()}
 

@@ -9,7 +9,7 @@ from sklearn.datasets import make_blobs
 
 from segmentry.skills.segmentation.goal import Goal
 from segmentry.skills.segmentation.simulate import Kind, simulate_log
-from segmentry.skills.segmentation.wishes.read import Reader
+from segmentry.skills.segmentation.wishes.read import WishReader
 from tests.support import features_of, find_segments
 
 SIZES = {0: 50, 1: 30, 2: 10, 3: 9}
@@ -29,7 +29,7 @@ def plan(log):
 
 
 def read(plan, source, text):
-    wishes = Reader(plan, source, SIZES if source == "feedback" else {}).read(text)
+    wishes = WishReader(plan, source, SIZES if source == "feedback" else {}).read(text)
     return " | ".join(wish.in_words() or f"? {wish.said}" for wish in wishes)
 
 
@@ -126,7 +126,7 @@ def test_an_exclusion_holds_until_it_is_taken_back_by_name(plan):
         ("focus on attributes", ["age"]),
         ("use age again", []),
     ):
-        goal = goal.amended(Reader(plan, "feedback").read(text))
+        goal = goal.amended(WishReader(plan, "feedback").read(text))
         assert goal.left_out(plan) == out
 
 

@@ -1,1 +1,0 @@
-"""Finding, testing and assigning segments."""

@@ -1,0 +1,1 @@
+"""How proposed segments are measured, ranked and put into words."""

@@ -1,0 +1,72 @@
+"""What a fit's segments are like, and how far they can be trusted."""
+
+from collections.abc import Sequence
+from typing import Annotated
+
+import pandas as pd
+
+from segmentry.skills.frozen import Frozen, stored_as
+from segmentry.skills.segmentation.evidence.evidence import distances_of, silhouette
+from segmentry.skills.segmentation.evidence.verdict import Verdict
+from segmentry.skills.segmentation.features.plan import Plan
+from segmentry.skills.segmentation.fit.cautions import cautions, explained_subjects
+from segmentry.skills.segmentation.fit.inputs import FitInputs
+from segmentry.skills.segmentation.fit.segments import Fit
+from segmentry.skills.segmentation.outcomes.evaluation import OutcomeEvaluator, SegmentOutcomes
+from segmentry.skills.segmentation.personas.persona import Tone, Writer
+from segmentry.skills.segmentation.personas.profiles import Profile, profile_segments, recounted
+from segmentry.skills.segmentation.problem import POOL_ROWS
+from segmentry.skills.segmentation.runs.counts import SegmentCounts
+from segmentry.skills.segmentation.texts.words import Corpus
+
+
+class Description(Frozen):
+    fit: Fit
+    verdict: Verdict
+    silhouette: float
+    profiles: dict[int, Profile]
+    outcomes: Annotated[SegmentOutcomes, stored_as("conduct")] = SegmentOutcomes()
+    explained: dict[str, float] = {}  # noqa: RUF012 (of each thing that they were to be cut on)
+
+    def writer(
+        self,
+        plan: Plan,
+        features: pd.DataFrame,
+        assigned: pd.DataFrame,
+        tone: Tone,
+        must_haves: Sequence[str],
+        corpus: Corpus | None,
+    ) -> Writer:
+        """Of these segments' personas."""
+        assigner, segments = self.fit.assigner, assigned.segment.to_numpy()
+        made = self.profiles, assigner.forming(), tone, must_haves
+        return Writer(plan, features, segments, *made, assigner.asked_for, assigner.rules, corpus)
+
+
+def describe(
+    inputs: FitInputs, fit: Fit, assigned: pd.DataFrame, counts: SegmentCounts
+) -> tuple[Description, list[str]]:
+    """`assigned` has the entities that are held, and `counts` everyone. Also return warnings."""
+    plan, assigner, segments = inputs.plan, fit.assigner, assigned.segment
+    verdict = fit.verdict(assigned, plan.roles.noun)
+    profiles = profile_segments(plan, inputs.described, segments.to_numpy())
+    points = assigner.preprocessor.points(inputs.features[:POOL_ROWS], fit.measured_on)
+    distances = distances_of(points * list(fit.measured_on.values()))
+    outcomes = OutcomeEvaluator(
+        plan,
+        inputs.features,
+        segments,
+        lambda table: assigner.assign(table).segment,
+        counts.values or counts.sizes,
+        plan.undated_columns(assigner.forming()),
+    ).outcomes(inputs.model, bool(fit.outcome), inputs.past, inputs.later)
+    description = Description(
+        fit=fit,
+        verdict=verdict,
+        silhouette=round(silhouette(distances, segments.to_numpy()[: len(distances)]), 4),
+        profiles=recounted(profiles, counts.sizes, counts.values),
+        outcomes=outcomes,
+        explained=explained_subjects(inputs, segments),
+    )
+    warnings = outcomes.doubts(bool(fit.outcome)) + cautions(inputs, fit, verdict, segments)
+    return description, [*warnings, *filter(None, [verdict.instability])]
