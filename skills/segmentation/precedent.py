@@ -226,7 +226,7 @@ class Precedent:
         return self._run.assigner.uncarved() if same and before == now else None
 
     def start(self, earlier: Assigner, sample: pd.DataFrame) -> Start | None:
-        """What a warm start needs, for today's `sample`. `earlier` is the one that is `standing`."""
+        """What a warm start needs, for today's `sample`. `earlier` comes from `standing`."""
         if (run := self._run) is None:
             return None
         then, now = (earlier.preprocessor.points(rows) for rows in (run.held[:SAMPLE], sample))

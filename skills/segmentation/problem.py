@@ -12,7 +12,7 @@ import pandas as pd
 from segmentry.skills.segmentation.choices import Algorithm
 from segmentry.skills.segmentation.features.matrix import FeatureMatrix
 from segmentry.skills.segmentation.features.plan import Feature
-from segmentry.skills.segmentation.features.statistics import ALL
+from segmentry.skills.segmentation.features.statistics import ALL, TEXT
 from segmentry.skills.segmentation.goal import Goal
 from segmentry.skills.segmentation.mixtures.counts import Block
 from segmentry.skills.segmentation.models.base import SegmentModel
@@ -158,7 +158,8 @@ class Problem:
     @property
     def views(self) -> list[str]:
         """Those that could be followed alone, if there are several."""
-        return [view for view in self.sample.views if view != ALL and ALL in self.sample.views]
+        views = [view for view in self.sample.views if view != ALL]
+        return views if len({*views, *([TEXT] if self.on_text else [])}) > 1 else []
 
     def views_of(self, model: SegmentModel) -> list[str]:
         own = self.sample.columns(model.features)

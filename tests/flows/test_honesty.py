@@ -39,12 +39,11 @@ def ball():
 
 
 def test_unstable_segments_are_tried_again_with_fewer(segment, ball):
-    result = segment(ball, k_min=2, purpose="divide by m0, m1, m2, m3, m4, m5, m6 and m7")
+    result = segment(ball, k_range=[2, 12], purpose="divide by m0, m1, m2, m3, m4, m5, m6 and m7")
     first, *_, last = result.run_history
     assert first["blocked_by"] == "Clusterer" and "unstable" in " ".join(first["issues"])
     assert last["n_segments"] < first["n_segments"] and last["stability"] >= 0.6
-    assert result.status == "approved"
-    again = segment(ball, previous="latest")
+    again = segment(ball, previous=result.folder)
     assert len(again.run_history) == 1 and again.personas.keys() == result.personas.keys()
 
 

@@ -76,17 +76,10 @@ def test_a_low_silhouette_warns_and_proceeds(segment, continuum):
 
 def test_a_blocked_clusterer_routes_to_the_selector_until_the_budget_ends(segment, cloud, client):
     result = segment(cloud, min_silhouette=0.9, max_attempts=3)
-    # The second attempt's stricter gate removes nothing, so the clusterer is not run again.
     assert steps(result)[3:] == [
-        *[
-            "FeatureSelector",
-            "Clusterer!",
-            "Orchestrator",
-            "FeatureSelector",
-            "Orchestrator",
-            "Clusterer!",
-        ],
-        *["PersonaNamer", "Classifier", "Orchestrator", "Orchestrator"],
+        *["FeatureSelector", "Clusterer!", "Orchestrator"] * 2,
+        # The third attempt changes only the numbers of segments, so no feature is selected anew.
+        *["Clusterer!", "PersonaNamer", "Classifier", "Orchestrator", "Orchestrator"],
     ]
     tried = [
         json.dumps(attempt["parameters"])

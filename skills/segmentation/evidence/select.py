@@ -54,7 +54,8 @@ def _support(evidence: Evidence) -> float:
     allowed = k in problem.goal.counts if problem.goal.counts else k <= max(problem.ks)
     if is_found(evidence):
         witnesses += (0.5 * allowed + evidence.separation) * evidence.stability
-    too_few = k == 2 and problem.entities >= LARGE and min(problem.ks) > 2
+    may_have_more = max(problem.ks) > 2 and 2 not in problem.k_range
+    too_few = k == 2 and problem.entities >= LARGE and may_have_more
     fitting = is_natural(evidence) or (allowed and not too_few)
     return witnesses * evidence.repeatability * (1 if fitting else 0.1)
 
@@ -69,17 +70,24 @@ def _to_explore(evidence: Evidence, pool: Sequence[Evidence]) -> Marks:
     }
 
 
-def _to_act_on(evidence: Evidence, _: Sequence[Evidence]) -> Marks:
+def _serves(evidence: Evidence) -> bool:
+    return is_found(evidence) and serves_the_purpose(evidence)
+
+
+def _to_act_on(evidence: Evidence, pool: Sequence[Evidence]) -> Marks:
     """Among cuts, the first that is good enough wins, so that k does not change with the sample."""
-    found = is_found(evidence) and serves_the_purpose(evidence)
+    found, candidate = _serves(evidence), evidence.candidate
+    good = AS_GOOD * max((each.information for each in pool if _serves(each)), default=0)
     return {
-        "has groups that the data itself shows, and that serve the purpose": found,
-        "tells more about each member that another sample confirms": found * evidence.information,
-        "divides by what was asked for, or by value and activity": not evidence.candidate.view
-        and evidence.candidate.k is not None,
+        "has groups that the data itself shows": found,
+        "tells more about each member": found * min(evidence.information, good),
+        "has more groups": found * evidence.k,
+        "is a mixture, which knows how sure it is": found and evidence.division.model.is_mixture,
+        "is not bound to one view": not candidate.view and (found or candidate.k is not None),
         "has segments of a useful size": _of_useful_size(evidence),
         "is more stable": min(round(evidence.stability, 2), STABLE),
         "is nearer to five segments": -abs(evidence.k - HANDFUL),
+        "has more to do with the purpose": evidence.relevance,
     }
 
 
@@ -89,7 +97,7 @@ def _for_topics(evidence: Evidence, _: Sequence[Evidence]) -> Marks:
         "has gaps between its groups": natural and serves_the_purpose(evidence),
         "follows what was written": on_text,
         "is more stable": min(round(evidence.stability, 2), DOUBTFUL),
-        "tells more about each member that another sample confirms": evidence.information,
+        "tells more about each member": evidence.information,
     }
 
 

@@ -34,12 +34,14 @@ def parted_by_valleys(problem: Problem, model: SegmentModel, labels: np.ndarray)
 
 
 def repeat_an_answer(problem: Problem, labels: np.ndarray) -> np.ndarray:
-    """Which groups of a survey are just those who gave one answer. That is no discovery."""
+    """Which groups of a survey are just those who gave one answer, or all who did not.
+
+    That is no discovery.
+    """
     repeats = np.zeros(labels.max() + 1, dtype=bool)
     for block in problem.blocks if problem.is_survey else ():
-        counts = block.counts(problem.matrix.table)
-        answers = np.where(counts.any(axis=1), counts.argmax(axis=1) + 1, 0)
-        repeats |= block.worded & (jaccard(labels, answers).max(axis=1) >= SAME)
+        for given in block.counts(problem.matrix.table).T if block.worded else ():
+            repeats |= jaccard(labels, (given > 0).astype(int)).max(axis=1) >= SAME
     return repeats
 
 

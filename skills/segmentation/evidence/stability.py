@@ -22,7 +22,7 @@ def jaccard(a: np.ndarray, b: np.ndarray, rows: int = 0) -> np.ndarray:
 
 
 def adjusted_rand(a: np.ndarray, b: np.ndarray) -> float:
-    """As scikit-learn's, without its checks of the input: a search calls this thousands of times."""
+    """As scikit-learn's, without its checks of the input: it is called thousands of times."""
     table = crossed(a, b)
     both, in_a, in_b = (
         float((n * (n - 1)).sum()) for n in (table, table.sum(axis=1), table.sum(axis=0))

@@ -67,7 +67,8 @@ def find_segments(problem: Problem, half_of: Callable[[np.ndarray], Problem]) ->
             evidence = fitted(problem.of(rows), best.candidate)
             return _shaped(evidence, best).labels if evidence else None
 
-        stability = np.minimum(stability, refitted_stability(labels, refit, problem.seed))
+        of_three_splits = (stability + 2 * refitted_stability(labels, refit, problem.seed)) / 3
+        stability = np.minimum(stability, of_three_splits)
     of_part = dict(zip(shaped.lineage.labels.tolist(), stability[labels], strict=True))
     shaped.lineage.measured(of_part)
     return Found(shaped, ranked, declined)

@@ -167,9 +167,9 @@ def _solutions(inputs: FitInputs, ranked: list[Ranked]) -> tuple[list[Solution],
         shares = {part: lineage.share(part) for part in numbers}
         outcome = problem.target.label if problem.target else ""
         if place:
-            why = f"The one before it {kept[place - 1].lead_over(each)}."
+            why = f"The solution above {kept[place - 1].lead_over(each)}."
         elif kept[1:]:
-            why = f"Beside the next, it {each.lead_over(kept[1])}."
+            why = f"Compared with the next, it {each.lead_over(kept[1])}."
         else:
             why = "No other candidate really differs from it."
         views = [inputs.plan.by_name[name].view for name in evidence.division.model.features]

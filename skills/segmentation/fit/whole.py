@@ -1,4 +1,4 @@
-"""The agents' first attempt in one call, by rule. Each stage is the function that its agent calls."""
+"""The agents' first attempt in one call, by rule. Each stage is what its agent calls too."""
 
 from dataclasses import dataclass
 from pathlib import Path

@@ -232,8 +232,8 @@ class OutcomeEvaluator:
         what = value_noun(roles) if self.plan.total else "number"
         return _value_at_risk(
             pd.Series(self.totals) * left * rates,
-            f"the {what} of the {roles.noun} without {labelled.label} so far, times the share of the "
-            f"held-out ones' {what} that went with it",
+            f"the {what} of the {roles.noun} without {labelled.label} so far, times the share of "
+            f"the held-out ones' {what} that went with it",
             f"units of {roles.worth or roles.value_name}" if self.plan.total else roles.noun,
         )
 

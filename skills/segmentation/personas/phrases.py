@@ -76,7 +76,7 @@ def _wordings(phrases: Sequence[NamePart], noun: str) -> Iterator[str]:
         if phrase.slot not in (*_FRONT, "head"):
             tails.setdefault((phrase.slot, phrase.lead), []).append(phrase.text)
     said = [
-        f"{lead} {' or '.join(texts) if lead is Lead.NO or lead is Lead.NOT else joined(texts)}".strip()
+        f"{lead} {' or '.join(texts) if lead in (Lead.NO, Lead.NOT) else joined(texts)}".strip()
         for (_, lead), texts in tails.items()
     ]
     terse = ", ".join([*front, *said])

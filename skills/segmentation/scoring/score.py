@@ -123,12 +123,10 @@ def score_source(
     settings = settings.model_copy(update={"missing": missing}).relating(run.result["settings"])
     table, partitioned, days = replay(db, plan, settings, folder, password)
     built = partitioned.built
-    segment_counts = count_segments(
-        partitioned.parts, plan, run.assigner, None, folder / "assigned"
-    )
+    counts = count_segments(partitioned.parts, plan, run.assigner, None, folder / "assigned")
     names = {segment: persona.name for segment, persona in run.personas.items()}
     labels = {feature.name: feature.label for feature in plan.only(fitted).features}
-    drift = measure_drift(run.held, built.features, labels, run.sizes, segment_counts.sizes, names)
+    drift = measure_drift(run.held, built.features, labels, run.sizes, counts.sizes, names)
     warnings = [*table.warnings, *_new_levels(db, table, plan)]
     warnings += partitioned.warnings
     if {*settings.related} - {"none"} and not (
@@ -138,31 +136,27 @@ def score_source(
     by_hour = any(f.statistic in ("day_part", "mean_hour") for f in plan.part(MAIN).features)
     if (
         by_hour
-        and segment_counts.count >= MIN_ENTITIES
+        and counts.count >= MIN_ENTITIES
         and not table.column(str(plan.roles.time)).has_clock
     ):
         warnings.append(
             "The segments use the time of day, and these dates have none. Export it too."
         )
-    if days and days < 0.8 * plan.history_days and segment_counts.count >= MIN_ENTITIES:
+    if days and days < 0.8 * plan.history_days and counts.count >= MIN_ENTITIES:
         warnings.append(
-            f"The data covers {days} day(s), and the segments were fitted on {plan.history_days + 1}. "
-            "Totals and counts will look low: score with as much history."
+            f"The data covers {days} day(s), and the segments were fitted on "
+            f"{plan.history_days + 1}. Totals and counts will look low: score with as much history."
         )
     tables = {MAIN: table} | table.sides
     dated = settings.as_of or is_dated([(tables[n], plan.part(n).roles) for n in plan.sources])
-    coverage = coverage_of(
-        db, table, plan.roles, built.as_of if dated else None, segment_counts.count
-    )
+    coverage = coverage_of(db, table, plan.roles, built.as_of if dated else None, counts.count)
     # A few entities may all lack a value by chance.
-    judged = run.columns if segment_counts.count >= MIN_ENTITIES else []
+    judged = run.columns if counts.count >= MIN_ENTITIES else []
     blank = coverage.emptier_than(run.coverage, judged)
-    faults = [_unsound(run, built, segment_counts, table), blank and f"{blank}. Check the export."]
+    faults = [_unsound(run, built, counts, table), blank and f"{blank}. Check the export."]
     warnings += filter(None, faults)
     scored = Scored(
-        sizes=[
-            (n, names.get(n, "In no segment"), size) for n, size in segment_counts.sizes.items()
-        ],
+        sizes=[(n, names.get(n, "In no segment"), size) for n, size in counts.sizes.items()],
         as_of=built.as_of,
         drift=drift,
         warnings=warnings,
@@ -172,19 +166,17 @@ def score_source(
         rows_used=built.rows_used,
         set_aside=table.set_aside | built.set_aside,
     )
-    return scored, Lists(db, segment_counts, plan, names, run.folder)
+    return scored, Lists(db, counts, plan, names, run.folder)
 
 
-def _unsound(
-    run: StoredRun, built: Built, segment_counts: SegmentCounts, table: Table
-) -> str | None:
-    if 2 * segment_counts.outliers > segment_counts.count:
+def _unsound(run: StoredRun, built: Built, counts: SegmentCounts, table: Table) -> str | None:
+    if 2 * counts.outliers > counts.count:
         beyond = {
             t.feature: t.extreme(built.features).mean() for t in run.assigner.preprocessor.scalers
         }
         worst = run.plan.by_name[max(beyond, key=beyond.__getitem__)]
         return (
-            f"{segment_counts.outliers:,} of the {segment_counts.count:,} scored lie far outside what was "
+            f"{counts.outliers:,} of the {counts.count:,} scored lie far outside what was "
             f"fitted, most of all in {worst.label}. "
             "Check the units, and the period that the data covers."
         )

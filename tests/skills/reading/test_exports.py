@@ -8,7 +8,7 @@ import segmentry
 from segmentry import InputError
 from segmentry.skills.errors import UnclearInput
 from segmentry.skills.reading import sql
-from segmentry.skills.segmentation.features.planner import survey
+from segmentry.skills.segmentation.features.planner import profile_data
 from tests.support import features_of, find_segments, read, roles_of, saved, scratch
 
 rng = np.random.default_rng(0)
@@ -35,7 +35,7 @@ def built(table, **choices):
     path = saved(table if isinstance(table, str) else table.to_csv(index=False))
     plan, made = features_of(path, **choices)
     known = read(path)[0]
-    said = known.warnings + survey(sql.connect(scratch()), known, plan.roles, None).warnings
+    said = known.warnings + profile_data(sql.connect(scratch()), known, plan.roles, None).warnings
     return plan, made.features, " ".join(said)
 
 
@@ -73,7 +73,7 @@ def test_an_isolated_date_sets_neither_end_and_is_named(stray):
     clean, features, _ = built(ORDERS)
     odd = ORDERS[:1].assign(date=pd.Timestamp(stray), order_id="Z")
     plan, found, said = built(pd.concat([ORDERS, odd]))
-    assert (plan.as_of, plan.history_days) == (clean.as_of, clean.horizon) and stray in said
+    assert (plan.as_of, plan.history_days) == (clean.as_of, clean.history_days) and stray in said
     pd.testing.assert_frame_equal(found, features)
 
 

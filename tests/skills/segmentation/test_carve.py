@@ -8,8 +8,8 @@ import pytest
 
 from segmentry.skills.segmentation.assigner import Assigner
 from segmentry.skills.segmentation.fit import whole
-from segmentry.skills.segmentation.fit.carve import condition
 from segmentry.skills.segmentation.fit.segments import fit_segments, merged, split
+from segmentry.skills.segmentation.models.carve import outer_third
 from segmentry.skills.segmentation.precedent import Decisions, Precedent
 from segmentry.skills.segmentation.settings import FitSettings
 from tests.support import agreement, find_segments, saved, scratch
@@ -154,4 +154,4 @@ def test_a_column_that_only_describes_carves_nothing():
 )
 def test_ties_and_blanks(values, above, met):
     table = pd.DataFrame({"x": values}, dtype=float)
-    assert condition(table, "x", above).met(table).tolist() == met
+    assert outer_third(table, "x", above).met(table).tolist() == met

@@ -92,7 +92,7 @@ def test_every_feature_is_the_one_that_a_run_builds(warehouses):
 
 
 CASES = {
-    "gaps": (holey, {}, "prototypes"),
+    "gaps": (holey, {"algorithm": "kmeans"}, "prototypes"),
     "short histories": (lambda: SHORT["tastes, 10 events"](500, 0)[0], {}, "latent classes"),
     "survey": (lambda: SURVEYS["five kinds, a fifth skipped"](500, 0)[0], {}, "latent classes"),
     "tilted": (lambda: TABLES["tilted"](600, 0)[0], {}, "gaussians"),

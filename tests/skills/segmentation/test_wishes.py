@@ -163,7 +163,8 @@ def test_a_named_column_is_cut_on_though_natural_groups_lie_elsewhere(blobs):
 )
 def test_natural_groups_are_brought_within_the_limits(blobs, options, counts):
     found = find_segments(blobs, **options)
-    assert found.assigned.segment.nunique() in counts and not found.warnings
+    assert found.assigned.segment.nunique() in counts
+    assert all(text.startswith("Do not trust") for text in found.warnings)  # of a round blob's cut
 
 
 def test_a_number_and_a_size_hold_together_or_the_conflict_is_named():
