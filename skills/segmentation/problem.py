@@ -90,6 +90,7 @@ class Candidate:
     strategy: str = ""  # these are filled in from the table of strategies
     separated: SeparationTest | None = None
     continued: bool = False  # it is the previous run's model
+    weighs: bool = False  # its test heeds `Problem.weight`
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,6 +114,7 @@ class Problem:
     on_text: bool = False  # the focus is what was written
     coherent: bool = True  # and its words go together
     whole: "Problem | None" = None  # if this is a half of one
+    weight: float = 1  # what each entity counts for in a test
     _cache: dict[Hashable, Any] = field(default_factory=dict, init=False)
 
     @cached_property
@@ -139,11 +141,6 @@ class Problem:
     def of(self, rows: np.ndarray) -> "Problem":
         """The same, to be fitted to these rows of the sample."""
         return replace(self, rows=rows)
-
-    @property
-    def weight(self) -> float:
-        """What an entity counts for in a test: a half must not miss a group for its size alone."""
-        return 2 if self.whole else 1
 
     @property
     def smallest(self) -> int:

@@ -108,8 +108,8 @@ class Features(Result):
         return pd.read_parquet(saved)
 
     def segment_counts(self, assigner: Assigner, earlier: Assigner | None) -> SegmentCounts:
-        folder = self.path.with_name(f"census-{digest(assigner, earlier)}")
-        if not (saved := folder / "census.json").exists():
+        folder = self.path.with_name(f"counts-{digest(assigner, earlier)}")
+        if not (saved := folder / "counts.json").exists():
             parts = self.parts or [self.path]
             write_json(saved, count_segments(parts, self.plan, assigner, earlier, folder))
         return SegmentCounts.model_validate_json(saved.read_bytes())

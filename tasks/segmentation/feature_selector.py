@@ -63,7 +63,7 @@ def select_features(
 
     views = list(dict.fromkeys(plan.by_name[name].view for name in choice.focus))
     how = f"If there are no natural groups, the cut will follow {joined(views)}."
-    if selector.aimed:
+    if selector.has_target:
         how = "They are those that tell most of the outcome."
     few = selector.too_few
     blocked = few and features.can_build_more

@@ -133,7 +133,7 @@ def test_a_continuum_keeps_its_borders_and_its_settings(segment):
     assert second.changes.moves == moves.to_dict("index")
 
 
-@pytest.mark.parametrize("version", ["1", "2"])
+@pytest.mark.parametrize("version", ["1", "2", "3"])
 def test_each_format_is_continued_by_the_whole_flow(segment, version):
     stored = ROOT / "tests/formats" / version
     log = pd.read_parquet(stored / "log.parquet")

@@ -1,4 +1,4 @@
-"""From the tables and their web to the rows that features are built on, each accounted for."""
+"""From the tables and their joins to the rows that features are built on, each accounted for."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass

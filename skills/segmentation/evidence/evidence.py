@@ -116,6 +116,12 @@ def weigh(
             None if candidate.continued and problem.whole else fitted(problem, candidate)
             for problem in problems
         ]
+        for n, half in enumerate(problems):
+            # A half must not miss a group for its size alone. Counted twice from the start, it
+            # would also find groups that are not there.
+            own, whole = fits[n], fits[0]
+            if candidate.weighs and whole and (own.k if own else 0) < whole.k:
+                fits[n] = fitted(half.cached(_counted_twice), candidate) or own
         _compare(fits, halves)
         for pool, evidence in zip(pools, fits, strict=True):
             pool += filter(None, [evidence])
@@ -129,6 +135,10 @@ def weigh(
         for evidence in own:
             evidence.agreement = (evidence.agreement + whole.agreement) / 2
     return pools
+
+
+def _counted_twice(half: Problem) -> Problem:
+    return replace(half, weight=2)
 
 
 def _compare(fits: list[Evidence | None], halves: Halves) -> None:

@@ -1,1 +1,1 @@
-"""From events to a tamed matrix with a row per entity."""
+"""From events to a scaled matrix with a row per entity."""

@@ -129,7 +129,7 @@ def _skew(values: np.ndarray) -> float:
 
 
 class Preprocessor(Frozen):
-    """Tamed features, and how to fill their gaps."""
+    """Scaled features, and how to fill their gaps."""
 
     scalers: Annotated[list[Scaler], stored_as("tamings")]
     # The features' covariance: a gap is filled with what the entity's other features predict.
@@ -170,7 +170,7 @@ class Preprocessor(Frozen):
 
 
 def scale(scalers: list[Scaler], table: pd.DataFrame) -> np.ndarray:
-    """The tamed features, with their gaps."""
+    """The scaled features, with their gaps."""
     return np.column_stack([t.apply(table[t.feature].to_numpy(dtype=float)) for t in scalers])
 
 

@@ -1,5 +1,5 @@
 """The builders, as a table of statistics. A row says all that a kind of feature means: its
-name, label and wording, its view, its taming and its SQL. A new kind of feature is a new row.
+name, label and wording, its view, its scaling and its SQL. A new kind of feature is a new row.
 
 A statistic's SQL combines the aggregates in `AGGREGATES`, which are computed once for each entity,
 or once for each entity and level of a category.
@@ -21,7 +21,7 @@ Builder = Literal[
     "own_aggregate",
     "text_meaning",
 ]
-# How a feature is tamed, tested and put into words.
+# How a feature is scaled, tested and put into words.
 Kind = Literal["share", "count", "amount", "ratio", "days", "hour", "number", "flag", "direction"]
 
 # $x is the column, `v` the event's value, and `ago` the days before the as-of date. A window

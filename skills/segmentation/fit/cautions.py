@@ -52,7 +52,7 @@ def cautions(inputs: FitInputs, fit: Fit, verdict: Verdict, segments: pd.Series)
 
 def explained_subjects(inputs: FitInputs, segments: pd.Series) -> dict[str, float]:
     """For each view, column or feature that was asked for, the share of its variance that lies
-    between the segments. As in the search, its features are tamed, and count by their reliability.
+    between the segments. As in the search, its features are scaled, and count by their reliability.
     """
     plan, sample, shares = inputs.plan, inputs.features[:SAMPLE], {}
     for kind, wanted in inputs.goal.cut_on:

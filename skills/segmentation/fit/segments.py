@@ -23,6 +23,7 @@ from segmentry.skills.segmentation.evidence.stability import refitted_stability
 from segmentry.skills.segmentation.evidence.verdict import Part, Verdict, judge
 from segmentry.skills.segmentation.features.preprocessing import fit_scalers
 from segmentry.skills.segmentation.features.select import SAMPLE
+from segmentry.skills.segmentation.features.statistics import ALL
 from segmentry.skills.segmentation.fit.carve import Carved, Carver, making_room
 from segmentry.skills.segmentation.fit.inputs import FitInputs
 from segmentry.skills.segmentation.fit.limits import BY_REVIEWER, divide, pieces_of
@@ -172,9 +173,10 @@ def _solutions(inputs: FitInputs, ranked: list[Ranked]) -> tuple[list[Solution],
             why = f"Compared with the next, it {each.lead_over(kept[1])}."
         else:
             why = "No other candidate really differs from it."
-        views = [inputs.plan.by_name[name].view for name in evidence.division.model.features]
+        forming = (inputs.plan.by_name[name] for name in evidence.division.model.features)
+        views = list(dict.fromkeys(feature.view for feature in forming if feature.view))
         solution = Solution(
-            view=evidence.candidate.view or joined([view for view in dict.fromkeys(views) if view]),
+            view=evidence.candidate.view or (ALL if views[2:] else joined(views)),
             strategy=evidence.candidate.strategy,
             algorithm=evidence.division.algorithm,
             separation=round(evidence.separation, 3),

@@ -69,11 +69,11 @@ class Selector:
                 others, self.features, self.reliability, self.vif_threshold, seed
             )
         few = len(plan.features) < ENOUGH_FEATURES or len(self.screening.kept) < MIN_FEATURES
-        self.too_few = few and not (self.bound or self.aimed or self.text)
+        self.too_few = few and not (self.bound or self.has_target or self.text)
         self.before = self.precedent.choice(plan, self.goal, self.feature_focus)
 
     @property
-    def aimed(self) -> bool:
+    def has_target(self) -> bool:
         return self.finding is not None and self.finding.related
 
     def _finding(self, plan: Plan) -> Finding | None:
@@ -110,7 +110,7 @@ class Selector:
     def choice(self, views: Sequence[str] = (), dropped: Sequence[str] = ()) -> Choice:
         """`views` and `dropped` are a model's preference."""
         dropped = self.before.dropped if self.before else dropped
-        if self.finding and self.aimed:
+        if self.finding and self.has_target:
             telling = [name for name in self.finding.telling if name not in dropped]
             telling = telling or self.finding.telling
             return Choice(

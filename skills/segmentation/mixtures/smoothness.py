@@ -26,7 +26,7 @@ TESTED = 2_000
 class PairTest:
     """Two log-likelihood ratios."""
 
-    lumps: float  # of the two classes, over one bell along their line
+    lumps: float  # of the two classes, over one Gaussian along their line
     valley: float  # of any density along the line, over the best that has one peak
 
 
@@ -57,23 +57,23 @@ def _pair_test(classes: Classes, counts: Counts, pair: list[int]) -> PairTest:
     joint = classes.joint(counts)
     fitted = logsumexp(joint, axis=1, keepdims=True)
     elsewhere = np.exp(np.delete(joint, pair, axis=1) - fitted).sum(axis=1, keepdims=True)
-    bell, free, peaked = [], [], []
+    gaussian, free, peaked = [], [], []
     # A scale may account for some of the spread that the classes put down to quirks.
     for looser in (1, 4) if len(counts.repeated) else (1,):
         along = counts.log_likelihoods(line, np.minimum(classes.concentrations * looser, EXACT))
         ratios = np.exp((along - fitted).clip(max=30)) * classes.weights[pair].sum() + elsewhere
         ratios += 1e-12
-        bell.append(np.log(ratios @ _BELLS).sum(axis=0).max())
+        gaussian.append(np.log(ratios @ _GAUSSIANS).sum(axis=0).max())
         free.append(_likeliest(ratios))
         peaked += [_likeliest(ratios @ flats) for flats in _PEAKED]
-    return PairTest(-float(max(bell)), max(free) - max(peaked))
+    return PairTest(-float(max(gaussian)), max(free) - max(peaked))
 
 
 def _densities(columns: list[np.ndarray]) -> np.ndarray:
     return np.column_stack([column / column.sum() for column in columns])
 
 
-_BELLS = _densities(
+_GAUSSIANS = _densities(
     [
         np.exp(-(((LINE - centre) / spread) ** 2) / 2)
         for centre, spread in product(np.linspace(0, 1, 21), np.geomspace(0.15, 1, 16))

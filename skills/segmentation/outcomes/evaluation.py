@@ -75,12 +75,12 @@ class SegmentOutcomes(Frozen):
     backtests: list[Backtest] = []  # noqa: RUF012 (the earliest first)
     at_risk: ValueAtRisk | None = None
 
-    def doubts(self, aimed: bool) -> list[str]:
+    def doubts(self, has_target: bool) -> list[str]:
         if (outcome := self.outcome) is None or outcome.related:
             return []
         then = (
             "What the segments were cut on did not hold among the held-out entities."
-            if aimed
+            if has_target
             else "The segments were found without regard to it."
         )
         return [
@@ -129,9 +129,11 @@ class OutcomeEvaluator:
     undated: list[str]  # see Backtest
 
     def outcomes(
-        self, model: Model | None, aimed: bool, past: Period | None, later: Period | None
+        self, model: Model | None, has_target: bool, past: Period | None, later: Period | None
     ) -> SegmentOutcomes:
-        outcome, labelled = (self._outcome(model, aimed), model.labelled) if model else (None, None)
+        outcome, labelled = (
+            (self._outcome(model, has_target), model.labelled) if model else (None, None)
+        )
         backtests = []
         if past and len(past.features):
             # A forecast has learnt from the rest of this period.
@@ -183,7 +185,7 @@ class OutcomeEvaluator:
             else None,
         )
 
-    def _outcome(self, model: Model, aimed: bool) -> OutcomeMeasure:
+    def _outcome(self, model: Model, has_target: bool) -> OutcomeMeasure:
         labelled, held = model.labelled, model.labelled.held_out
         segments = self.assign(labelled.features).to_numpy()
         told, rfm = _foretold(labelled, segments), self._rfm(labelled, model.seed)
@@ -195,7 +197,7 @@ class OutcomeEvaluator:
         kind = "flag" if labelled.yes_no else "number"
         return OutcomeMeasure(
             **dict(measure(labelled.label, labelled.y[held], segments[held], kind)),
-            related=bool(aimed and borne_out),
+            related=bool(has_target and borne_out),
             metric="AUC" if labelled.yes_no else "R² of the logarithm" if labelled.logged else "R²",
             held_out=_score(labelled, told),
             unsegmented=_score(labelled, model.predict(labelled.features[held])),

@@ -43,8 +43,9 @@ def propose(problem: Problem) -> Iterator[Candidate]:
     if len(problem.algorithms) == 1 or problem.task not in (Task.EXPLORE, Task.ACT):
         raise Declined("The goal asks for something else.")
     if problem.is_log and (views := _sparse_views(problem)):
-        yield from (Candidate(METHOD, partial(_of_view, view=v), view=v) for v in views)
-        yield Candidate(METHOD, partial(_of_views, views=views))
+        for view in views:
+            yield Candidate(METHOD, partial(_of_view, view=view), view=view, weighs=True)
+        yield Candidate(METHOD, partial(_of_views, views=views), weighs=True)
     elif problem.is_log:
         raise Declined("The entities have so many events that their shares speak for themselves.")
     elif problem.blocks and (problem.task is Task.EXPLORE or problem.is_survey):

@@ -54,8 +54,9 @@ def propose(problem: Problem) -> Iterator[Candidate]:
         raise Declined("The goal asks for a cut.")
     if problem.on_text and TEXT in problem.sample.views:
         raise Declined("A text has too many dimensions for a valley between every pair.")
-    yield Candidate("valleys", _in_all_views)
-    yield from (Candidate("valleys", partial(_in_view, view=v), view=v) for v in problem.views)
+    yield Candidate("valleys", _in_all_views, weighs=True)
+    for view in problem.views:
+        yield Candidate("valleys", partial(_in_view, view=view), view=view)
 
 
 def _in_all_views(problem: Problem) -> Division | None:
