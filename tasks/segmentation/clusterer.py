@@ -114,7 +114,7 @@ def _judged(features: Features, inputs: FitInputs, fit: Fit, min_silhouette: flo
                 "algorithm_scores": fit.algorithm_scores,
                 "k_scores": fit.k_scores,
                 "strategy": fit.assigner.strategy,
-                "declined": fit.declined,
+                "strategies": fit.strategies,
             },
             recommendation="reselect_features"
             if blurred

@@ -44,7 +44,8 @@ def test_a_new_strategy_is_chosen_scores_refits_exports_and_is_reported(segment,
 
 def test_a_strategy_that_declines_says_why(blobs, monkeypatch):
     monkeypatch.setitem(STRATEGIES, "ages", Strategy(toy.propose, toy.Border))
-    assert find_segments(blobs[["income", "savings"]]).fit.declined["ages"] == "There is no age."
+    fared = find_segments(blobs[["income", "savings"]]).fit.strategies
+    assert fared["ages"] == "There is no age." and "best candidate ranks" in fared["cuts"]
 
 
 def test_the_docs_show_this_very_file():

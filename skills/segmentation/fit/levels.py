@@ -79,6 +79,8 @@ def finer_level(inputs: FitInputs, fit: Fit, personas: Mapping[int, Persona]) ->
     whole = {n: persona.name for n, persona in personas.items() if n not in parents}
     labels = fit.assigner.assign(features).segment.to_numpy()
     names = _names(inputs, fit, labels, whole)
+    for n, parent in parents.items():  # or it would seem not to be divided at all
+        names[n] += " (the rest)" if names[n] == personas[parent].name else ""
     return [
         Subsegment(
             parent=parent,

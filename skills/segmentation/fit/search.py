@@ -38,7 +38,7 @@ class Shaped:
 class Found:
     shaped: Shaped
     ranked: list[Ranked]  # the chosen one first
-    declined: dict[str, str]  # why some strategies proposed nothing
+    strategies: dict[str, str]  # how each fared, or why it declined
 
 
 @config_context(skip_parameter_validation=True, assume_finite=True)  # of hundreds of small fits
@@ -71,7 +71,11 @@ def find_segments(problem: Problem, half_of: Callable[[np.ndarray], Problem]) ->
         stability = np.minimum(stability, of_three_splits)
     of_part = dict(zip(shaped.lineage.labels.tolist(), stability[labels], strict=True))
     shaped.lineage.measured(of_part)
-    return Found(shaped, ranked, declined)
+    fared = {candidate.strategy: "It found nothing." for candidate in candidates} | {
+        each.evidence.candidate.strategy: f"Its best candidate ranks {place} of {len(ranked)}."
+        for place, each in reversed(list(enumerate(ranked, 1)))
+    }
+    return Found(shaped, ranked, {name: own for name, own in fared.items() if name} | declined)
 
 
 def _choice(pool: list[Evidence], chosen: Evidence) -> Evidence:

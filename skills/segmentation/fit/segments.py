@@ -54,7 +54,7 @@ class Fit(Frozen):
     solutions: list[Solution] = []  # noqa: RUF012 (the chosen one first)
     runners_up: list[Assigner] = []  # noqa: RUF012 (of the other solutions)
     alternatives: list[Alternative] = []  # noqa: RUF012 (best first)
-    declined: dict[str, str] = {}  # noqa: RUF012 (why some strategies proposed nothing)
+    strategies: dict[str, str] = {}  # noqa: RUF012 (how each fared, or why it declined)
     not_carved: list[str] = []  # noqa: RUF012 (why must-haves could not be made)
     outcome: str = ""  # that they were cut to differ in
 
@@ -104,7 +104,7 @@ def fit_segments(inputs: FitInputs) -> Fit:
         solutions=solutions,
         runners_up=assigners[1:],
         alternatives=alternatives(found.ranked),
-        declined=found.declined,
+        strategies=found.strategies,
         notes=found.shaped.notes + _notes(inputs, best, natural),
         next_number=max(precedent.next_number, max(segments.values()) + 1),
     )
@@ -168,7 +168,7 @@ def _solutions(inputs: FitInputs, ranked: list[Ranked]) -> tuple[list[Solution],
         shares = {part: lineage.share(part) for part in numbers}
         outcome = problem.target.label if problem.target else ""
         if place:
-            why = f"The solution above {kept[place - 1].lead_over(each)}."
+            why = f"It ranks after the one above, which {kept[place - 1].lead_over(each)}."
         elif kept[1:]:
             why = f"Compared with the next, it {each.lead_over(kept[1])}."
         else:
