@@ -87,7 +87,7 @@ def _ladder(problem: Problem, views: tuple[str, ...]) -> Ladder:
 def _of_table(problem: Problem, k: int | None = None) -> Division | None:
     ladder = problem.cached(_ladder, ())
     classes = next((fit for fit in ladder.fits.values() if fit.k == (k or ladder.best.k)), None)
-    return classes and ladder.division(classes)
+    return ladder.division(classes) if classes else None
 
 
 def _is_lumpy(problem: Problem, view: str) -> bool:

@@ -72,7 +72,7 @@ def _in_all_views(problem: Problem) -> Division | None:
 def _in_view(problem: Problem, view: str) -> Division | None:
     own = [split for split in problem.cached(_first_splits) if split.view == view]
     best = max(own, key=lambda split: split.strength, default=None)
-    return best and _division(problem, best.labels, [best], [view] * best.strength[0])
+    return _division(problem, best.labels, [best], [view] * best.strength[0]) if best else None
 
 
 def _division(
@@ -116,7 +116,7 @@ def _first_splits(problem: Problem) -> list[ValleySplit]:
 
 def _splits(problem: Problem, rows: np.ndarray, sizes: tuple[int, ...]) -> list[ValleySplit]:
     """What is left of each proposal in each view after merging, where that is two or more."""
-    matrix, found = problem.matrix, []
+    matrix, found = problem.matrix, list[ValleySplit]()
     most = max(2, len(rows) // (2 * problem.smallest))
     for view, columns in _views(problem, rows):
         clusterer = Clusterer(matrix.jittered[np.ix_(rows, columns)], problem.seed, restarts=1)
