@@ -111,17 +111,7 @@ def weigh(
     """`problems` are the whole and its two halves. Return each one's candidates."""
     pools: list[list[Evidence]] = [[] for _ in problems]
     for candidate in candidates:
-        # A half starts afresh: it shows whether anyone would find the previous segments again.
-        fits = [
-            None if candidate.continued and problem.whole else fitted(problem, candidate)
-            for problem in problems
-        ]
-        for n, half in enumerate(problems):
-            # A half must not miss a group for its size alone. Counted twice from the start, it
-            # would also find groups that are not there.
-            own, whole = fits[n], fits[0]
-            if candidate.weighs and whole and (own.k if own else 0) < whole.k:
-                fits[n] = fitted(half.cached(_counted_twice), candidate) or own
+        fits = _fits(candidate, problems)
         _compare(fits, halves)
         for pool, evidence in zip(pools, fits, strict=True):
             pool += filter(None, [evidence])
@@ -132,9 +122,22 @@ def weigh(
     for whole in pools[0]:
         own = [e for pool in pools[1:] for e in pool if e.whole is whole]
         whole.agreement = (whole.agreement + sum(e.agreement for e in own)) / 3
-        for evidence in own:
-            evidence.agreement = (evidence.agreement + whole.agreement) / 2
+        for half in own:
+            half.agreement = (half.agreement + whole.agreement) / 2
     return pools
+
+
+def _fits(candidate: Candidate, problems: Sequence[Problem]) -> list[Evidence | None]:
+    fits = [whole := fitted(problems[0], candidate)]
+    for half in problems[1:]:
+        # A half starts afresh: it shows whether anyone would find the previous segments again.
+        own = None if candidate.continued else fitted(half, candidate)
+        # It must not miss a group for its size alone. Counted twice from the start, it would also
+        # find groups that are not there.
+        if candidate.weighs and whole and (own.k if own else 0) < whole.k:
+            own = fitted(half.cached(_counted_twice), candidate) or own
+        fits.append(own)
+    return fits
 
 
 def _counted_twice(half: Problem) -> Problem:
