@@ -125,8 +125,8 @@ def propose(problem: Problem) -> Iterator[Candidate]:
     if problem.task is not Task.TOPICS:
         raise Declined("The segments are not to follow a text, or not by topics.")
     if problem.coherent:
-        yield Candidate("parted communities", partial(_communities, parted=True), view=TEXT)
-        yield Candidate("communities", partial(_communities, parted=False), view=TEXT)
+        parted = problem.cached(_communities, parted=True) is not None
+        yield Candidate("communities", partial(_communities, parted=parted), view=TEXT)
     before = [len(problem.start.model.parts)] if problem.start else []
     for k in sorted({*problem.ks, *before}):
         yield Candidate("kmeans", partial(_cut, k=k), k, TEXT)
@@ -149,7 +149,7 @@ def _graph(problem: Problem) -> tuple[np.ndarray, Graph]:
 
 
 def _communities(problem: Problem, parted: bool) -> Division | None:
-    """The finest that valleys part; or the finest from Louvain's usual resolution on."""
+    """The finest that valleys part. Where none are, the finest from Louvain's usual resolution."""
     graph, counts = problem.cached(_graph)[1], problem.goal.counts or range(2, MAX_K + 1)
     for resolution in RESOLUTIONS if parted else RESOLUTIONS[RESOLUTIONS <= 1]:
         labels = problem.cached(_louvain, resolution)
