@@ -166,7 +166,8 @@ def test_a_rollback_undoes_a_mistyped_date_in_all_three(live, shop):
     good = live.score(weeks_later(log), out=live.home / "outputs/good")
     before = live.state()
     stray = log[-1:].assign(timestamp=log.timestamp.max() + pd.Timedelta(days=31))
-    assert live.run(pd.concat([weeks_later(log), stray]), k=4).status == "approved"
+    fewer = weeks_later(log[~log.customer_id.str.endswith("0")])
+    assert live.run(pd.concat([fewer, stray], ignore_index=True)).status == "approved"
     spoilt = live.table("memberships")
     with pytest.raises(InputError, match="what is live on 2026-02-04"):
         live.score(weeks_later(log, 2))
