@@ -65,7 +65,7 @@ def drawn(seed: int) -> tuple[str, pd.DataFrame]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, default=150)
+    parser.add_argument("--seeds", type=int, default=100)
     parser.add_argument("--first", type=int, default=1_000, help="The first seed.")
     options, natural = parser.parse_args(), 0
     for seed in range(options.first, options.first + options.seeds):
