@@ -123,12 +123,16 @@ def test_from_the_link_that_serve_prints_to_an_approval_by_clicking(blobs, tmp_p
         link = next(line for line in up.stdout if line.startswith("Segment: ")).split()[1]
         assert link.startswith(f"{home}/v2/")
         page = laptop(playwright, chromium)
-        page.goto(link)
-        page.get_by_role("button", name="Run", exact=True).click()
-        page.get_by_role("menuitem", name="Custom run").click()
-        page.locator("textarea").nth(1).fill("members")  # the entity follows the data
-        with page.expect_response(re.compile("create_flow_run")) as created:
-            page.get_by_role("button", name="Submit").click()
+        for _ in range(3):  # a busy SQLite refuses a write, and the UI leaves the retry to its user
+            page.goto(link)
+            page.get_by_role("button", name="Run", exact=True).click()
+            page.get_by_role("menuitem", name="Custom run").click()
+            page.locator("textarea").nth(1).fill("members")  # the entity follows the data
+            with page.expect_response(re.compile("create_flow_run")) as created:
+                page.get_by_role("button", name="Submit").click()
+            if created.value.ok:
+                break
+        assert created.value.ok, (created.value.status, created.value.text())
         run, forms = created.value.json(), set()
 
         def next_form():

@@ -129,12 +129,14 @@ def weigh(
 
 def _fits(candidate: Candidate, problems: Sequence[Problem]) -> list[Evidence | None]:
     fits = [whole := fitted(problems[0], candidate)]
+    # A half starts afresh: it shows whether anyone would find the previous segments again.
+    if whole is None or candidate.continued:
+        return [whole, None, None]
     for half in problems[1:]:
-        # A half starts afresh: it shows whether anyone would find the previous segments again.
-        own = None if candidate.continued else fitted(half, candidate)
+        own = fitted(half, candidate)
         # It must not miss a group for its size alone. Counted twice from the start, it would also
         # find groups that are not there.
-        if candidate.weighs and whole and (own.k if own else 0) < whole.k:
+        if candidate.weighs and (own.k if own else 0) < whole.k:
             own = fitted(half.cached(_counted_twice), candidate) or own
         fits.append(own)
     return fits

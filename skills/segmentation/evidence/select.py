@@ -4,7 +4,7 @@ A policy gives a candidate its marks, the weightiest first. Each mark is named b
 means, so the first on which two candidates differ says why one ranks above the other.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -20,7 +20,7 @@ AS_GOOD = 0.95  # of the best support, or fit to an outcome: then fewer segments
 STILL_GOOD = 0.85  # of the best fit to an outcome: then the previous borders stay
 
 Marks = dict[str, float]
-Policy = Callable[[Evidence, Sequence[Evidence]], Marks]
+Policy = Callable[[Sequence[Evidence]], Iterator[Marks]]  # for each candidate, in their order
 
 
 def is_found(evidence: Evidence) -> bool:
@@ -60,60 +60,64 @@ def _support(evidence: Evidence) -> float:
     return witnesses * evidence.repeatability * (1 if fitting else 0.1)
 
 
-def _to_explore(evidence: Evidence, pool: Sequence[Evidence]) -> Marks:
+def _to_explore(pool: Sequence[Evidence]) -> Iterator[Marks]:
     """Near ties go to the fewer segments, or chance would settle them anew in each sample."""
-    support, good = _support(evidence), AS_GOOD * max(map(_support, pool))
-    return {
-        "has more support, from other samples, other methods and gaps": min(support, good),
-        "has fewer segments, and about as much support": -evidence.k,
-        "has a little more support": support,
-    }
+    supports = list(map(_support, pool))
+    good = AS_GOOD * max(supports)
+    for evidence, support in zip(pool, supports, strict=True):
+        yield {
+            "has more support, from other samples, other methods and gaps": min(support, good),
+            "has fewer segments, and about as much support": -evidence.k,
+            "has a little more support": support,
+        }
 
 
-def _serves(evidence: Evidence) -> bool:
-    return is_found(evidence) and serves_the_purpose(evidence)
-
-
-def _to_act_on(evidence: Evidence, pool: Sequence[Evidence]) -> Marks:
+def _to_act_on(pool: Sequence[Evidence]) -> Iterator[Marks]:
     """Among cuts, the first that is good enough wins, so that k does not change with the sample."""
-    found, candidate = _serves(evidence), evidence.candidate
-    good = AS_GOOD * max((each.information for each in pool if _serves(each)), default=0)
-    return {
-        "has groups that the data itself shows": found,
-        "tells more about each member": found * min(evidence.information, good),
-        "has more groups": found * evidence.k,
-        "is a mixture, which knows how sure it is": found and evidence.division.model.is_mixture,
-        "is not bound to one view": not candidate.view and (found or candidate.k is not None),
-        "has segments of a useful size": _of_useful_size(evidence),
-        "is more stable": min(round(evidence.stability, 2), STABLE),
-        "is nearer to five segments": -abs(evidence.k - HANDFUL),
-        "has more to do with the purpose": evidence.relevance,
-    }
+    serving = [each for each in pool if is_found(each) and serves_the_purpose(each)]
+    good = AS_GOOD * max((each.information for each in serving), default=0)
+    for evidence in pool:
+        found, candidate, model = evidence in serving, evidence.candidate, evidence.division.model
+        yield {
+            "has groups that the data itself shows": found,
+            "tells more about each member": found * min(evidence.information, good),
+            "has more groups": found * evidence.k,
+            "is a mixture, which knows how sure it is": found and model.is_mixture,
+            "is not bound to one view": not candidate.view and (found or candidate.k is not None),
+            "has segments of a useful size": _of_useful_size(evidence),
+            "is more stable": min(round(evidence.stability, 2), STABLE),
+            "is nearer to five segments": -abs(evidence.k - HANDFUL),
+            "has more to do with the purpose": evidence.relevance,
+        }
 
 
-def _for_topics(evidence: Evidence, _: Sequence[Evidence]) -> Marks:
-    natural, on_text = is_natural(evidence), evidence.candidate.strategy == TOPICS
-    return {
-        "has gaps between its groups": natural and serves_the_purpose(evidence),
-        "follows what was written": on_text,
-        "is more stable": min(round(evidence.stability, 2), DOUBTFUL),
-        "tells more about each member": evidence.information,
-    }
+def _for_topics(pool: Sequence[Evidence]) -> Iterator[Marks]:
+    for evidence in pool:
+        yield {
+            "has gaps between its groups": is_natural(evidence) and serves_the_purpose(evidence),
+            "follows what was written": evidence.candidate.strategy == TOPICS,
+            "is more stable": min(round(evidence.stability, 2), DOUBTFUL),
+            "has more support, from other samples and other methods": (
+                evidence.repeatability * evidence.agreement
+            ),
+            "tells more about each member": evidence.information,
+        }
 
 
-def _for_an_outcome(evidence: Evidence, pool: Sequence[Evidence]) -> Marks:
+def _for_an_outcome(pool: Sequence[Evidence]) -> Iterator[Marks]:
     """The predictions hold their model's errors too, so the outcome must pay for each segment."""
     useful = [each for each in pool if _of_useful_size(each)] or pool
     good = AS_GOOD * max(each.relevance for each in useful)
     enough = min(each.k for each in useful if each.relevance >= good)
-    return {
-        "has segments of a useful size": _of_useful_size(evidence),
-        "has no more segments than the predictions need": evidence.k <= enough,
-        "sums up the predictions well": evidence.k < enough or evidence.relevance >= good,
-        "tells the known outcomes better, for its number of segments": -_bic(evidence),
-        "sums up the predictions better": min(evidence.relevance, good),
-        "has exact rules": bool(evidence.division.model.exact_rules()),
-    }
+    for evidence in pool:
+        yield {
+            "has segments of a useful size": _of_useful_size(evidence),
+            "has no more segments than the predictions need": evidence.k <= enough,
+            "sums up the predictions well": evidence.k < enough or evidence.relevance >= good,
+            "tells the known outcomes better, for its number of segments": -_bic(evidence),
+            "sums up the predictions better": min(evidence.relevance, good),
+            "has exact rules": bool(evidence.division.model.exact_rules()),
+        }
 
 
 def _bic(evidence: Evidence) -> float:
@@ -125,8 +129,8 @@ def _bic(evidence: Evidence) -> float:
     return float(len(known) * np.log(left) + evidence.k * np.log(len(known)))
 
 
-def _by_silhouette(evidence: Evidence, _: Sequence[Evidence]) -> Marks:
-    return {"has a higher silhouette": evidence.silhouette}
+def _by_silhouette(pool: Sequence[Evidence]) -> Iterator[Marks]:
+    return ({"has a higher silhouette": evidence.silhouette} for evidence in pool)
 
 
 POLICIES: dict[Task, Policy] = {
@@ -151,8 +155,8 @@ class Ranked:
 def select(pool: Sequence[Evidence]) -> list[Ranked]:
     """The best first. The order in which the candidates come plays no part."""
     fresh = [evidence for evidence in pool if not evidence.candidate.continued]
-    ranked = [Ranked(e, _rounded(POLICIES[e.problem.task](e, fresh))) for e in fresh]
-    ranked.sort(key=_order)
+    marks = POLICIES[fresh[0].problem.task](fresh) if fresh else ()
+    ranked = sorted(map(Ranked, fresh, map(_rounded, marks)), key=_order)
     for previous in (evidence for evidence in pool if evidence.candidate.continued):
         if ranked and _outdates(ranked[0].evidence, previous):
             ranked.insert(1, Ranked(previous, {}))

@@ -118,7 +118,11 @@ def _splits(problem: Problem, rows: np.ndarray, sizes: tuple[int, ...]) -> list[
     """What is left of each proposal in each view after merging, where that is two or more."""
     matrix, found = problem.matrix, list[ValleySplit]()
     most = max(2, len(rows) // (2 * problem.smallest))
-    for view, columns in _views(problem, rows):
+    views = list(_views(problem, rows))
+    if problem.whole and len(rows) == len(matrix):  # what the whole does not show, no half can
+        shown = {split.view for split in problem.whole.cached(_first_splits)}
+        views = [own for own in views if own[0] in shown or own[0] not in matrix.views]
+    for view, columns in views:
         clusterer = Clusterer(matrix.jittered[np.ix_(rows, columns)], problem.seed, restarts=1)
         wanted = [(problem.cutter, k) for k in sorted({min(k, most) for k in sizes})]
         if len(rows) == len(matrix) and len(columns) == len(matrix.searched):
