@@ -85,6 +85,10 @@ def ask_for_setting(settings: Settings, unclear: UnclearInput) -> str | None:
         progress.info("", extra={"asking": True})
         default = "none" if unclear.setting in ("time_column", "value_column") else None
         try:
+            if unclear.setting == "dictionary":  # its answers are too long to type
+                numbered = {str(n): words for n, words in enumerate(unclear.candidates, 1)}
+                listed = "".join(f"  {n}. {words}\n" for n, words in numbered.items())
+                return numbered[ask(f"{unclear}\n{listed}Your answer", "1", [*numbered])]
             return ask(f"{unclear}\n{unclear.setting}", default, unclear.candidates or None) or None
         except EOFError:
             return None

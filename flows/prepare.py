@@ -5,9 +5,11 @@ from datetime import UTC, datetime
 from segmentry.flows.people import ask_for_setting, reviewer_of
 from segmentry.skills.errors import InputError, UnclearInput
 from segmentry.skills.reading import sources
+from segmentry.skills.reading.choices import is_line
+from segmentry.skills.reading.dictionary.question import Question
 from segmentry.skills.reading.related.catalogue import places_of
 from segmentry.skills.segmentation.goal import Goal
-from segmentry.skills.stores import is_database
+from segmentry.skills.stores import downloaded, is_database
 from segmentry.tasks.access import check_write_back, require_date
 from segmentry.tasks.agent import Run, publish
 from segmentry.tasks.message import Message
@@ -23,6 +25,14 @@ from segmentry.tasks.workspace import digest
 
 
 def fingerprint_of(settings: Settings) -> str:
+    """Of the data and its dictionaries, so that a stage is done again once one is corrected."""
+    paths = [downloaded(e) for e in settings.dictionary if not is_line(e) and e != "none"]
+    files = [path for path in paths if path.is_file()]
+    data = _data_fingerprint(settings)
+    return digest(data, sources.fingerprint(files)) if files else data
+
+
+def _data_fingerprint(settings: Settings) -> str:
     """A file is known by its content. A database's content is only known once it has been read."""
     if settings.data is None or is_database(settings.data):
         return digest(settings.data)
@@ -41,10 +51,14 @@ def prepare(run: Run, warnings: list[str]) -> tuple[Run, Brief]:
     """Return the run, with any setting that a person had to supply, and its first brief."""
     started = datetime.now(UTC).isoformat()
     check_write_back(run.settings)
+    asked: set[str] = set()
     while True:
         try:
             intent = collect_intent(run, warnings)
             profile = examine_dataset(run, intent)
+            if lines := _answers(run, profile.table.interpretation.told, asked):
+                run = _with_setting(run, "dictionary", [*run.settings.dictionary, *lines])
+                continue
             precedent = precedent_of(run)
             features = engineer_features(run, intent, profile, precedent.parameters.more_features)
             require_date(run.settings, features.covered.as_of)
@@ -58,15 +72,34 @@ def prepare(run: Run, warnings: list[str]) -> tuple[Run, Brief]:
             return run, Brief(goal=Goal(wishes=wishes), parameters=precedent.parameters)
 
 
+def _answers(run: Run, questions: list[Question], asked: set[str]) -> list[str]:
+    """A person's answers to the open questions, as lines of a dictionary. Each is put once."""
+    lines = []
+    for question in (q for q in questions if not q.taken and q.text not in asked):
+        answers = question.answers
+        with waiting(run):
+            unclear = UnclearInput(f"{question.text} Which is right?", "dictionary", [*answers])
+            answer = ask_for_setting(run.settings, unclear)
+        asked.add(question.text)
+        if answer is None:  # nobody is there, so the rest stay open too
+            asked.update(each.text for each in questions)
+            break
+        lines.append(answers[answer])
+    return lines
+
+
 def _escalate(run: Run, unclear: UnclearInput) -> Run:
     with waiting(run):
         answer = ask_for_setting(run.settings, unclear)
     if answer is None:
         raise unclear
-    values = run.settings.model_dump()
-    values[unclear.setting] = [*values["join"], answer] if unclear.setting == "join" else answer
-    settings = Settings.parse(values)
-    done = f"Asked a person, who set {unclear.setting} to {answer!r}."
+    value = [*run.settings.join, answer] if unclear.setting == "join" else answer
+    return _with_setting(run, unclear.setting, value)
+
+
+def _with_setting(run: Run, name: str, value: object) -> Run:
+    settings = Settings.parse(run.settings.model_dump() | {name: value})
+    done = f"Asked a person, who set {name} to {value!r}."
     publish(run, Message(agent="Orchestrator", what_was_done=done, decided_by="user"))
-    fingerprint = fingerprint_of(settings) if unclear.setting == "data" else run.fingerprint
+    fingerprint = fingerprint_of(settings) if name == "data" else run.fingerprint
     return run.model_copy(update={"settings": settings, "fingerprint": fingerprint})

@@ -4,6 +4,7 @@ One model is at once a command's options, its YAML file, its deployment's form a
 arguments of its Python call.
 """
 
+import json
 from collections.abc import Mapping
 from datetime import datetime
 from pathlib import Path
@@ -43,6 +44,14 @@ def _as_text(value: Any) -> Any:
     return (
         str(value) if isinstance(value, Path | datetime) or hasattr(value, "isoformat") else value
     )
+
+
+def _as_entries(value: Any) -> Any:
+    """A mapping, from Python or a YAML file of settings, is a dictionary itself."""
+    entries = _as_list([value] if isinstance(value, Mapping) else value)
+    if not isinstance(entries, list):
+        return entries
+    return [json.dumps(e, default=str) if isinstance(e, Mapping) else e for e in entries]
 
 
 Names = Annotated[list[str], BeforeValidator(_as_list)]
@@ -132,6 +141,14 @@ class Reading(Options):
         from segmentry.skills.reading.table import Hints
 
         return Hints(**self.model_dump(include=set(Hints.model_fields)))
+
+
+class Described(Options):
+    dictionary: Annotated[list[str], BeforeValidator(_as_entries)] = option(
+        [],
+        "Reading",
+        "What the data means: a YAML file, a codebook, a dbt schema.yml, or YAML in braces.",
+    )
 
 
 class Memory(Options):

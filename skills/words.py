@@ -68,7 +68,7 @@ NEGATIONS = vocabulary("no not non never none without")
 
 def spoken(column: str) -> str:
     """Write a column's name as it would stand in a sentence, with abbreviations spelt out."""
-    if re.fullmatch(r"[A-Z]{1,2}\d*|[A-Z][A-Z\d.]*[a-z]?\(\w+\)", column):
+    if re.fullmatch(r"[A-Z]{1,2}\d*|[A-Za-z]{1,2}\d+(_\d+)+|[A-Z][A-Z\d.]*[a-z]?\(\w+\)", column):
         return column  # a symbol, such as Q4 or CO(GT), is no word
     spaced = re.sub(r"_|(?<=[a-z]{2})\.(?=[a-z]{2})", " ", _CAMEL_JOINT.sub(" ", column).lower())
     short = re.sub(r"(?<=[a-z]{3})(?=\d+\b)", " ", spaced).split()

@@ -22,6 +22,7 @@ from typer.testing import CliRunner
 
 from segmentry.cli.commands import app
 from segmentry.skills.reading import sql
+from segmentry.skills.reading.meaning.describing import Describer
 from segmentry.skills.reading.read import read_table
 from segmentry.skills.reading.roles import Choices, find_roles
 from segmentry.skills.reading.table import Hints
@@ -58,6 +59,7 @@ def read(source, password=None, **hints):
     table = read_table(
         db, str(saved(source) if is_content else source), Hints(**hints), folder, password
     )
+    table = Describer(db, guessers=(), of_the_main_log=()).described(table, ["data"])
     return table, db.sql(
         f"SELECT {', '.join(map(sql.name, table.names))} FROM {table.relation}"
     ).df()

@@ -108,6 +108,9 @@ def _deliver(result: "RunResult") -> None:
 def inspect(
     data: Annotated[str, DATA],
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    draft: Annotated[
+        Path | None, typer.Option(help="Write the dictionary that a run would use, to edit.")
+    ] = None,
     *,
     options: dict[str, Any],
 ) -> None:
@@ -116,11 +119,13 @@ def inspect(
     from segmentry.given import settings_for
 
     with settings_for(Settings, data, options | {"out": None}) as settings:
-        reading, obstacle = inspect_source(settings)
+        reading, obstacle = inspect_source(settings, draft)
     if as_json:
         print(json.dumps(reading, indent=2, allow_nan=False))
     else:
         show_reading(reading)
+        if draft and not obstacle:
+            print(f"Wrote {draft}. Correct it, and give it to --dictionary.")
     if obstacle:
         raise obstacle
 

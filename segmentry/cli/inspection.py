@@ -11,6 +11,7 @@ from segmentry.skills.display.terminal import grid, plain, say
 from segmentry.skills.errors import InputError
 from segmentry.skills.reading import sql
 from segmentry.skills.reading.join_graph import Relation
+from segmentry.skills.reading.meaning.account import draft_of
 from segmentry.skills.reading.roles import Roles
 from segmentry.skills.reading.table import Table
 from segmentry.skills.segmentation.features.planner import data_span
@@ -20,14 +21,19 @@ from segmentry.skills.segmentation.fit.features import (
     roles_in,
 )
 from segmentry.skills.segmentation.precedent import Precedent
+from segmentry.skills.storage.files import write_whole
 from segmentry.skills.words import figure
 from segmentry.tasks.access import password_for
 from segmentry.tasks.settings import Settings
 from segmentry.tasks.workspace import plain_disk_errors, work_root
 
 
-def inspect_source(settings: Settings) -> tuple[dict[str, Any], InputError | None]:
+def inspect_source(
+    settings: Settings, draft: Path | None = None
+) -> tuple[dict[str, Any], InputError | None]:
     """Return the reading, and what would stop a run: the columns are worth seeing even then."""
+    if draft and draft.exists():
+        raise InputError(f"--draft {draft} exists, and may hold your edits. Give a new name.")
     with (
         plain_disk_errors(),
         TemporaryDirectory(dir=work_root(settings.work_dir)) as scratch,
@@ -47,8 +53,11 @@ def inspect_source(settings: Settings) -> tuple[dict[str, Any], InputError | Non
                 f"SELECT count(DISTINCT {key}), count(*) - count({key}) FROM {table.relation}",
             )
         span = data_span(db, table, roles, None)
-        if settings.features:
-            profile_table(db, table, precedent)
+        if settings.features or draft:
+            data = profile_table(db, table, precedent)
+        if draft:
+            levels = {n: own for d in (data, *data.sides.values()) for n, own in d.levels.items()}
+            write_whole(draft, draft_of(table, data.roles, levels).encode())
     warnings = [f"{nameless:,} row(s) name no entity, and will be set aside."] if nameless else []
     warnings += [*roles.warnings, *(span.warnings if span else [])]
     return _reading(table, roles, entities, warnings), None
@@ -66,7 +75,9 @@ def _reading(
             include={"form", "missing", "unreadable", "distinct", *shown},
             exclude_none=True,
         )
-        columns[column.name] = {"type": kind, **facts}
+        columns[column.name] = {"type": kind, **facts} | table.dictionary.column(
+            column.name
+        ).meaning
     return {
         "read_as": table.source,
         "rows": table.rows,
@@ -85,6 +96,10 @@ def _reading(
             },
         },
         "reasons": roles.reasons if roles else {},
+        "questions": [
+            {"finding": q.text, "answers": q.answers, "open": not q.taken}
+            for q in table.interpretation.told
+        ],
         "relations": [relation.model_dump() for relation in table.relations],
         "warnings": table.warnings + warnings,
         "columns": columns,
@@ -98,7 +113,8 @@ def show_reading(reading: dict[str, Any]) -> None:
         ends = [column[end] for end in ("min", "max") if end in column]
         span = " to ".join(end[:10] if isinstance(end, str) else figure(end) for end in ends)
         counts = (f"{column[count]:,}" for count in ("missing", "distinct"))
-        table.add_row(plain(name), column["type"], *counts, span, plain(column["form"]))
+        kind = "bookkeeping" if column.get("role") == "bookkeeping" else column["type"]
+        table.add_row(plain(name), kind, *counts, span, plain(column["form"]))
     Console().print(table)
     if reading["kind"]:
         kind = "A log of events" if reading["kind"] == "events" else "A table with a row each"

@@ -8,15 +8,11 @@ from segmentry.skills.frozen import Frozen
 from segmentry.skills.reading import names, sql
 from segmentry.skills.reading.numbers import CURRENCIES
 from segmentry.skills.reading.table import Column, Table
+from segmentry.skills.reading.vocabulary import known
 from segmentry.skills.words import vocabulary, words
 
 FEW_STATUSES = 30
-UNPAID = vocabulary(
-    "failed failure declined denied rejected cancelled canceled void voided refunded reversed "
-    "returned expired unpaid abandoned"
-)
-PAID = vocabulary("paid captured succeeded successful settled")
-GIVEN_BACK = ("refund", "return", "reversal", "chargeback", "credit note", "credit memo")
+UNPAID, PAID, GIVEN_BACK = known("unpaid"), known("paid"), known("given back")
 _CONVERTED = vocabulary(f"converted base home {CURRENCIES.lower().replace('|', ' ')}") - {"try"}
 
 
@@ -56,11 +52,11 @@ def is_money(value: Collection[str]) -> bool:
 def likeliest_value(numbers: list[Column], repeated: Collection[str]) -> tuple[list[Column], str]:
     """Return one column, or two to multiply; and the reason."""
 
-    def named(known: frozenset[str], but: frozenset[str] = frozenset()) -> list[Column]:
+    def named(wanted: frozenset[str], but: frozenset[str] = frozenset()) -> list[Column]:
         found = [
             column
             for column in numbers
-            if names.mentions(column.name, known)
+            if names.mentions(column.name, wanted)
             and not names.mentions(column.name, names.SIDE_AMOUNTS | {"refunded"} | but)
         ]
         return sorted(
@@ -158,11 +154,5 @@ def _unaddable(column: str, levels: list[str], value: list[str], title: str) -> 
             f"{title} is in several currencies ({column!r}: {listing(levels)}), which were added "
             "as they are, so the values are wrong. Give --value-column an amount in one "
             "currency, or none."
-        ]
-    is_card = names.mentions(column, frozenset({"card", "payment", "method", "funding", "tender"}))
-    if set(levels) in ({"debit", "credit"}, {"dr", "cr"}) and not is_card:
-        return [
-            f"{title} adds up debits and credits alike ({column!r}). For spending alone, give "
-            "--value-column a column of the debits."
         ]
     return []

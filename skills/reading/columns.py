@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from datetime import datetime
 
 from segmentry.skills.errors import listing
 from segmentry.skills.reading import names, sql
 from segmentry.skills.reading.convert import unread
-from segmentry.skills.reading.placeholders import missing_codes
 from segmentry.skills.reading.readings import ColumnReading
 from segmentry.skills.reading.table import EXACT_ROWS, Column, ColumnType, Hints, Table
 
@@ -56,7 +56,6 @@ def describe_columns(
                 f"{column.unreadable:,} cell(s) of {name!r} could not be read as a {kind}, and "
                 "count as missing."
             )
-    warnings += missing_codes(db, table, columns)
     return table.model_copy(update={"columns": columns, "warnings": table.warnings + warnings})
 
 
@@ -79,6 +78,15 @@ def summarise(
             facts["unique"] = facts["distinct"] >= filled * (1 if rows <= EXACT_ROWS else 0.7)
             facts["distinct"] = min(facts["distinct"], filled)
             yield Column(name=name, type="empty", **facts)
+
+
+def kind_of(column: Column) -> str:
+    """The kind of reading by which a typed column is summarised again."""
+    if column.type == "time" or isinstance(column.min, datetime):
+        return "time"
+    if column.min is None:
+        return "key" if column.type in ("id", "empty") else "label"
+    return "number"
 
 
 def _aggregates(name: str, kind: str, rows: int) -> dict[str, str]:

@@ -1,5 +1,6 @@
 """Read from the user's database, through SQLAlchemy."""
 
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -8,6 +9,7 @@ import sqlalchemy as sa
 
 from segmentry.skills.errors import InputError, NoRows, UnclearInput, listing, nearest
 from segmentry.skills.reading import sql
+from segmentry.skills.reading.dictionary.files import from_description
 from segmentry.skills.reading.fetch import fetch, run
 from segmentry.skills.reading.layout import Raw, check_width, unique_names
 from segmentry.skills.reading.table import Hints
@@ -68,6 +70,7 @@ def open_database(
         dialect = connection.dialect.name
         if dialect in READ_ONLY:
             connection.exec_driver_sql(READ_ONLY[dialect])
+        comments: dict[str, str] = {}
         if hints.query is not None:
             require_select(hints.query, dialect)
             statement, header, wanted = hints.query.rstrip("; \n"), list[str](), list[int]()
@@ -76,6 +79,7 @@ def open_database(
             header = list(run(connection, f"SELECT * FROM {table} WHERE 1 = 0").keys())
             check_width(len(header), url)
             wanted = _wanted(header, hints)
+            comments = {} if hints.needed else _comments(connection, str(hints.table))
             quote = connection.dialect.identifier_preparer.quote
             statement = f"SELECT {', '.join(quote(header[n]) for n in wanted)} FROM {table}"
         fetched = fetch(connection, statement, folder)
@@ -91,8 +95,21 @@ def open_database(
     # A column that was not fetched is a constant, so that no row is taken for a blank one.
     listed = ", ".join(f"{cells.get(n, '0')} AS c{n}" for n in range(len(header)))
     return Raw(
-        f"(SELECT {listed} FROM {scan} AS t)", header, f"a {dialect} database", typed_by_hand=False
+        f"(SELECT {listed} FROM {scan} AS t)",
+        header,
+        f"a {dialect} database",
+        typed_by_hand=False,
+        entries={n: from_description(comments[h]) for n, h in enumerate(header) if h in comments},
     )
+
+
+def _comments(connection: sa.Connection, table: str) -> dict[str, str]:
+    if not connection.dialect.supports_comments:
+        return {}
+    schema, _, name = table.rpartition(".")
+    with warnings.catch_warnings(action="ignore", category=sa.exc.SAWarning):  # of unknown types
+        columns = sa.inspect(connection).get_columns(name, schema or None)
+    return {column["name"]: text for column in columns if (text := column.get("comment"))}
 
 
 def _wanted(header: list[str], hints: Hints) -> list[int]:
@@ -100,6 +117,7 @@ def _wanted(header: list[str], hints: Hints) -> list[int]:
         {name.casefold() for name in each} for each in (hints.needed, hints.unwanted)
     )
     own = [name.casefold() for name in unique_names(header)[0]]
+    needed |= {name for name in own if any(n.startswith(f"{name}.") for n in needed)}  # JSON's keys
     return [
         n for n, name in enumerate(own) if name not in unwanted and (name in needed or not needed)
     ] or [0]

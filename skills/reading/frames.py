@@ -44,6 +44,8 @@ def with_ids(table: pd.DataFrame, ids: pd.Series | None) -> pd.DataFrame:
     """Put `ids` in the column `entity`, in their order. Two spellings of an id get a row each."""
     if ids is None:
         return table
+    # A dictionary may have said to read the ids in lower case.
+    ids = ids.set_axis(ids.index.where(ids.index.isin(table.entity), ids.index.str.lower()))
     ids = ids[ids.index.isin(table.entity)]
     rows = table.set_index("entity", drop=False).loc[ids.index]
     return rows.assign(entity=ids.array).reset_index(drop=True)

@@ -11,6 +11,7 @@ from segmentry.skills.errors import InputError, listing, nearest
 from segmentry.skills.frozen import Frozen
 from segmentry.skills.reading import sql
 from segmentry.skills.reading.choices import ColumnType, DateOrder, DecimalMark
+from segmentry.skills.reading.dictionary.recoding import Recoding
 
 OWNER = "\towner"  # the entity of a row. No user's column has a tab in its name
 Kind = Literal["main", "entities", "attributes", "lookup", "log", "children"]
@@ -23,7 +24,17 @@ def key_name(table: str, column: str) -> str:
     return f"\t{table}.{column}"
 
 
-class Member(Frozen):
+class Fitted(Frozen):
+    """How a run read a table, so that scoring can read another alike."""
+
+    types: dict[str, ColumnType]  # of the columns that are needed, by their own names
+    zeros: tuple[str, ...] = ()  # columns whose blanks are 0
+    dates: DateOrder | None = None
+    decimal: DecimalMark | None = None
+    recoding: Recoding = Recoding()
+
+
+class Member(Fitted):
     name: str
     kind: Kind
     via: str = ""  # the table that it is joined to
@@ -31,12 +42,8 @@ class Member(Frozen):
     via_keys: tuple[str, ...] = ()
     origin: Origin = "found"
     columns: dict[str, str]  # from each one's name among all the tables to its own
-    types: dict[str, ColumnType]  # by their own names, the keys too
     dated: str | None = None  # the column that says when a row happened, or came to be
     where: str = ""
-    zeros: tuple[str, ...] = ()
-    dates: DateOrder | None = None
-    decimal: DecimalMark | None = None
 
     @property
     def on(self) -> str:
@@ -157,7 +164,8 @@ class JoinGraph(Frozen):
         join_graph = self.but(members=members)
         for at, member in enumerate(members):
             read = [*member.columns.values(), *join_graph.keys(member.name)]
-            members[at] = member.but(types={name: member.types[name] for name in read})
+            types = {name: member.types[name] for name in read}
+            members[at] = member.but(types=types, recoding=member.recoding.only(read))
         return self.but(members=members)
 
     def rows(self, name: str, bases: Mapping[str, str]) -> str:

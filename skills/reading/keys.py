@@ -67,7 +67,9 @@ def names_an_entity(table: Table, entity: str | None) -> bool:
 
 
 def _candidate(column: Column, asked: frozenset[str]) -> _Candidate | None:
-    if column.type in ("time", "empty") or (column.type == "number" and not column.whole):
+    if column.type in ("time", "empty") or column.role not in (None, "entity", "order"):
+        return None
+    if column.type == "number" and not column.whole:
         return None
     nouns = {noun for noun in names.nouns(column.name) if not noun.isdigit()}
     subject = nouns - _HANDLES or nouns & names.OTHER_ACTORS
@@ -131,7 +133,10 @@ def entity_noun(column: str | None, entity: str | None) -> str:
     if entity and entity.strip():
         *qualifiers, noun = entity.split()
         return " ".join([*qualifiers, plural(noun.lower())])
-    known = names.PEOPLE | names.OTHER_ACTORS | names.THINGS | names.OCCASIONS
-    noun = next((noun for noun in names.nouns(column or "") if noun in known), "record")
+    known, said = names.PEOPLE | names.OTHER_ACTORS | names.THINGS | names.OCCASIONS, "record"
+    match names.nouns(column or ""):
+        case [stem, "id"] if len(stem) > 3 and stem.isalpha() and stem not in names.NO_THINGS:
+            said = stem
+    noun = next((noun for noun in names.nouns(column or "") if noun in known), said)
     spelled_out = {"cust": "customer", "acct": "account", "cc": "card", "email": "contact"}
     return plural(spelled_out.get(noun, noun))

@@ -7,7 +7,11 @@ from typing import Any
 
 from segmentry.skills.errors import InputError, listing, require_extra
 from segmentry.skills.reading import sql
+from segmentry.skills.reading.dictionary.entries import ColumnEntry, number_in
+from segmentry.skills.reading.dictionary.files import from_description
 from segmentry.skills.reading.layout import Raw, check_width, stage_records
+from segmentry.skills.reading.scales import are_graded
+from segmentry.skills.reading.vocabulary import known
 
 # Before version 13, a Stata file starts with its format's number, its byte order and a 1.
 MARKS = {
@@ -49,7 +53,7 @@ def open_labelled(
             f"{origin} is truncated, damaged or in another encoding ({error}). Save it again, or "
             "name the encoding with --encoding."
         ) from error
-    cells, warnings = [], []
+    cells, warnings, entries = [], [], {}
     if lost := [n for n, s in about.variable_to_label.items() if s not in about.value_labels]:
         warnings.append(
             f"{origin} lacks the labels of {listing(lost)}, so their codes are read as numbers. "
@@ -57,11 +61,11 @@ def open_labelled(
         )
     for n, name in enumerate(header):
         labels = {_text(c): text for c, text in about.variable_value_labels.get(name, {}).items()}
-        cell, warning = _labelled(db, relation, f"c{n}", name, labels)
+        cell, entry = _labelled(db, relation, f"c{n}", labels, about.variable_measure.get(name))
         cells.append(f"{cell} AS c{n}")
-        warnings += [warning] if warning else []
-    relation = f"(SELECT {', '.join(cells)} FROM {relation})"
-    return Raw(relation, header, f"{kind} data", warnings=warnings, typed_by_hand=False)
+        entries[n] = entry.over(from_description(about.column_names_to_labels.get(name) or ""))
+    relation, source = f"(SELECT {', '.join(cells)} FROM {relation})", f"{kind} data"
+    return Raw(relation, header, source, warnings=warnings, typed_by_hand=False, entries=entries)
 
 
 def _lacks_its_end(path: Path) -> bool:
@@ -73,28 +77,27 @@ def _lacks_its_end(path: Path) -> bool:
 
 
 def _labelled(
-    db: sql.Connection, relation: str, cell: str, name: str, labels: dict[str | None, str]
-) -> tuple[str, str | None]:
+    db: sql.Connection, relation: str, cell: str, labels: dict[str | None, str], measure: str | None
+) -> tuple[str, ColumnEntry]:
     """SQL for a column: labels if every value has one. An age with `99 Refused` is no category."""
     if not labels:
-        return cell, None
+        return cell, ColumnEntry()
     found = db.execute(
         f"SELECT DISTINCT CASE WHEN {cell} IN ({sql.texts(labels)}) THEN {cell} END "
         f"FROM {relation} WHERE {cell} != '' ORDER BY 1"
     ).fetchall()
     used = [code for (code,) in found if code is not None]
-    if not used:
-        return cell, None
-    if len(used) < len(found):
-        meanings = listing(f"{code} {labels[code]}" for code in used)
-        return cell, (
-            f"{name!r} keeps its codes, since only some have a label: {meanings}. "
-            "If one stands for no answer, name it with --missing."
-        )
+    codes = sorted(filter(None, labels), key=lambda code: (number_in(code) or 0, code))
+    if len(used) < len(found) or not used:
+        return cell, ColumnEntry(levels={code: labels[code] or code for code in codes})
     cases = " ".join(
         f"WHEN {sql.text(code)} THEN {sql.text(labels[code] or code)}" for code in used
     )
-    return f"CASE {cell} {cases} END", None
+    said = [labels[code] or code for code in codes]
+    answers = {words: words for words in said if words.lower() not in known("no answer")}
+    is_scale = measure == "ordinal" or (measure != "nominal" and are_graded(answers))
+    entry = ColumnEntry(role="scale", levels=answers) if is_scale and len(answers) > 2 else None
+    return f"CASE {cell} {cases} END", entry or ColumnEntry()
 
 
 def _text(cell: object) -> str | None:

@@ -1,7 +1,7 @@
 """Where the table is in a grid of cells: its header, its width, and the titles above it."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import islice, pairwise, takewhile, zip_longest
 from pathlib import Path
@@ -9,6 +9,7 @@ from statistics import median_high
 
 from segmentry.skills.errors import InputError, NoRows
 from segmentry.skills.reading import sql
+from segmentry.skills.reading.dictionary.entries import ColumnEntry
 from segmentry.skills.reading.table import MAX_COLUMNS, MAX_UNREADABLE
 
 HEAD_RECORDS = 200  # enough to see past any title block
@@ -31,6 +32,7 @@ class Raw:
     typed_by_hand: bool = True  # a sheet or text file, which may hold totals and notes
     bare: bool = False  # no cell has space around it
     pieces: Sequence["Piece"] = ()  # the same rows in order, if they can be scanned apart
+    entries: Mapping[int, ColumnEntry] = field(default_factory=dict)  # what it says of its columns
 
 
 @dataclass(frozen=True)

@@ -2,79 +2,43 @@
 
 import re
 
-from segmentry.skills.words import singular, vocabulary, words
+from segmentry.skills.reading.vocabulary import VOCABULARY, known
+from segmentry.skills.words import singular, words
 
-KEY_WORDS = vocabulary("id key no nr num number code uuid guid ref identifier hash")
-PEOPLE = vocabulary(
-    "customer cust client user member household shopper buyer subscriber visitor patient guest "
-    "player donor student person consumer cardholder passenger rider respondent kunde "
-    "kunden cliente klant usuario"
-)
-OTHER_ACTORS = vocabulary(
-    "account acct card cc loyalty device sensor machine vehicle meter company organization "
-    "organisation org tenant employee driver seller entity subject participant author email msisdn"
-)
-OCCASIONS = vocabulary(
-    "transaction trans txn tx order invoice basket receipt event session visit row line record "
-    "ticket payment purchase booking trip request log index unnamed encounter claim sale"
-)
-THINGS = vocabulary(
-    "product item stock sku article store shop branch merchant page movie track song category "
-    "postal zip post campaign coupon promo region country city state department"
-)
-CODES = vocabulary("sku zip zipcode postcode isbn ean upc mcc uuid guid msisdn")
-PERSONAL = vocabulary(
-    "email mail phone telephone mobile address street surname firstname lastname fullname "
-    "username ssn passport iban ip password forename nickname vorname nachname prenom nombre "
-    "apellido"
-)
-NAME_BEARERS = (
-    PEOPLE
-    | PERSONAL
-    | vocabulary(
-        "first last full given family middle maiden display legal preferred billing bill shipping "
-        "ship delivery recipient contact owner holder account card payee payer sender beneficiary "
-        "employee manager rep agent staff author driver seller participant applicant attendee "
-        "doctor guardian parent spouse partner child"
-    )
-)
-NAMED_THINGS = THINGS | vocabulary("segment group type tier plan method event class")
-KINDS = vocabulary("type kind category channel region department status genre sector brand")
-PROSE = vocabulary("comment note remark message feedback review text")
-DATES = vocabulary("date dt datum fecha timestamp datetime ts at day since epoch created when")
-LATER = vocabulary("ship shipped delivery delivered due end updated modified return")
-BEGINNINGS = vocabulary(
-    "created creation joined join signup signed registered registration opened enrolled enrollment "
-    "acquired since start started"
-)
-UPDATES = vocabulary("updated update modified changed synced last latest")
-BIRTHS = vocabulary("birth born dob birthday birthdate")
-TIMES = DATES | vocabulary("time zeit uhrzeit hora heure hour")
+KEY_WORDS = known("key words")
+PEOPLE = known("people")
+OTHER_ACTORS = known("other actors")
+OCCASIONS = known("occasions")
+THINGS = known("things")
+CODES = known("codes")
+PERSONAL = known("personal")
+NAME_BEARERS = PEOPLE | PERSONAL | known("name bearers")
+NAMED_THINGS = THINGS | known("named things")
+NO_THINGS = known("no things")  # in a key's name, such as unique_id
+KINDS = known("kinds")
+PROSE = known("prose")
+DATES = known("dates")
+LATER = known("later")
+BEGINNINGS = known("beginnings")
+UPDATES = known("updates")
+BIRTHS = known("births")
+TIMES = DATES | known("times")
 
-TOTALS = vocabulary(
-    "amount amt sale revenue spend spent total turnover paid gmv betrag umsatz montant importe"
-)
-PRICES = vocabulary("price preis prix precio cost fare fee charge")
-QUANTITIES = vocabulary("quantity qty unit menge anzahl quantite cantidad")
-MEASURES = vocabulary("value duration reading score minute second usage")
-OUTFLOWS = vocabulary("debit withdrawal withdrawn out outflow soll")
-INFLOWS = vocabulary("credit deposit in inflow haben")
-SIDE_AMOUNTS = vocabulary("discount disc tax vat shipping freight tip coupon refund balance")
+TOTALS = known("totals")
+PRICES = known("prices")
+QUANTITIES = known("quantities")
+MEASURES = known("measures")
+OUTFLOWS = known("outflows")
+INFLOWS = known("inflows")
+SIDE_AMOUNTS = known("side amounts")
 
 # What a survey tool records of each response, beside the answers.
-COORDINATES = vocabulary("latitude longitude lat lon lng")
-BOOKKEEPING = re.compile(
-    r"(start|started|end|ended|recorded|submit|submitted|completion|completed|modified)"
-    r"( (date|time|at|on))?|date (started|submitted|modified)|timestamp|progress|finished|status"
-    r"|(duration|time taken)( in)?( (second|minute))?|distribution channel|user language"
-    r"|collector( id)?|last page|(survey |sample )weight"
-)
+COORDINATES = known("coordinates")
+BOOKKEEPING = re.compile(VOCABULARY["about a response"], re.VERBOSE)
 
 # Columns that usually should describe segments and not form them.
-OUTCOMES = vocabulary("churn churned exited attrition target outcome converted fraud defaulted")
-SENSITIVE = vocabulary(
-    "gender sex race ethnicity religion nationality disability marital age birth dob"
-)
+OUTCOMES = known("outcomes")
+SENSITIVE = known("sensitive")
 
 
 def nouns(column: str) -> list[str]:

@@ -4,7 +4,7 @@ import re
 
 from segmentry.skills.errors import listing
 from segmentry.skills.reading import sql
-from segmentry.skills.reading.table import Column, Table
+from segmentry.skills.reading.table import Table
 
 CODES = {
     sign * int(code)
@@ -18,10 +18,12 @@ _MAYBE_NOBODY = r"[0-]*0|-1|-?9{3,}"
 DOMINANT = 2  # times the rows of anyone else, for an id such as 0; five times that for any other
 
 
-def missing_codes(db: sql.Connection, table: Table, columns: list[Column]) -> list[str]:
+def missing_codes(db: sql.Connection, table: Table) -> list[str]:
     """Report values such as -200, or -77 and -88, that recur far from the rest of their column."""
     suspects: dict[tuple[float, ...], list[str]] = {}
-    for column in columns:
+    for column in table.used:
+        if table.dictionary.column(column.name).missing is not None:
+            continue
         if column.type != "number" or not {column.min, column.max} & CODES or column.distinct <= 3:
             continue
         cell = sql.name(column.name)

@@ -11,6 +11,8 @@ from segmentry.skills.reading import sources, sql
 from segmentry.skills.reading.blanks import declared_missing, with_zeros
 from segmentry.skills.reading.columns import describe_columns
 from segmentry.skills.reading.convert import DEBRIS, FILLED, Converter, unread
+from segmentry.skills.reading.dictionary.entries import SOURCE, Dictionary
+from segmentry.skills.reading.json_cells import with_json_keys
 from segmentry.skills.reading.layout import Raw, unique_names
 from segmentry.skills.reading.readings import ColumnReading, infer_all
 from segmentry.skills.reading.table import Hints, Table, scan_of
@@ -49,10 +51,12 @@ def read_table(
 
 
 def _read(db: sql.Connection, raw: Raw, hints: Hints, target: Path, origin: str) -> Table:
-    names, renamed = unique_names(raw.header)
-    missing, misnamed = declared_missing(names, hints)
-    converter = Converter(db, raw, names, missing)
+    converter, warnings = _converter(db, raw, hints)
     sample = converter.sample()
+    if (raw := with_json_keys(db, raw, sample.cells, origin)).header != converter.raw.header:
+        converter, warnings = _converter(db, raw, hints)
+        sample = converter.sample()
+    names = converter.names
     cells = dict(zip(names, sample.cells, strict=True))
     readings = list(infer_all(cells, hints, raw.separator).values())
     for scans in range(1, MAX_SCANS + 1):
@@ -84,7 +88,10 @@ def _read(db: sql.Connection, raw: Raw, hints: Hints, target: Path, origin: str)
         rows_read=rows_read + sum(raw.set_aside.values()),
         set_aside=set_aside,
         kept=kept,
-        warnings=raw.warnings + renamed + misnamed + _set_aside_warnings(set_aside),
+        dictionary=Dictionary(
+            columns={names[n]: entry for n, entry in raw.entries.items() if entry.said}
+        ).said_by(SOURCE),
+        warnings=raw.warnings + warnings + _set_aside_warnings(set_aside),
         dates=next((r.dates for r in readings if r.dates), hints.dates),
         decimal=next((r.decimal for r in readings if r.decimal), hints.decimal),
     )
@@ -98,6 +105,12 @@ def _read(db: sql.Connection, raw: Raw, hints: Hints, target: Path, origin: str)
             _settle_or_raise(db, table, name, reading)
     by_name = dict(zip(names, readings, strict=True))
     return describe_columns(db, with_zeros(db, table, by_name, hints), by_name, clocks, hints)
+
+
+def _converter(db: sql.Connection, raw: Raw, hints: Hints) -> tuple[Converter, list[str]]:
+    names, renamed = unique_names(raw.header)
+    missing, misnamed = declared_missing(names, hints)
+    return Converter(db, raw, names, missing), renamed + misnamed
 
 
 def _settle_or_raise(db: sql.Connection, table: Table, name: str, reading: ColumnReading) -> None:

@@ -2,12 +2,15 @@
 
 from collections.abc import Collection, Iterable
 from datetime import datetime
-from typing import Literal
+from typing import Any, Literal
+
+from pydantic import model_validator
 
 from segmentry.skills.errors import InputError, UnclearInput, listing
 from segmentry.skills.frozen import Frozen
 from segmentry.skills.reading import names, sql
 from segmentry.skills.reading.amounts import Counting, audit_value, likeliest_value
+from segmentry.skills.reading.dictionary.entries import Dictionary
 from segmentry.skills.reading.keys import REPEATS, entity_noun, find_entity
 from segmentry.skills.reading.orders import find_orders
 from segmentry.skills.reading.placeholders import placeholder_ids
@@ -21,6 +24,7 @@ from segmentry.skills.reading.table import (
 )
 
 NONE = "none"  # given for a role, says that no column plays it
+CHOSEN = "it was chosen"
 STATIC_SHARE = 0.95  # of entities with several rows: a few customers move, and country is static
 MIN_FILLED = 0.1  # an emptier column would be mostly guesses
 ENTITIES_SAMPLED = 5_000
@@ -35,8 +39,31 @@ class Choices(Frozen):
     value_column: str | None = None
     order_column: str | None = None
     text_column: str | None = None
+    weight_column: str | None = None
     category_column: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()
+    describe_only: tuple[str, ...] = ()
+
+    @property
+    def columns(self) -> list[str]:
+        """Those that an option gives a part."""
+        single = (self.entity_column, self.time_column, self.order_column, self.text_column)
+        value = (self.value_column or "").split("*")
+        named = (*single, *value, *self.category_column, *self.describe_only)
+        return [name.strip() for name in named if name and name != NONE]
+
+    def over(self, table: Table) -> "Choices":
+        """With the roles of the table's dictionary, where no option was given."""
+        said = {}
+        for role in ("entity", "time", "value", "order", "text"):
+            found = [column.name for column in table.columns if column.role == role]
+            if getattr(self, f"{role}_column") is None and found:
+                if len(found) > (2 if role == "value" else 1):
+                    raise InputError(
+                        f"The dictionary gives {listing(found)} the role {role}. Give it to one."
+                    )
+                said[f"{role}_column"] = "*".join(found)
+        return self.but(**said)
 
     def types(self) -> dict[str, ColumnType]:
         """The types that these choices imply, for the reader."""
@@ -66,11 +93,27 @@ class Roles(Frozen):
     nobody: tuple[str, ...] = ()  # ids that stand for no entity
     describing: tuple[str, ...] = ()  # attributes that cannot form segments
     warnings: tuple[str, ...] = ()
-    labels: dict[str, str] = {}  # noqa: RUF012 (the user's own words for columns)
+    dictionary: Dictionary = Dictionary()  # by the columns' names among all the tables
     worth: str | None = None  # the attribute of a table that was named as the value
     event: str = ""  # what a row of a related table is called
     since: str | None = None  # in a related table of attributes, when the row came to be
     text: str | None = None  # what was written, if segments are to follow it
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_format_2(cls, stored: dict[str, Any]) -> dict[str, Any]:
+        """Its only words for columns were labels."""
+        labels = {name: {"label": text} for name, text in stored.get("labels", {}).items()}
+        return {"dictionary": {"columns": labels}} | stored
+
+    @property
+    def has_habits(self) -> bool:
+        """Whether events are draws from an entity's habits. In a short life each is a fact."""
+        return self.kind == "events" and not self.has_own_clock
+
+    @property
+    def has_own_clock(self) -> bool:
+        return self.dictionary.table.clock == "own" and bool(self.time) and not self.event
 
     @property
     def columns(self) -> list[str]:
@@ -127,6 +170,7 @@ def find_roles(
     db: sql.Connection, table: Table, choices: Choices, earlier: Roles | None = None
 ) -> Roles:
     """The roles of an `earlier` run stand where the user chose none and they still fit."""
+    choices = choices.over(table)
     if earlier:
         stood = {
             "entity_column": [earlier.entity],
@@ -139,22 +183,30 @@ def find_roles(
                 for role, columns in stood.items()
                 if getattr(choices, role) is None
                 and columns
-                and set(columns) <= set(table.names) - set(choices.exclude)
+                and set(columns) <= {c.name for c in table.used} - set(choices.exclude)
             }
         )
     excluded = {table.column(name, "--exclude").name for name in choices.exclude}
     declared = [table.column(name, "--category-column") for name in choices.category_column]
-    usable = [c for c in table.columns if c.name not in excluded and c.type != "empty"]
+    usable = [c for c in table.used if c.name not in excluded and c.type != "empty"]
     text, wrote = _text(table, usable, choices)
     keys = [column for column in usable if column.name != text]
     entity, why = _entity(db, table.model_copy(update={"columns": keys}), table, choices)
-    reasons, noun = {"entity": why}, entity_noun(entity, choices.entity)
+    dictionary = table.dictionary
+    reasons = {"entity": why}
+    noun = entity_noun(entity, choices.entity or _noun_of(dictionary.column(entity).label))
     reasons |= {"text": wrote} if wrote else {}
     nobody, warnings = (
         placeholder_ids(db, table, entity) if entity else ([], _skipped_rows(db, table))
     )
     known = Roles(
-        kind="table", noun=noun, entity=entity, reasons=reasons, nobody=tuple(nobody), text=text
+        kind="table",
+        noun=noun,
+        entity=entity,
+        reasons=reasons,
+        nobody=tuple(nobody),
+        text=text,
+        dictionary=dictionary,
     )
     others = [column for column in usable if column.name != entity and column.distinct > 1]
     varying = _varying(db, table, known, others) if entity else {}
@@ -170,6 +222,8 @@ def find_roles(
                     f"--{option.replace('_', '-')} was not used: each entity has one row."
                 )
         attributes, quiet, notes = _attributes(table, describing, entity)
+        if (row := dictionary.table.row) and not choices.entity:
+            known = known.but(noun=entity_noun(entity, row))
         return known.but(
             attributes=attributes, describing=quiet, worth=worth, warnings=warnings + notes
         )
@@ -190,7 +244,12 @@ def find_roles(
     repeated, order = (orders.repeated, orders.key) if orders else ([], None)
     describing = [column for column in describing if column.name != order]
     changing = [c for c in describing if varying.get(c.name, 0) > 1 - STATIC_SHARE]
-    value, reasons["value"] = _value(table, changing, choices, repeated)
+    for column in (column for column in changing if column.role == "weight"):
+        raise InputError(
+            f"The weights in {column.name!r} vary among an entity's rows. Give one for each entity."
+        )
+    plain = [c for c in changing if c.role is None or choices.value_column]
+    value, reasons["value"] = _value(table, plain, choices, repeated)
     if repeated:
         warnings.append(
             f"{listing(repeated)} is the same on every line of one {order!r}, and counts once for "
@@ -244,6 +303,13 @@ def find_roles(
     )
 
 
+def _noun_of(label: str | None) -> str | None:
+    """'Donor number' and 'donor' say what an entity is. 'Unique key of the record' does not."""
+    said = [word for word in (label or "").split() if word.lower() not in names.KEY_WORDS]
+    is_plain = 0 < len(said) <= 2 and names.NO_THINGS.isdisjoint(map(str.lower, said))
+    return " ".join(said) if is_plain else None
+
+
 def prose_in(columns: Iterable[Column]) -> list[str]:
     return [c.name for c in columns if c.type == "text" and not names.is_personal(c.name)]
 
@@ -255,7 +321,7 @@ def _text(table: Table, usable: list[Column], choices: Choices) -> tuple[str | N
         column = table.column(choices.text_column, "--text-column")
         if column not in usable:
             raise InputError(f"--text-column {column.name!r} is empty or excluded. Give another.")
-        return column.name, "it was chosen"
+        return column.name, CHOSEN
     prose = prose_in(usable)
     if not prose:
         return None, ""
@@ -275,18 +341,19 @@ def _attributes(
     table: Table, columns: list[Column], entity: str | None
 ) -> tuple[list[str], list[str], list[str]]:
     """Return the attributes, those of them that only describe, and warnings."""
+    unsaid = [column for column in columns if column.role is None]
     recorded = [
-        c.name for c in columns if names.BOOKKEEPING.fullmatch(" ".join(names.nouns(c.name)))
+        c.name for c in unsaid if names.BOOKKEEPING.fullmatch(" ".join(names.nouns(c.name)))
     ]
     is_survey = len(recorded) >= 3 or names.mentions(
         entity or "", frozenset({"response", "respondent", "submission"})
     )
     recorded = recorded * is_survey
-    places = [c.name for c in columns if is_survey and names.mentions(c.name, names.COORDINATES)]
+    places = [c.name for c in unsaid if is_survey and names.mentions(c.name, names.COORDINATES)]
     sparse = [c.name for c in columns if c.missing - c.unreadable > (1 - MIN_FILLED) * table.rows]
     told = {
-        "is about the response and not an answer, so it only describes segments. Rename a "
-        "column to let it form them.": recorded,
+        "is about the response and not an answer, so it only describes segments. In a "
+        "dictionary, the role 'feature' lets it form them.": recorded,
         "says where a respondent was, and is left out.": places,
         f"is over {1 - MIN_FILLED:.0%} empty, so it only describes segments.": sparse,
     }
@@ -351,7 +418,7 @@ def _entity(
     if _is_none(table, choices.entity_column):
         return None, "you said that each row is an entity"
     if choices.entity_column:
-        return table.column(choices.entity_column, "--entity-column").name, "it was chosen"
+        return table.column(choices.entity_column, "--entity-column").name, CHOSEN
     return find_entity(db, usable, choices.entity)
 
 
@@ -382,8 +449,9 @@ def _time(
     if _is_none(table, choices.time_column):
         return None, "you said that there is none"
     if choices.time_column:
-        return table.column(choices.time_column, "--time-column"), "it was chosen"
+        return table.column(choices.time_column, "--time-column"), CHOSEN
     times = [c for c in varying if c.type == "time" and isinstance(c.min, datetime)]
+    times = [c for c in times if not names.mentions(c.name, names.BIRTHS)]
     if not times:
         return None, "no column of dates varies among an entity's rows"
     best = min(
@@ -406,5 +474,5 @@ def _value(
         return [], "you said that there is none"
     if chosen := choices.value_column:
         factors = [chosen] if chosen in table.names else chosen.split("*")
-        return [table.column(factor, "--value-column") for factor in factors], "it was chosen"
+        return [table.column(factor, "--value-column") for factor in factors], CHOSEN
     return likeliest_value([column for column in changing if column.type == "number"], repeated)

@@ -21,6 +21,7 @@ import duckdb
 from segmentry.skills.errors import InputError, UnclearInput, listing
 from segmentry.skills.reading import labelled, lakes, sql
 from segmentry.skills.reading.delimited import delimited_header, open_delimited
+from segmentry.skills.reading.json_cells import heading_of, leaves_of
 from segmentry.skills.reading.layout import Piece, Raw, check_width, unique_names
 from segmentry.skills.reading.table import MAX_PACKING_RATIO, MAX_UNPACKED_BYTES, Hints, Table
 from segmentry.skills.reading.workbook import open_workbook
@@ -249,16 +250,12 @@ def _local(instant: str, zone: str | None) -> str:
 def _open_json(db: sql.Connection, path: Path, origin: str) -> Raw:
     """Read every value as text, so that JSON gets the same reading as CSV."""
     scan = f"read_json_objects({sql.file(path)}, format = 'auto', compression = 'uncompressed')"
-    paths = "SELECT DISTINCT fullkey, key, id FROM json_tree(json) WHERE type != 'OBJECT'"
-    leaves = f"SELECT fullkey FROM (SELECT DISTINCT json_structure(json) AS json FROM {scan}), "
-    leaves += f"({paths}) WHERE fullkey NOT LIKE '%]%' OR fullkey LIKE '%\"' "
-    leaves += "GROUP BY 1 ORDER BY min(id), 1"
     try:
-        keys = [key for (key,) in db.execute(leaves).fetchall()]
+        keys = [key for (key,) in db.execute(leaves_of(scan)).fetchall()]
     except duckdb.InvalidInputException as error:
         raise unreadable(origin, error) from error
     check_width(len(keys), origin)
-    header = [key.removeprefix("$.").replace('"', "") for key in keys]
+    header = list(map(heading_of, keys))
     values = f"(SELECT json_extract_string(json, [{sql.texts(keys)}]) AS cells FROM {scan})"
     cells = [f"cells[{n + 1}]" for n in range(len(keys))]
     return Raw(_numbered(cells, values), header, "JSON records", typed_by_hand=False)

@@ -11,6 +11,9 @@ from segmentry.skills.errors import InputError, nearest
 from segmentry.skills.frozen import Frozen, stored_as
 from segmentry.skills.reading import sql
 from segmentry.skills.reading.choices import Blanks, ColumnType, DateOrder, DecimalMark
+from segmentry.skills.reading.dictionary.entries import Dictionary, Role
+from segmentry.skills.reading.dictionary.question import Interpretation
+from segmentry.skills.reading.dictionary.recoding import Recoding
 from segmentry.skills.reading.join_graph import JoinGraph, Relation
 
 # Limits stand well above real use; past them a file is refused before it can exhaust the machine.
@@ -22,7 +25,7 @@ MAX_PACKING_RATIO = 300  # tables pack 3 to 50 times; a zip bomb about 1,000
 
 EXACT_ROWS = 600_000  # above this, counts of distinct values are estimates
 MAX_UNREADABLE = 0.05  # of a role column's filled cells: more is a misreading, not a few typos
-_YES, _NO = ("yes", "true", "y", "t", "1"), ("no", "false", "n", "f", "0")
+YES, NO = ("yes", "true", "y", "t", "1"), ("no", "false", "n", "f", "0")
 
 
 class Hints(Frozen):
@@ -64,6 +67,7 @@ class Column(Frozen):
     levels: list[str] = []  # noqa: RUF012 (commonest first; only a team's working table lists them)
     all_levels: bool = False  # there are no others
     filled: int = 0  # cells that the cleaner made up
+    role: Role | None = None  # by the dictionary
 
     @property
     def open_ended(self) -> bool:
@@ -78,7 +82,7 @@ class Column(Frozen):
         if self.type == "number":
             return "1" if (self.min, self.max, self.distinct) == (0, 1, 2) else None
         folded = {level.lower(): level for level in reversed(self.levels)}
-        pairs = (yes for yes, no in zip(_YES, _NO, strict=True) if {yes, no} <= folded.keys())
+        pairs = (yes for yes, no in zip(YES, NO, strict=True) if {yes, no} <= folded.keys())
         found = next(pairs, None)
         return folded[found] if found and len(folded) <= (3 if found == "yes" else 2) else None
 
@@ -103,8 +107,12 @@ class Schema(Frozen):
     def names(self) -> list[str]:
         return [column.name for column in self.columns]
 
+    @property
+    def used(self) -> list[Column]:
+        return [column for column in self.columns if column.role != "bookkeeping"]
+
     def of_type(self, *types: ColumnType) -> list[Column]:
-        return [column for column in self.columns if column.type in types]
+        return [column for column in self.used if column.type in types]
 
     def column(self, wanted: str, option: str = "") -> Column:
         """Find a column, whatever its case."""
@@ -140,6 +148,10 @@ class Table(Schema):
     dates: DateOrder | None = None
     decimal: DecimalMark | None = None
     pieces: Pieces = []  # noqa: RUF012 (in place of `path`, if workers wrote it)
+    # Of this table, by the names that its columns have here. At first it is what the source says.
+    dictionary: Dictionary = Dictionary()
+    recoding: Recoding = Recoding()  # what the dictionary has done to its rows
+    interpretation: Interpretation = Interpretation()  # of all the tables, by their own names
     # With related tables or a filter:
     view: str = ""  # SQL: the rows, in place of the file's
     join_graph: Annotated[JoinGraph | None, stored_as("web")] = None

@@ -12,6 +12,8 @@ from sklearn.metrics import pairwise_distances_argmin
 from segmentry.skills.errors import InputError
 from segmentry.skills.frozen import Frozen
 from segmentry.skills.reading import sql
+from segmentry.skills.reading.dictionary.entries import DESCRIBING
+from segmentry.skills.reading.dictionary.question import Interpretation
 from segmentry.skills.reading.roles import Roles
 from segmentry.skills.segmentation.assigner import Assigner
 from segmentry.skills.segmentation.choices import OUTCOME, TOPICS, ClassifierModel
@@ -121,6 +123,17 @@ class Precedent:
         return self._run.plan.roles if self._run else None
 
     @property
+    def interpretation(self) -> Interpretation:
+        if self._run is None or "none" in self.settings.dictionary:
+            return Interpretation()
+        return self._run.plan.interpretation
+
+    @property
+    def modelled(self) -> list[str]:
+        """The columns that the previous run's model reads."""
+        return self._run.columns if self._run else []
+
+    @property
     def as_of(self) -> datetime | None:
         return self._run.plan.as_of if self._run else None
 
@@ -140,7 +153,9 @@ class Precedent:
         ):
             return None
         plan = self._run.plan
-        return [recipe for recipe in plan.recipes if recipe not in usual], plan.describe_only
+        # Today's dictionary speaks for itself.
+        described = {*plan.describe_only} - {*plan.roles.dictionary.with_role(*DESCRIBING)}
+        return [recipe for recipe in plan.recipes if recipe not in usual], sorted(described)
 
     def plan(self, plan: Plan) -> Plan:
         if self._run is None:
@@ -231,13 +246,14 @@ class Precedent:
             return None
         then, now = (earlier.preprocessor.points(rows) for rows in (run.held[:SAMPLE], sample))
         shares = run.assigner.assign(sample).segment.value_counts(normalize=True)
+        sizes, count = {n: p.n_entities for n, p in run.personas.items()}, run.result["n_entities"]
         return Start(
             model=earlier.steps[0],
             strategy=earlier.strategy,
             algorithm=run.result["algorithm"],
             labels=earlier.first_step().assign(sample).part,
             counterparts=pairwise_distances_argmin(then, now),
-            shrunk=any(shares.get(n, 0) < p.pct_total / 2 for n, p in run.personas.items()),
+            shrunk=any(shares.get(n, 0) < size / count / 2 for n, size in sizes.items()),
         )
 
     def _aims_alike(self, then: Goal, now: Goal) -> bool:

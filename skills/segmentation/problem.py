@@ -13,6 +13,7 @@ from segmentry.skills.segmentation.choices import Algorithm
 from segmentry.skills.segmentation.features.matrix import FeatureMatrix
 from segmentry.skills.segmentation.features.plan import Feature
 from segmentry.skills.segmentation.features.statistics import ALL, TEXT
+from segmentry.skills.segmentation.features.weighting import representative
 from segmentry.skills.segmentation.goal import Goal
 from segmentry.skills.segmentation.mixtures.counts import Block
 from segmentry.skills.segmentation.models.base import SegmentModel
@@ -115,6 +116,7 @@ class Problem:
     coherent: bool = True  # and its words go together
     whole: "Problem | None" = None  # if this is a half of one
     weight: float = 1  # what each entity counts for in a test
+    weights_of: Callable[[pd.DataFrame], np.ndarray | None] = lambda _: None  # a survey's
     _cache: dict[Hashable, Any] = field(default_factory=dict, init=False)
 
     @cached_property
@@ -125,6 +127,22 @@ class Problem:
     def pooled(self) -> FeatureMatrix:
         """Its first entities, for a strategy that fits many models."""
         return self.matrix.of(slice(POOL_ROWS // 2 if self.whole else POOL_ROWS))
+
+    @cached_property
+    def sample_weight(self) -> np.ndarray:
+        weights = self.weights_of(self.sample.table)
+        return np.ones(len(self.sample)) if weights is None else weights.clip(1e-12)
+
+    @cached_property
+    def representative(self) -> "Problem":
+        """The same, with each row about as often as its weight says, for a cut to be fitted to.
+
+        A test for groups gets each row once: a copy is no more evidence.
+        """
+        weights = self.sample_weight[self.rows]
+        if not np.ptp(weights):
+            return self
+        return self.of(self.rows[representative(weights, len(weights), self.seed)])
 
     def cached(
         self,

@@ -9,7 +9,17 @@ from pydantic import Field, field_validator, model_validator
 
 from segmentry.skills.errors import InputError
 from segmentry.skills.frozen import Frozen
-from segmentry.skills.options import Memory, Names, Options, Reading, Text, group_of, option
+from segmentry.skills.options import (
+    Described,
+    Memory,
+    Names,
+    Options,
+    Reading,
+    Text,
+    group_of,
+    option,
+)
+from segmentry.skills.reading.choices import is_line
 from segmentry.skills.segmentation.choices import K_RANGE, MAX_K, Algorithm
 from segmentry.skills.stores import is_database
 from segmentry.skills.urls import public
@@ -94,7 +104,7 @@ class Parameters(Tunable, Frozen):
         return self.but(more_features=True, vif_threshold=max(RELAXED_VIF, self.vif_threshold))
 
 
-class FitSettings(Tunable, Memory, SourceSettings):
+class FitSettings(Tunable, Memory, Described, SourceSettings):
     entity: Text = option(None, "Intent", "What is being segmented, such as 'customers'.")
     purpose: Text = option(
         None, "Intent", "What the segments are for. It chooses how a continuum is cut."
@@ -140,6 +150,7 @@ class FitSettings(Tunable, Memory, SourceSettings):
     embedding: Text = option(
         None, "Columns", "A sentence-transformers or LiteLLM model for it, or 'none' for TF-IDF."
     )
+    weight_column: Text = option(None, "Columns", "A survey's weights, or 'none'.")
     exclude: Names = option([], "Columns", "A column to leave out altogether.")
     describe_only: Names = option(
         [], "Columns", "A column that describes segments without forming them."
@@ -249,6 +260,10 @@ class FitSettings(Tunable, Memory, SourceSettings):
             given = {name: value for name, value in given.items() if name not in defaults}
         replaced = {name for rivals in RIVALS if given.keys() & rivals for name in rivals}
         inherited = {name: earlier[name] for name in shaping.keys() & earlier.keys() - replaced}
+        # The run has its own copy of a file. A line may be a person's answer, which is given once.
+        lines = [entry for entry in earlier.get("dictionary", []) if is_line(entry)]
+        if lines and "none" not in self.dictionary:
+            given["dictionary"] = [n for n in lines if n not in self.dictionary] + self.dictionary
         settings = model.parse(inherited | given).relating(earlier)
         if not settings.related and {*earlier.get("related", [])} - {"none"}:
             raise InputError(

@@ -41,7 +41,8 @@ class DatasetProfile(Result):
 def schema_for_model(table: Table, summary: dict[str, dict[str, Any]]) -> list[dict[str, Any]]:
     return [
         {"name": c.name, "type": c.type, "distinct": c.distinct, **summary.get(c.name, {})}
-        for c in table.columns[:COLUMNS_IN_PROMPT]
+        | table.dictionary.column(c.name).meaning
+        for c in table.used[:COLUMNS_IN_PROMPT]
         if c.name != OWNER
     ]
 
@@ -77,7 +78,7 @@ def examine_dataset(context: AgentContext, intent: Intent) -> DatasetProfile:
     ).groups
 
     missing = {column.name: round(column.missing / table.rows, 4) for column in table.columns}
-    measured = [c.name for c in table.columns if c.type in ("number", "time", "category")]
+    measured = [c.name for c in table.of_type("number", "time", "category")]
     issues = list(table.warnings)
     if gappy := [name for name in measured if missing[name] > MANY_MISSING]:
         issues.append(

@@ -82,7 +82,7 @@ def name_personas(
     personas = writer.write(drafts, inherited | kept)
 
     confidence = round(mean(persona.confidence for persona in personas.values()), 1)
-    issues = writer.warnings
+    issues = writer.warnings + writer.unlabelled(personas)
     if confidence < MIN_CONFIDENCE:
         issues.append(
             f"The segments differ too little to name well: confidence {confidence} of 10."

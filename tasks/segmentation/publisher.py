@@ -9,6 +9,7 @@ from pathlib import Path
 
 from segmentry.skills.frozen import Frozen
 from segmentry.skills.reading import sql
+from segmentry.skills.reading.meaning.account import account_of, dictionary_used, written
 from segmentry.skills.segmentation.personas.rules import segments_sql
 from segmentry.skills.segmentation.personas.topics import quotes_of
 from segmentry.skills.segmentation.precedent import Decisions, with_goal
@@ -18,6 +19,7 @@ from segmentry.skills.segmentation.runs.changes import Changes
 from segmentry.skills.segmentation.runs.lists import Lists
 from segmentry.skills.segmentation.runs.result import (
     FORMAT_VERSION,
+    DataQuestion,
     InputAccount,
     RunResult,
     Status,
@@ -107,6 +109,11 @@ def summarise(
         must_haves_not_found=naming.not_found,
         must_haves_not_understood=naming.not_understood,
         readings=candidate.goal.readings(clustering.explained),
+        how_read=account_of(features.plan.roles, features.plan.interpretation),
+        questions=[
+            DataQuestion(finding=q.text, answers=q.answers, open=not q.taken, sentence=q.sentence)
+            for q in features.plan.interpretation.told
+        ],
         lineage=clustering.fit.lineage,
         segment_of_part=clustering.fit.assigner.segments,
         k_scores=clustering.fit.k_scores,
@@ -178,6 +185,8 @@ def write_run(run: Run, result: RunResult) -> dict[str, ReportChart]:
         write_json(place / "cluster_profiles.json", candidate.clustering.profiles)
         write_json(place / "pipeline_log.json", log)
         write_json(place / "model/plan.json", plan)
+        used = dictionary_used(plan.roles, plan.interpretation, plan.join_graph)
+        (place / "model/dictionary.yaml").write_text(written(used, plan.interpretation), "utf-8")
         write_json(place / "model/assigner.json", assigner, indent=None)
         write_json(place / "model/decisions.json", decisions)
         models = [model for _, model in solutions_of(attempts_of(run))]

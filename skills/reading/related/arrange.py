@@ -52,7 +52,8 @@ class Arranger:
         """In the data itself, or else in a lookup, as an order's lines have their customer."""
         given, wanted, noun = (
             self.tables[self.given],
-            self.choices.entity_column,
+            self.choices.entity_column
+            or next(iter(self.tables[self.given].dictionary.with_role("entity")), None),
             self.choices.entity,
         )
         if wanted and wanted.casefold() == NONE and wanted not in given.names:
@@ -176,7 +177,7 @@ class Arranger:
         return self.joiner.distinct(table, keys) >= min(NEARLY * filled, filled - 1)
 
     def _dated(self, table: str, kind: Kind) -> str | None:
-        dates = [
+        dates = self.tables[table].dictionary.with_role("time") or [
             c.name
             for c in self.tables[table].of_type("time")
             if not names.mentions(c.name, names.BIRTHS)
@@ -281,6 +282,7 @@ class Arranger:
                 zeros=table.zeros,
                 dates=table.dates,
                 decimal=table.decimal,
+                recoding=table.recoding,
             )
 
     def _only_a_key(self, table: str, column: str, placed: Placed) -> bool:

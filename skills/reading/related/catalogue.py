@@ -1,7 +1,8 @@
 """Find the tables that --related names, and read them."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
@@ -10,8 +11,14 @@ from typing import Any
 
 from segmentry.skills.errors import InputError, NoRows, UnclearInput, listing, nearest
 from segmentry.skills.reading import sources, sql
-from segmentry.skills.reading.join_graph import Member
+from segmentry.skills.reading.choices import ColumnType
+from segmentry.skills.reading.dictionary.entries import DATA
+from segmentry.skills.reading.join_graph import Fitted, Member
+from segmentry.skills.reading.meaning.applying import recoded
+from segmentry.skills.reading.meaning.describing import Describer
+from segmentry.skills.reading.placeholders import missing_codes
 from segmentry.skills.reading.read import read_table
+from segmentry.skills.reading.roles import require_readable
 from segmentry.skills.reading.table import Column, Hints, Table
 from segmentry.skills.stores import downloaded, is_database
 
@@ -37,6 +44,7 @@ class Catalogue:
     related: Sequence[str]
     folder: Path
     password: str | None = None
+    as_of: datetime | None = None
     warnings: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
@@ -55,21 +63,20 @@ class Catalogue:
                 )
             self.places[name] = place
 
-    def read_given(self, hints: Hints) -> Table:
-        return read_table(self.db, self.data, hints, self.folder, self.password)
-
-    def read_all(self, skipped: Sequence[str]) -> dict[str, Table]:
-        """Every related table that has rows, and is none of our own outputs."""
+    def read_all(self, skipped: Sequence[str], describer: Describer) -> dict[str, Table]:
+        """The data, and every related table that has rows and is none of our own outputs."""
         places = {name: place for name, place in self.places.items() if name not in skipped}
         if len(places) > MAX_TABLES:
             raise InputError(
                 f"--related names {len(places)} tables; the limit is {MAX_TABLES}. Name those "
                 "that you need."
             )
-        tables, hints = {}, self.hints.but(sheet=None, query=None, blanks=None)
+        names = [DATA, self.given]
+        given = self._read(None, describer.hints(self.hints, names))
+        tables = {self.given: describer.described(given, names, alone=not places)}
         for name in places:
             try:
-                table = self._read(name, hints)
+                table = self._read(name, describer.hints(self.hints, [name]))
             except NoRows:
                 self.warnings.append(f"The table {name!r} has no rows, and was not used.")
                 continue
@@ -78,15 +85,14 @@ class Catalogue:
             if set(table.names) >= _OURS:
                 self.warnings.append(f"The table {name!r} holds segments, and was not used.")
             else:
-                tables[name] = table
+                with _in_table(name):
+                    tables[name] = describer.described(table, [name], alone=False)
         return tables
 
     def read_again(self, member: Member, given: bool) -> Table:
         """Read a table as a fitted run did. It may now have no rows."""
-        own = {"types": member.types, "needed": tuple(member.types), "zeros": member.zeros}
-        hints = self.hints.but(**own, usual_dates=member.dates, usual_decimal=member.decimal)
         if given:
-            return self.read_given(hints)
+            return self.read_as(member)
         found = [name for name in self.places if name.casefold() == member.name.casefold()]
         if not found:
             raise InputError(
@@ -94,28 +100,54 @@ class Catalogue:
                 + nearest(member.name, list(self.places)) * bool(self.places)
             )
         try:
-            return self._read(found[0], hints.but(sheet=None, query=None, blanks=None))
+            return self.read_as(member, found[0])
         except NoRows:
             self.warnings.append(f"The table {member.name!r} has no rows.")
             return _empty(member, self.folder)
 
-    def _read(self, name: str, hints: Hints) -> Table:
+    def read_as(self, fitted: Fitted, name: str | None = None) -> Table:
+        """The data, or the related table of that name."""
+        types = fitted.types | fitted.recoding.types
+        own = {"types": types, "needed": tuple(types), "zeros": fitted.zeros}
+        hints = self.hints.but(**own, usual_dates=fitted.dates, usual_decimal=fitted.decimal)
+        table = self._read(name, hints)
+        _require_columns(table, types, name or "the data")
+        table = recoded(self.db, table, fitted.recoding, self.as_of)
+        return table.but(warnings=table.warnings + missing_codes(self.db, table))
+
+    def _read(self, name: str | None, hints: Hints) -> Table:
+        if name is None:
+            return read_table(self.db, self.data, hints, self.folder, self.password)
         place, folder = self.places[name], Path(mkdtemp(dir=self.folder))
-        try:
-            table = read_table(
-                self.db, place.source, hints.but(table=place.table), folder, self.password
-            )
-        except NoRows:
-            raise
-        except UnclearInput as error:
-            raise UnclearInput(f"In {name}: {error}", error.setting, error.candidates) from error
-        except InputError as error:
-            raise InputError(
-                f"In {name}: {error} --join {name}=none leaves that table out."
-            ) from error
+        hints = hints.but(table=place.table, sheet=None, query=None, blanks=None)
+        with _in_table(name):
+            table = read_table(self.db, place.source, hints, folder, self.password)
         return table.but(
             warnings=[f"In {name}: {w}" for w in table.warnings if not w.startswith("--missing")]
         )
+
+
+@contextmanager
+def _in_table(name: str) -> Iterator[None]:
+    try:
+        yield
+    except NoRows:
+        raise
+    except UnclearInput as error:
+        raise UnclearInput(f"In {name}: {error}", error.setting, error.candidates) from error
+    except InputError as error:
+        raise InputError(f"In {name}: {error} --join {name}=none leaves that table out.") from error
+
+
+def _require_columns(table: Table, types: Mapping[str, ColumnType], origin: str) -> None:
+    present = {name.casefold() for name in table.names}
+    if absent := [name for name in types if name.casefold() not in present]:
+        raise InputError(
+            f"The segments need the column(s) {listing(absent, 20)}, which {origin} lacks. Add or "
+            f"rename them. {nearest(absent[0], table.names)}"
+        )
+    for name in types:
+        require_readable(table, table.column(name))
 
 
 def places_of(

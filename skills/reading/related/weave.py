@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from segmentry.skills.errors import InputError
 from segmentry.skills.reading import names, sql
-from segmentry.skills.reading.columns import summarise, type_of
+from segmentry.skills.reading.columns import kind_of, summarise, type_of
 from segmentry.skills.reading.expressions import tried
 from segmentry.skills.reading.join_graph import OWNER, STATIC, JoinGraph, Member, Relation, key_name
 from segmentry.skills.reading.related.joins import key_sql
@@ -67,7 +67,14 @@ class Weaver:
         )
         filtered = {why: n for why, n in zip((UNMET, BLANK), aside, strict=True) if n}
         place = f" of {member.name}" * (member.kind != "main")
+        entries = {
+            name: entry
+            for each in self.join_graph.members
+            for name, column in each.columns.items()
+            if (entry := self.tables[each.name].dictionary.columns.get(column))
+        }
         table = own.but(
+            dictionary=own.dictionary.but(columns=entries),
             view=view,
             kept=member.where or "true",
             rows_read=rows + sum(own.set_aside.values()),
@@ -86,7 +93,7 @@ class Weaver:
             for each in self.join_graph.family(member.name)
             for name, own in each.columns.items()
         }
-        kinds = {name: _kind(column) for name, (_, column) in found.items()}
+        kinds = {name: kind_of(column) for name, (_, column) in found.items()}
         for facts in summarise(self.db, table.relation, table.rows, kinds):
             home, column = found[facts.name]
             kind, filled = column.type, facts.missing < table.rows
@@ -96,7 +103,7 @@ class Weaver:
                 )
             # In proportion, since that is what tells a misreading from a few typos.
             unreadable = round(column.unreadable * table.rows / max(1, self.tables[home.name].rows))
-            kept = {key: getattr(column, key) for key in ("form", "examples", "choices")}
+            kept = {key: getattr(column, key) for key in ("form", "examples", "choices", "role")}
             yield facts.but(type=kind if filled else "empty", unreadable=unreadable, **kept)
 
     def _keys(self, table: str, keys: tuple[str, ...]) -> str:
@@ -141,9 +148,3 @@ class Weaver:
 
     def _count(self, rows: str) -> int:
         return int(sql.row(self.db, f"SELECT count(*) FROM {rows}")[0])
-
-
-def _kind(column: Column) -> str:
-    if column.type == "time":
-        return "time"
-    return "label" if column.min is None else "number"

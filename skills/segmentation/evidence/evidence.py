@@ -14,7 +14,7 @@ from segmentry.skills.segmentation.evidence.stability import (
     mutual_information,
 )
 from segmentry.skills.segmentation.models.discriminant import explained, renumbered
-from segmentry.skills.segmentation.problem import POOL_ROWS, Candidate, Division, Problem
+from segmentry.skills.segmentation.problem import HANDFUL, POOL_ROWS, Candidate, Division, Problem
 
 
 @dataclass(eq=False)
@@ -39,7 +39,8 @@ class Evidence:
 
     @cached_property
     def shares(self) -> np.ndarray:
-        return np.bincount(self.labels) / len(self.labels)
+        weights = self.problem.sample_weight
+        return np.asarray(np.bincount(self.labels, weights) / weights.sum())
 
     @property
     def stability(self) -> float:
@@ -58,7 +59,8 @@ class Evidence:
     @property
     def separation(self) -> float:
         """The share of the entities that are in such segments. A half is too few to tell."""
-        if self.whole and self.whole.k == self.k:
+        # Of fifty topics, it may have a few more or fewer.
+        if self.whole and abs(self.whole.k - self.k) <= self.whole.k // HANDFUL:
             return self.whole.separation
         return float(self.shares[self.separated].sum())
 
@@ -90,7 +92,7 @@ def silhouette(distances: np.ndarray, labels: np.ndarray) -> float:
 
 def fitted(problem: Problem, candidate: Candidate) -> Evidence | None:
     """A part that gets no member is dropped. None, unless two parts are left."""
-    division = candidate.fit(problem)
+    division = candidate.fit(problem.representative if candidate.k else problem)
     while division:
         model = division.model
         labels = model.predict(problem.sample)

@@ -47,8 +47,8 @@ class Chain:
 
     def _lacking(self, why: str) -> InputError:
         return InputError(
-            f"The run's --where or --feature cannot be written for {self.dialect}: {why}. Refit "
-            "with plainer SQL, or use 'segmentry score'."
+            f"The run's --where, --feature or dictionary cannot be written for {self.dialect}: "
+            f"{why}. Refit with plainer SQL, or use 'segmentry score'."
         )
 
     def _portable(self, query: str | exp.Expr) -> exp.Expr:

@@ -72,7 +72,7 @@ def export(
 ) -> Export:
     """`tables` has the warehouse's table for each of `tables_of(plan)`."""
     chain = Chain(dialect)
-    rows = add_rows(chain, plan, run.result["settings"].get("missing", []))
+    rows = add_rows(chain, plan, run.result["settings"].get("missing", []), as_of)
     add_moment(chain, plan, rows, as_of)
     add_features(chain, plan, rows)
     assigned = add_assigner(chain, run.assigner, plan)

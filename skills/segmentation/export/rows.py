@@ -1,12 +1,13 @@
 """From the warehouse's tables to the rows that a run reads, and to their as-of time."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from datetime import datetime
 
 from segmentry.skills.reading import numbers, span, sql
 from segmentry.skills.reading.blanks import declared_missing
 from segmentry.skills.reading.choices import ColumnType
-from segmentry.skills.reading.join_graph import key_name
+from segmentry.skills.reading.join_graph import Fitted, key_name
 from segmentry.skills.reading.readings import NO_ID, NO_LABEL
 from segmentry.skills.reading.table import Hints
 from segmentry.skills.segmentation.export.chain import RAW, Chain
@@ -29,15 +30,14 @@ def stand_in(plan: Plan, table: str) -> str:
     return f"table_{tables_of(plan).index(table)}"
 
 
-def add_rows(chain: Chain, plan: Plan, missing: Sequence[str]) -> dict[str, str]:
-    """Each source's rows: typed, joined and filtered."""
-    join_graph, reader = plan.join_graph, _Reader(chain, plan, missing)
+def add_rows(
+    chain: Chain, plan: Plan, missing: Sequence[str], as_of: datetime | None
+) -> dict[str, str]:
+    """Each source's rows: typed, recoded, joined and filtered."""
+    join_graph, reader = plan.join_graph, _Reader(chain, plan, missing, as_of)
     if join_graph is None:
-        return {MAIN: reader.add(MAIN, plan.main.types, plan.main.zeros, [])}
-    bases = {
-        m.name: reader.add(m.name, m.types, m.zeros, join_graph.keys(m.name))
-        for m in join_graph.members
-    }
+        return {MAIN: reader.add(MAIN, plan.main, [])}
+    bases = {m.name: reader.add(m.name, m, join_graph.keys(m.name)) for m in join_graph.members}
     rows = {}
     for n, source in enumerate(plan.sources):
         member = join_graph.main if source == MAIN else join_graph.member(source)
@@ -47,14 +47,17 @@ def add_rows(chain: Chain, plan: Plan, missing: Sequence[str]) -> dict[str, str]
     return rows
 
 
+@dataclass
 class _Reader:
-    def __init__(self, chain: Chain, plan: Plan, missing: Sequence[str]) -> None:
-        self.chain, self.plan, self.missing = chain, plan, tuple(missing)
+    chain: Chain
+    plan: Plan
+    missing: Sequence[str]
+    as_of: datetime | None
 
-    def add(
-        self, table: str, types: Mapping[str, ColumnType], zeros: Sequence[str], keys: Sequence[str]
-    ) -> str:
-        hints = Hints(missing=self.missing, types=dict(types), needed=tuple(types))
+    def add(self, table: str, fitted: Fitted, keys: Sequence[str]) -> str:
+        recoding, zeros = fitted.recoding, fitted.zeros
+        types = fitted.types | recoding.types
+        hints = Hints(missing=tuple(self.missing), types=types, needed=tuple(types))
         codes = dict(zip(types, declared_missing(list(types), hints)[0], strict=True))
         cells = {name: self._cell(table, name, kind, codes[name]) for name, kind in types.items()}
         cells |= {name: f"coalesce({cells[name]}, 0)" for name in zeros if name in cells}
@@ -65,7 +68,16 @@ class _Reader:
         listed = ", ".join(f"{cell} AS {sql.name(name)}" for name, cell in cells.items())
         source = stand_in(self.plan, table)
         query = f"SELECT {listed}, 0 AS file_row_number FROM {source} AS {RAW}"
-        return self.chain.add(f"typed_{source}", query, kept=True)
+        typed = self.chain.add(f"typed_{source}", query, kept=True)
+        if not recoding:
+            return typed
+        texts = {
+            key_name(table, key): f"CAST({recoding.cells[key]} AS VARCHAR)"
+            for key in keys
+            if key in recoding.cells
+        }
+        rows = recoding.but(cells=recoding.cells | texts).applied(typed, cells, self.as_of)
+        return self.chain.add(f"meant_{source}", rows, kept=True)
 
     def _cell(self, table: str, own: str, kind: ColumnType, codes: list[str]) -> str:
         join_graph, name = self.plan.join_graph, own

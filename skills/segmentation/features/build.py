@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from segmentry.skills.reading import sql
+from segmentry.skills.reading.dictionary.recoding import COPY, NOT_KEPT, OTHER_VERSION
 from segmentry.skills.reading.related.weave import UNMET
 from segmentry.skills.reading.table import Table
 from segmentry.skills.segmentation.features.compile import (
@@ -51,8 +52,9 @@ class Built:
 
 
 def mostly_set_aside(rows_read: int, set_aside: dict[str, int]) -> str | None:
-    rows_read -= set_aside.get(UNMET, 0)  # as was asked
-    set_aside = {why: count for why, count in set_aside.items() if why != UNMET}
+    meant = (UNMET, NOT_KEPT, OTHER_VERSION, COPY)
+    rows_read -= sum(set_aside.get(why, 0) for why in meant)
+    set_aside = {why: count for why, count in set_aside.items() if why not in meant}
     if 2 * sum(set_aside.values()) <= rows_read:
         return None
     return (

@@ -30,7 +30,7 @@ def with_standing(plan: Plan, chosen: list[str]) -> list[str]:
 
 def default_focus(plan: Plan, kept: Sequence[str], must_haves: Sequence[str] = ()) -> list[str]:
     """A log's standing, or else everything; a level that a must-have names; the user's own."""
-    core = standing(plan)
+    core = [] if plan.roles.has_own_clock else standing(plan)
     said = " ".join(must_haves).lower()
     wanted = [
         name

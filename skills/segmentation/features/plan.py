@@ -5,13 +5,15 @@ from datetime import datetime
 from functools import cached_property
 from typing import Annotated, Any, Literal
 
+import numpy as np
+import pandas as pd
 from pydantic import model_validator
 
 from segmentry.skills.errors import InputError, listing
 from segmentry.skills.frozen import Frozen, stored_as
 from segmentry.skills.reading import names
-from segmentry.skills.reading.choices import ColumnType, DateOrder, DecimalMark
-from segmentry.skills.reading.join_graph import JoinGraph
+from segmentry.skills.reading.dictionary.question import Interpretation
+from segmentry.skills.reading.join_graph import Fitted, JoinGraph
 from segmentry.skills.reading.roles import Roles
 from segmentry.skills.segmentation.features.statistics import (
     COLUMN,
@@ -43,6 +45,16 @@ class Feature(Frozen):
     # Whether the events whose category is blank are in a share's denominator. Up to format 2 they
     # were not, and nothing was stored; a refit that must keep to that says "left out".
     blanks: Literal["counted", "left out"] | None = None
+    answers: dict[float, str] = {}  # noqa: RUF012 (the words of a scale that is coded as numbers)
+    unit: str = ""
+    is_relative: bool = False  # 0 is not 'none of it', so no value is twice another
+
+    @property
+    def steps(self) -> dict[float, str]:
+        """The words of a scale by their values, the lowest first. Empty for any other feature."""
+        if self.statistic == "scale" and not self.answers:
+            return {float(n): said for n, said in enumerate((self.level or "").split("|"), 1)}
+        return self.answers
 
     @property
     def row(self) -> Statistic:
@@ -85,15 +97,11 @@ class Recipe(Frozen):
     sql: str = ""  # of own_aggregate, whose `column` is the feature's name
 
 
-class Source(Frozen):
-    """A table that features are built from, and how it was read."""
+class Source(Fitted):
+    """A table that features are built from. With a join graph, its members say how to read."""
 
-    types: dict[str, ColumnType]  # of the columns that the features need
     levels: dict[str, list[str]]  # every level that was seen, for categories with few enough
     unused: list[str] = []  # noqa: RUF012 (the other columns)
-    zeros: list[str] = []  # noqa: RUF012 (columns whose blanks are 0)
-    dates: DateOrder | None = None
-    decimal: DecimalMark | None = None
     spelled: dict[str, str] = {}  # noqa: RUF012 (figures that no plain cast reads, and their form)
     # Of a related table. The main one's are the plan's own.
     roles: Roles | None = None
@@ -112,6 +120,7 @@ class Plan(Frozen):
     # The tables, their joins and the filter, unless there is just one table.
     join_graph: Annotated[JoinGraph | None, stored_as("web")] = None
     texts: list[TextSpace] = []  # noqa: RUF012 (this run's, and that of the one it continues)
+    interpretation: Interpretation = Interpretation()
 
     @model_validator(mode="before")
     @classmethod
@@ -212,6 +221,7 @@ class Plan(Frozen):
             own = source.roles and source.roles.only(needed)
             sources[name] = source.but(
                 roles=own,
+                recoding=source.recoding.only(needed),
                 types={column: kind for column, kind in source.types.items() if column in needed},
                 levels={column: seen for column, seen in source.levels.items() if column in needed},
             )
@@ -266,6 +276,17 @@ class Plan(Frozen):
         if self.roles.worth:
             return self.find("attribute", self.roles.worth)
         return self.find("sum", self.roles.value_name)
+
+    @cached_property
+    def weight(self) -> Feature | None:
+        """How many in the population each entity of a survey stands for."""
+        return next((feature for feature in self.features if feature.statistic == "weight"), None)
+
+    def weights(self, features: pd.DataFrame) -> np.ndarray | None:
+        """None if the entities count alike. One with no weight counts for nothing."""
+        if self.weight is None or self.weight.name not in features:
+            return None
+        return np.asarray(features[self.weight.name].fillna(0).clip(lower=0))
 
     def outcome_feature(self, column: str, level: str = "") -> Feature:
         """The feature that holds a column as a number, or as a yes or no."""

@@ -1,15 +1,18 @@
 """Choose recipes for a table by rule, and expand recipes into features."""
 
 import re
+from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from itertools import pairwise
 
 from segmentry.skills.errors import InputError
-from segmentry.skills.reading import amounts, sql
-from segmentry.skills.reading.orders import is_sitting, order_noun
+from segmentry.skills.reading import sql
+from segmentry.skills.reading.orders import order_noun
 from segmentry.skills.reading.readings import CHOICE_SEPARATOR, ISO, PLAIN
 from segmentry.skills.reading.roles import Roles
+from segmentry.skills.reading.scales import in_order
 from segmentry.skills.reading.span import Span, span_of
 from segmentry.skills.reading.table import Column, Table
 from segmentry.skills.segmentation.features.own import Sources, own_feature
@@ -22,20 +25,23 @@ from segmentry.skills.segmentation.features.plan import (
     Recipe,
     Source,
 )
-from segmentry.skills.segmentation.features.scales import in_order
 from segmentry.skills.segmentation.features.sides import COVERED, coverage, side_feature, side_roles
 from segmentry.skills.segmentation.features.statistics import (
+    CATEGORIES,
+    COURSE,
     DAY_PARTS,
     DESCRIBES,
     MEASURES,
+    NUMBERS,
     STATISTICS,
     TEXT,
     VALUE,
     WEEKDAYS,
     Builder,
 )
+from segmentry.skills.segmentation.features.wording import answers_of, called, label_of
 from segmentry.skills.segmentation.texts.space import TextSpace
-from segmentry.skills.words import percent, plural, spoken, yes_or_no
+from segmentry.skills.words import percent
 
 WINDOWS = (7, 14, 30, 90, 180, 365, 730)
 MIN_LIFE_CYCLE_DAYS = 7  # in a shorter log nobody can be said to have left or grown
@@ -95,7 +101,8 @@ class DataProfile:
 
     @property
     def has_history(self) -> bool:
-        return self.history_days >= MIN_LIFE_CYCLE_DAYS
+        """Whether anyone can be said to have left or grown, by the calendar."""
+        return self.history_days >= MIN_LIFE_CYCLE_DAYS and not self.roles.has_own_clock
 
     def columns_for(self, builder: Builder) -> list[str | None]:
         """The columns that a builder can take; None where it takes none."""
@@ -195,14 +202,32 @@ def data_span(
 
 def levels_of(db: sql.Connection, table: Table, column: str, split: bool) -> list[str]:
     """Levels that differ only in case are one, in its commonest spelling."""
-    cell = sql.name(column)
-    if split:
-        cell = f"unnest(string_split_regex({cell}, {sql.text(CHOICE_SEPARATOR)}))"
-    query = f"""SELECT first(level ORDER BY n DESC, level)
-        FROM (SELECT level, count(*) AS n FROM (SELECT {cell} AS level FROM {table.relation})
+    query = f"""SELECT first(level ORDER BY n DESC, level), sum(n)
+        FROM (SELECT {sql.name(column)} AS level, count(*) AS n FROM {table.relation}
             WHERE level IS NOT NULL GROUP BY 1)
-        GROUP BY lower(level) ORDER BY sum(n) DESC, lower(level) LIMIT {KNOWN_LEVELS + 1}"""
-    return [level for (level,) in db.execute(query).fetchall()]
+        GROUP BY lower(level) ORDER BY sum(n) DESC, lower(level)"""
+    if split:
+        return _choices_in(dict(db.execute(query).fetchall()))[: KNOWN_LEVELS + 1]
+    return [level for level, _ in db.execute(f"{query} LIMIT {KNOWN_LEVELS + 1}").fetchall()]
+
+
+def _choices_in(cells: Mapping[str, int]) -> list[str]:
+    """Pieces that never come apart, as in 'Cafes, bars and hotels', are one choice."""
+    lists = {cell: re.split(f"({CHOICE_SEPARATOR})", cell) for cell in cells}
+    seen = Counter(piece.lower() for own in lists.values() for piece in own[::2])
+    pairs = Counter(pair for own in lists.values() for pair in pairwise(map(str.lower, own[::2])))
+    counts, spelled = Counter[str](), dict[str, str]()
+    for cell, own in lists.items():
+        choices = own[:1]
+        for before, separator, piece in zip(own[::2], own[1::2], own[2::2], strict=False):
+            together = pairs[before.lower(), piece.lower()]
+            if together == seen[before.lower()] == seen[piece.lower()] > 1 and "," in separator:
+                choices[-1] += separator + piece
+            else:
+                choices.append(piece)
+        for choice in choices:
+            counts[spelled.setdefault(choice.lower(), choice)] += cells[cell]
+    return sorted(counts, key=lambda choice: (-counts[choice], choice.lower()))
 
 
 def usual_recipes(data: DataProfile, detailed: bool = False) -> list[Recipe]:
@@ -250,7 +275,7 @@ def make_plan(
             )
         taken.add(feature.name.casefold())
         quiet = not feature.columns(data.roles).isdisjoint(describe_only)
-        label = data.roles.labels.get(feature.name, feature.label)
+        label = data.roles.dictionary.column(feature.name).label or feature.label
         features.append(feature.but(label=label, view=DESCRIBES if quiet else feature.view))
     if space := data.text:
         label = STATISTICS["meaning"].label.format(subject=called(data.roles, space.column))
@@ -258,7 +283,13 @@ def make_plan(
         one = Feature(name="", label=label, view=view, statistic="meaning", column=space.column)
         features += [one.but(name=name, source=space.source) for name in space.names]
         plan = plan.but(texts=[space])
-    return plan.but(sources=sources, features=features, join_graph=data.table.join_graph)
+    table = data.table
+    return plan.but(
+        sources=sources,
+        features=features,
+        join_graph=table.join_graph,
+        interpretation=table.interpretation,
+    )
 
 
 def _plan_of(
@@ -283,7 +314,7 @@ def _plan_of(
             if name in types and len(levels) <= KNOWN_LEVELS
         },
         unused=[name for name in table.names if name not in types],
-        zeros=[name for name in table.zeros if name in types],
+        zeros=tuple(name for name in table.zeros if name in types),
         spelled={
             c.name: c.form
             for c in table.of_type("number", "time")
@@ -291,6 +322,7 @@ def _plan_of(
         },
         dates=table.dates,
         decimal=table.decimal,
+        recoding=table.recoding,
     )
     return Plan(
         sources={MAIN: main},
@@ -315,6 +347,8 @@ def _expand(data: DataProfile, recipe: Recipe) -> Iterator[Spec]:
             if roles.order:
                 whole = ["order_count", "basket_size", *["order_value"] * bool(roles.value)]
                 yield from ((name, roles.order, None, None) for name in whole)
+            if roles.has_own_clock:
+                yield "duration", None, None, None
             if data.has_history:
                 life = (
                     "days_since_last days_since_first mean_age irregularity mean_gap active_periods"
@@ -334,6 +368,10 @@ def _expand(data: DataProfile, recipe: Recipe) -> Iterator[Spec]:
             for level in levels[:DETAILED_LEVELS]:
                 yield from ((name, column, level, None) for name in extras)
                 yield from (("pct_count", column, level, window) for window in windows[1:])
+            if roles.has_own_clock:
+                ends = ("comes_first", "comes_last") if column == _steps_column(data) else ()
+                for level in levels[:ATTRIBUTE_LEVELS]:
+                    yield from ((name, column, level, None) for name in ("occurs", *ends))
         case "group_trend" | "group_streak":
             name = recipe.builder.removeprefix("group_")
             most = DETAILED_LEVELS if recipe.detailed or name == "trend" else 3
@@ -350,6 +388,12 @@ def _expand(data: DataProfile, recipe: Recipe) -> Iterator[Spec]:
                 yield from (("weekday", None, day, None) for day in WEEKDAYS)
         case "static_attributes":
             yield from _attribute_specs(data, column or "", levels)
+
+
+def _steps_column(data: DataProfile) -> str:
+    """The category that says what happened. It is the first that is always filled."""
+    filled = [name for name in data.roles.categories if not data.table.column(name).missing]
+    return next(iter(filled or data.roles.categories))
 
 
 def _measure_specs(data: DataProfile, recipe: Recipe, windows: list[int | None]) -> Iterator[Spec]:
@@ -380,13 +424,17 @@ def _measure_specs(data: DataProfile, recipe: Recipe, windows: list[int | None])
 
 
 def _attribute_specs(data: DataProfile, name: str, levels: list[str]) -> Iterator[Spec]:
-    column = data.table.column(name)
-    if column.type == "time":
+    column, entry = data.table.column(name), data.roles.dictionary.column(name)
+    if column.role == "weight":
+        yield "weight", name, None, None
+    elif column.role == "scale" and levels:
+        yield "scale", name, "|".join(code.lower() for code in entry.answers), None
+    elif column.type == "time":
         yield "days_since", name, None, None
         yield from [("is_open", name, None, None)] * column.open_ended
     elif column.choices:
         yield from (("has_choice", name, level, None) for level in levels[:ATTRIBUTE_LEVELS])
-    elif order := in_order(levels):
+    elif column.role != "category" and (order := in_order(levels)):
         yield "scale", name, "|".join(order), None
     elif column.type == "number":
         two_valued = column.distinct == 2
@@ -401,59 +449,14 @@ def _attribute_specs(data: DataProfile, name: str, levels: list[str]) -> Iterato
         yield from (("is_level", name, level, None) for level in shown)
 
 
-def is_money(roles: Roles) -> bool:
-    return amounts.is_money(roles.value)
-
-
-def value_noun(roles: Roles) -> str:
-    if roles.worth:
-        return called(roles, roles.worth)
-    if is_money(roles) and not roles.event:
-        return roles.labels.get(roles.value_name or "", "spend")
-    return " times ".join(called(roles, column) for column in roles.value)
-
-
-def called(roles: Roles, column: str) -> str:
-    """The user's label for a column, or else its name in plain words."""
-    return roles.labels.get(column) or spoken(column)
-
-
-def _wording(key: str, level: str, levels: Collection[str]) -> str:
-    """A statistic's label, in which no raw yes or no is left."""
-    label, answer = STATISTICS[key].label, yes_or_no(level, levels)
-    if key == "flag" and level != "1":
-        return STATISTICS["is_level"].label
-    if answer is not None and key != "has_choice":
-        return re.sub(r"{subject}( is)? {level}", "{subject}" if answer else "no {subject}", label)
-    if key == "is_level" and level.lower().startswith("no "):
-        return f"no {re.sub('[{}]', '', level[3:])} ({{subject}})"
-    return label
-
-
 def _feature(
     data: DataProfile, spec: Spec, period: str, describe_only: Collection[str], taken: set[str]
 ) -> Feature:
     key, column, level, window = spec
     statistic, roles = STATISTICS[key], data.roles
     is_value = column is not None and column == roles.value_name
-    value = value_noun(roles)
-    order, event = order_noun(roles.order or ""), "purchase" if is_money(roles) else "event"
-    if roles.order:
-        event = (
-            order if column in roles.per_order else "event" if is_sitting(roles.order) else "line"
-        )
-    event = roles.event or event
-    subject = value if is_value else called(roles, column or "")
-    label = _wording(key, level or "", data.levels.get(column or "", [])).format(
-        subject=subject,
-        subjects=plural(subject.removesuffix(" id")),
-        level=level,
-        value=value,
-        order=order,
-        event=event,
-        events=plural(event),
-        period=period,
-    )
+    order = order_noun(roles.order or "")
+    label = label_of(roles, key, column, level, data.levels.get(column or "", []), period)
     stem = "value" if is_value and len(roles.value) > 1 else column
     base = statistic.name.format(column=stem, level=level, period=period, order=order)
     if window:
@@ -466,13 +469,29 @@ def _feature(
     view = statistic.view.format(column=column)
     if view == VALUE and statistic.builder == "overall_aggregate" and not is_value:
         view = MEASURES
+    of_habits = (
+        statistic.view not in (COURSE, VALUE, NUMBERS, CATEGORIES) or "$days" in statistic.sql
+    )
+    if roles.has_own_clock and (of_habits or key == "active_days"):
+        view = DESCRIBES  # a share or a rate of so few events mostly tells their number
+    elif view == COURSE and column != _steps_column(data):
+        view = DESCRIBES  # who did it, or where, mostly follows from what was done
     if key == "days_since" and data.table.column(str(column)).open_ended:
         view = DESCRIBES  # its gaps are no unknowns to fill
     feature = Feature(
         name=name, label=label, view=view, statistic=key, column=column, level=level, window=window
     )
+    if statistic.kind in ("amount", "number") and key != "basket_size":
+        measured = roles.value_name if key == "order_value" or key.startswith("level_") else column
+        feature = feature.but(unit=roles.dictionary.column(measured).unit or "")
+    if key in ("attribute", "scale", "mean") and column in data.table.names:
+        facts = data.table.column(str(column))
+        answers = answers_of(facts, roles.dictionary.column(column)) if key != "mean" else {}
+        is_signed = isinstance(facts.min, float) and facts.min < 0 and not is_value
+        feature = feature.but(answers=answers, is_relative=is_signed or facts.role == "scale")
     if key in SHARES and column in data.among_filled:
-        feature = feature.but(blanks="left out", label=f"{label} (where {subject} is filled in)")
+        where = f"where {called(roles, str(column))} is filled in"
+        feature = feature.but(blanks="left out", label=f"{label} ({where})")
     elif key in SHARES:
         feature = feature.but(blanks="counted")
     return (

@@ -39,9 +39,7 @@ def resample(
         features=[f for f in plan.features if not f.is_text and f.builder != "static_attributes"]
     )
     parts = {name: plan.part(name) for name in plan.sources}
-    logs = {
-        name: part for name, part in parts.items() if part.roles.kind == "events" and part.features
-    }
+    logs = {name: part for name, part in parts.items() if part.roles.has_habits and part.features}
     if not logs:
         return None
     plan = plan.but(features=[feature for feature in plan.features if feature.source in logs])

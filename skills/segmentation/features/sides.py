@@ -26,17 +26,21 @@ def side_roles(
     join_graph: JoinGraph, name: str, table: Table, main: Roles, excluded: Collection[str]
 ) -> Roles:
     member = join_graph.member(name)
-    columns = [c for c in table.columns if c.name not in excluded and c.distinct > 1]
-    event = singular(spoken(name))
+    columns = [c for c in table.used if c.name not in excluded and c.distinct > 1]
     roles = Roles(
-        kind="table", noun=main.noun, entity=OWNER, reasons={}, labels=main.labels, event=event
+        kind="table",
+        noun=main.noun,
+        entity=OWNER,
+        reasons={},
+        dictionary=main.dictionary,
+        event=table.dictionary.table.row or singular(spoken(name)),
     )
     if member.kind in STATIC:
         told = [c for c in columns if c.type in ("number", "time", "category")]
         sparse = [c.name for c in told if c.missing > (1 - MIN_FILLED) * table.rows]
         return roles.but(attributes=[c.name for c in told], describing=sparse, since=member.dated)
     numbers, handed = [c for c in columns if c.type == "number"], join_graph.times(name)
-    value, _ = likeliest_value(numbers, ())
+    value = [c for c in numbers if c.role == "value"][:2] or likeliest_value(numbers, ())[0]
     return roles.but(
         kind="events",
         time=main.time if main.time in handed else member.dated or next(iter(handed), None),

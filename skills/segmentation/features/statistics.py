@@ -46,6 +46,8 @@ AGGREGATES = {
     "mean_ago": "avg(ago)",
     "first": "max(ago)",
     "last": "min(ago)",
+    "start": "min(minute_of_day - 1440 * ago)",
+    "end": "max(minute_of_day - 1440 * ago)",
     # A character a day, 1 where something happened: gaps and streaks with no sort.
     "days": "bitstring_agg(ago, 0, $history_days)",
     # The same for the last 62 periods, five years of months: far quicker in an integer.
@@ -68,6 +70,7 @@ VALUE, LIFE_CYCLE, TIMING, MEASURES, VARIETY = (
 )
 NUMBERS, CATEGORIES, OWN = "attributes", "categories", "own features"
 MIX, MIX_BY_VALUE, MIX_TREND = "{column} mix", "{column} mix by value", "{column} trends"
+COURSE = "steps"  # what happened to an entity whose life is short, and in which order
 ALL = "all features"
 TEXT = "text"
 DESCRIBES = ""  # the view of a feature that describes segments and does not form them
@@ -105,6 +108,7 @@ _LONGEST_RUN = (
     f"list_max(list_transform(string_split(CAST(max($periods) {_HERE} AS BIT)::VARCHAR, '0'), "
     "lambda z: len(z)))"
 )
+_CHOICES = "'|' || regexp_replace(lower({}), ' *[,;|] *', '|', 'g') || '|'"
 _OWN_COUNT = f"coalesce(sum($count) {_HERE}, 0)"
 
 # fmt: off
@@ -120,6 +124,7 @@ STATISTICS: dict[str, Statistic] = {
     "mean_gap": Statistic("frequency_recency", "mean_gap_days", "days between active days", "days", DESCRIBES, "mean_gap", "($first - $last) / nullif(bit_count($days) - 1, 0)", priority=Priority.NEVER),
     "irregularity": Statistic("frequency_recency", "gap_irregularity", "irregularity of visits", "amount", LIFE_CYCLE, "irregularity", f"list_stddev_samp({_GAPS}) / list_avg({_GAPS})"),
     "mean_age": Statistic("frequency_recency", "mean_days_ago", "average age of activity in days", "days", LIFE_CYCLE, "trend", "$mean_ago", when_absent="{history_days}", priority=Priority.LAST),
+    "duration": Statistic("frequency_recency", "duration_days", "duration in days", "amount", VALUE, "duration", "($end - $start) / 1440", priority=Priority.FIRST),
     "recent_share": Statistic("frequency_recency", "pct_events", "share of {events}", "share", LIFE_CYCLE, "growth", "$count / $all_count", when_absent="0"),
 
     "sum": Statistic("overall_aggregate", "sum_{column}", "total {subject}", "amount", VALUE, COLUMN, "round($sum, 9)", when_absent="0", priority=Priority.FIRST, of_value="spend"),
@@ -140,6 +145,9 @@ STATISTICS: dict[str, Statistic] = {
     "level_mean": Statistic("group_aggregate", "mean_{column}_{level}", "average {value} with {subject} {level}", "amount", DESCRIBES, LEVEL, f"round(max($mean_value) {_HERE}, 12)", True),
     "level_std": Statistic("group_aggregate", "std_{column}_{level}", "spread of {value} with {subject} {level}", "amount", DESCRIBES, LEVEL, f"round(max($std_value) {_HERE}, 9)", True, priority=Priority.NEVER),
     "level_max": Statistic("group_aggregate", "max_{column}_{level}", "largest {value} with {subject} {level}", "amount", DESCRIBES, LEVEL, f"max($max_value) {_HERE}", True),
+    "comes_first": Statistic("group_aggregate", "first_{column}_{level}", "first {subject} is {level}", "flag", COURSE, LEVEL, f"coalesce((min($start) {_HERE} = min($start))::INTEGER, 0)", True),
+    "comes_last": Statistic("group_aggregate", "last_{column}_{level}", "last {subject} is {level}", "flag", COURSE, LEVEL, f"coalesce((max($end) {_HERE} = max($end))::INTEGER, 0)", True),
+    "occurs": Statistic("group_aggregate", "any_{column}_{level}", "{subject} includes {level}", "flag", COURSE, LEVEL, f"({_OWN_COUNT} > 0)::INTEGER", True),
     "trend": Statistic("group_trend", "trend_count_{column}_{level}", "growth of {subject} {level}", "ratio", MIX_TREND, "trend:{column}", f"coalesce(sum(2 * $recent - $count) {_HERE}, 0) / nullif(sum($count), 0)", True, "0"),
     "streak": Statistic("group_streak", "streak_{column}_{level}", "longest run of {period}s with {subject} {level}", "count", DESCRIBES, LEVEL, _LONGEST_RUN, True, "0", Priority.LAST),
     "n_unique": Statistic("entity_diversity", "n_unique_{column}", "number of different {subjects}", "count", DESCRIBES, "variety:{column}", "count(level) FILTER (WHERE $count > 0)", True, "0"),
@@ -155,7 +163,8 @@ STATISTICS: dict[str, Statistic] = {
     "flag": Statistic("static_attributes", "{column}", "{subject}", "flag", CATEGORIES, COLUMN, "($max = $level::DOUBLE)::INTEGER"),
     "scale": Statistic("static_attributes", "{column}", "{subject}", "number", NUMBERS, COLUMN, "list_position(string_split($level, '|'), lower($max))"),
     "is_level": Statistic("static_attributes", "{column}={level}", "{subject} is {level}", "flag", CATEGORIES, LEVEL, "(lower($max) = lower($level))::INTEGER"),
-    "has_choice": Statistic("static_attributes", "{column}={level}", "{subject} includes {level}", "flag", CATEGORIES, LEVEL, "list_contains(string_split_regex(lower($max), ' *[,;|] *'), lower($level))::INTEGER"),
+    "has_choice": Statistic("static_attributes", "{column}={level}", "{subject} includes {level}", "flag", CATEGORIES, LEVEL, f"contains({_CHOICES.format('$max')}, {_CHOICES.format('$level')})::INTEGER"),
+    "weight": Statistic("static_attributes", "{column}", "{subject}", "number", DESCRIBES, COLUMN, "$max", priority=Priority.NEVER),
     "is_open": Statistic("static_attributes", "no_{column}", "no {subject}", "flag", CATEGORIES, COLUMN, "($max IS NULL)::INTEGER"),
     "days_since": Statistic("static_attributes", "days_since_{column}", "days since {subject}", "number", NUMBERS, COLUMN, "date_diff('day', $max, $as_of)"),
 

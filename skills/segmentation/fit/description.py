@@ -48,7 +48,7 @@ def describe(
 ) -> tuple[Description, list[str]]:
     """`assigned` has the entities that are held, and `counts` everyone. Also return warnings."""
     plan, assigner, segments = inputs.plan, fit.assigner, assigned.segment
-    verdict = fit.verdict(assigned, plan.roles.noun)
+    verdict = fit.verdict(assigned, plan.roles.noun, plan.weights(inputs.features))
     profiles = profile_segments(plan, inputs.described, segments.to_numpy())
     points = assigner.preprocessor.points(inputs.features[:POOL_ROWS], fit.measured_on)
     distances = distances_of(points * list(fit.measured_on.values()))
@@ -57,14 +57,14 @@ def describe(
         inputs.features,
         segments,
         lambda table: assigner.assign(table).segment,
-        counts.values or counts.sizes,
+        counts.values or counts.weights,
         plan.undated_columns(assigner.forming()),
     ).outcomes(inputs.model, bool(fit.outcome), inputs.past, inputs.later)
     description = Description(
         fit=fit,
         verdict=verdict,
         silhouette=round(silhouette(distances, segments.to_numpy()[: len(distances)]), 4),
-        profiles=recounted(profiles, counts.sizes, counts.values),
+        profiles=recounted(profiles, counts.sizes, counts.weights, counts.values),
         outcomes=outcomes,
         explained=explained_subjects(inputs, segments),
     )

@@ -9,6 +9,9 @@ import pandas as pd
 
 from segmentry.skills.errors import InputError, listing
 from segmentry.skills.reading import sql
+from segmentry.skills.reading.dictionary.entries import DESCRIBING, OPTION, ColumnEntry, Dictionary
+from segmentry.skills.reading.meaning.describing import OF_THE_MAIN_LOG, Describer
+from segmentry.skills.reading.meaning.loading import load
 from segmentry.skills.reading.related.catalogue import Catalogue
 from segmentry.skills.reading.related.source import read_related
 from segmentry.skills.reading.roles import NONE, Choices, Roles, find_roles, prose_in
@@ -73,12 +76,21 @@ def read_source(
         [settings.where or "", settings.constraints or "", *settings.feature]
     ).casefold()
     unwanted = [n for n in settings.exclude if n.casefold() not in said and not settings.related]
-    catalogue = Catalogue(
-        db, str(settings.data), hints.but(unwanted=unwanted), settings.related, folder, password
+    hints, as_of = hints.but(unwanted=unwanted), settings.as_of_time
+    catalogue = Catalogue(db, str(settings.data), hints, settings.related, folder, password, as_of)
+    earlier = precedent.interpretation
+    describer = Describer(
+        db,
+        load(db, settings.dictionary, earlier.stated, folder),
+        choices_of(settings),
+        as_of,
+        " ".join(filter(None, [settings.where, settings.outcome, settings.view])),
+        earlier,
+        precedent.modelled,
+        # A forecast is about what comes next on the calendar.
+        of_the_main_log=() if settings.forecasts else OF_THE_MAIN_LOG,
     )
-    return read_related(
-        catalogue, choices_of(settings), settings.join, settings.where, settings.constraints
-    )
+    return read_related(catalogue, describer, settings.join, settings.where, settings.constraints)
 
 
 def require_usable(table: Table, settings: FitSettings) -> None:
@@ -147,8 +159,12 @@ def with_text(db: sql.Connection, data: DataProfile, precedent: Precedent) -> Da
 
 def profile_table(db: sql.Connection, table: Table, precedent: Precedent) -> DataProfile:
     settings = precedent.settings
-    labels = {_named(table, settings, n, "--label"): text for n, text in settings.labels.items()}
-    roles = roles_in(db, table, precedent).but(labels=labels)
+    labels = {
+        _named(table, settings, name, "--label"): ColumnEntry(label=text, by=(OPTION,))
+        for name, text in settings.labels.items()
+    }
+    roles = roles_in(db, table, precedent)
+    roles = roles.but(dictionary=Dictionary(columns=labels).over(roles.dictionary))
     excluded = [table.named(name, "--exclude") for name in settings.exclude]
     data = with_sides(
         db,
@@ -178,6 +194,7 @@ def plan_features(
     given = [
         _named(data.table, settings, name, "--describe-only") for name in settings.describe_only
     ]
+    given += data.roles.dictionary.with_role(*DESCRIBING)
     plan = precedent.plan(make_plan(data, recipes, [*given, *describe_only]))
     _require_features(plan)
     return plan

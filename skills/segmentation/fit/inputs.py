@@ -123,7 +123,7 @@ class FitInputs:
             algorithms=[only] if only else list(scores),
             focus=sample.columns(choice.focus),
             has_purpose=choice.has_purpose,
-            is_log=self.plan.roles.kind == "events",
+            is_log=self.plan.roles.has_habits,
             k_range=self.parameters.k_range,
             seed=self.seed,
             held=self.features,
@@ -133,6 +133,7 @@ class FitInputs:
             start=precedent.start(earlier, table) if earlier else None,
             target=target,
             on_text=self.on_text,
+            weights_of=self.plan.weights,
             coherent=not self.on_text or self.reliability[choice.focus[0]] > 0,
         )
         return problem, scores
@@ -155,7 +156,7 @@ class FitInputs:
             return Task.SILHOUETTE
         if self.on_text and not one_algorithm:
             return Task.TOPICS
-        to_act_on = self.plan.roles.kind == "events" or self.choice.has_purpose
+        to_act_on = self.plan.roles.has_habits or self.choice.has_purpose
         return Task.ACT if to_act_on else Task.EXPLORE
 
     def _preprocessor(self, table: pd.DataFrame, choice: Choice) -> Preprocessor:

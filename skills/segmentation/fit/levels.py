@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from segmentry.skills.errors import InputError
+from segmentry.skills.segmentation.features.weighting import shares_of
 from segmentry.skills.segmentation.fit.inputs import FitInputs
 from segmentry.skills.segmentation.fit.segments import Fit, split
 from segmentry.skills.segmentation.goal import Goal
@@ -46,7 +47,7 @@ def gather(inputs: FitInputs, fit: Fit, personas: Mapping[int, Persona]) -> list
         Family(
             name=names.get(n, personas[members[0]].name),
             segments=members,
-            share=round(sum(sizes[segment] for segment in members) / inputs.entities, 4),
+            share=round(sum(personas[segment].pct_total for segment in members), 4),
         )
         for n, members in enumerate(families)
     ]
@@ -85,7 +86,7 @@ def finer_level(inputs: FitInputs, fit: Fit, personas: Mapping[int, Persona]) ->
         Subsegment(
             parent=parent,
             name=names[n],
-            share=round((labels == n).mean(), 4),
+            share=round(shares_of(labels, inputs.plan.weights(features))[n], 4),
             stability=stability[n],
         )
         for n, parent in parents.items()

@@ -11,6 +11,7 @@ from segmentry.skills.segmentation.assigner import Assigner
 from segmentry.skills.segmentation.choices import MAX_K
 from segmentry.skills.segmentation.evidence.evidence import Evidence, fitted
 from segmentry.skills.segmentation.evidence.separation import FEW_FEATURES
+from segmentry.skills.segmentation.features.weighting import shares_of
 from segmentry.skills.segmentation.fit.lineage import Lineage
 from segmentry.skills.segmentation.models.discriminant import centres_of, renumbered
 from segmentry.skills.segmentation.models.gaussians import Whitened
@@ -121,7 +122,8 @@ def _shares(lineage: Lineage) -> dict[int, float]:
         return {part: lineage.share(part) for part in lineage.leaves}
     preprocessor, leaves = problem.sample.preprocessor, {n: n for n in lineage.leaves}
     assigner = Assigner(preprocessor=preprocessor, steps=lineage.steps, segments=leaves)
-    shares = assigner.assign(problem.held).part.value_counts(normalize=True)
+    parts = assigner.assign(problem.held).part.to_numpy()
+    shares = shares_of(parts, problem.weights_of(problem.held))
     return {part: shares.get(part, 0) for part in lineage.leaves}
 
 

@@ -27,7 +27,8 @@ class Lineage:
         return np.asarray(rows[self.labels[rows] == part])
 
     def share(self, part: int) -> float:
-        return len(self.members(part)) / len(self.problem.rows)
+        rows, weights = self.problem.rows, self.problem.sample_weight
+        return float(weights[self.members(part)].sum() / weights[rows].sum())
 
     def divide(self, parent: int, division: Division, natural: Sequence[bool] = ()) -> None:
         """The new parts have their parent's stability, until their own is measured."""

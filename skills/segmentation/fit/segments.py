@@ -24,6 +24,7 @@ from segmentry.skills.segmentation.evidence.verdict import Part, Verdict, judge
 from segmentry.skills.segmentation.features.preprocessing import fit_scalers
 from segmentry.skills.segmentation.features.select import SAMPLE
 from segmentry.skills.segmentation.features.statistics import ALL
+from segmentry.skills.segmentation.features.weighting import shares_of
 from segmentry.skills.segmentation.fit.carve import Carved, Carver, making_room
 from segmentry.skills.segmentation.fit.inputs import FitInputs
 from segmentry.skills.segmentation.fit.limits import BY_REVIEWER, divide, pieces_of
@@ -58,8 +59,10 @@ class Fit(Frozen):
     not_carved: list[str] = []  # noqa: RUF012 (why must-haves could not be made)
     outcome: str = ""  # that they were cut to differ in
 
-    def verdict(self, assigned: pd.DataFrame, noun: str) -> Verdict:
-        shares = assigned.part.value_counts(normalize=True).to_dict()
+    def verdict(
+        self, assigned: pd.DataFrame, noun: str, weights: np.ndarray | None = None
+    ) -> Verdict:
+        shares = shares_of(assigned.part.to_numpy(), weights)
         sureness = assigned.confidence.mean() if self.assigner.steps[0].is_mixture else None
         parts, segments = self.lineage, self.assigner.segments
         return judge(parts, segments, shares, self.natural_groups, noun, sureness, self.outcome)

@@ -77,4 +77,5 @@ def fit_source(precedent: Precedent, folder: Path, password: str | None = None) 
     for found in goal.audit(plan, [each.n_entities for each in description.profiles.values()]):
         warnings = found + warnings
     verdict, outcomes, personas = description.verdict, description.outcomes, writer.write([], kept)
+    warnings += writer.unlabelled(personas)
     return Fitted(plan, features, fit, verdict, outcomes, assigned, personas, warnings, counts)

@@ -45,7 +45,7 @@ def blocks_of(plan: Plan, table: pd.DataFrame, usable: Collection[str]) -> list[
         for f in plan.features
         if f.name in usable and not f.is_text and table[f.name].nunique() > 1
     ]
-    if plan.roles.kind == "table":
+    if not plan.roles.has_habits:
         return list(_of_answers(table, [f for f in features if f.kind != "share"]))
     return [block for source in plan.sources for block in _of_events(plan, source, table, features)]
 

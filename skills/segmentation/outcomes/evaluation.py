@@ -12,7 +12,8 @@ from sklearn.metrics import r2_score, roc_auc_score
 
 from segmentry.skills.frozen import Frozen
 from segmentry.skills.segmentation.features.plan import Plan
-from segmentry.skills.segmentation.features.planner import value_noun
+from segmentry.skills.segmentation.features.weighting import effective_size
+from segmentry.skills.segmentation.features.wording import value_noun
 from segmentry.skills.segmentation.outcomes.history import Period
 from segmentry.skills.segmentation.outcomes.labelled import MAX_KNOWN, LabelledSplit
 from segmentry.skills.segmentation.outcomes.model import Model
@@ -89,30 +90,40 @@ class SegmentOutcomes(Frozen):
         ]
 
 
-def estimate(values: np.ndarray, bounds: tuple[float, float], yes_no: bool) -> Estimate:
+def estimate(
+    values: np.ndarray, weights: np.ndarray, bounds: tuple[float, float], yes_no: bool
+) -> Estimate:
     """Wilson's interval for a rate, and Student's for a mean, within what values there are."""
-    n, mean = len(values), values.mean()
+    n, mean = effective_size(weights), np.average(values, weights=weights)
     if yes_no:
-        low, high = stats.binomtest(int(values.sum()), n).proportion_ci(CONFIDENCE, "wilson")
+        z = stats.norm.ppf((1 + CONFIDENCE) / 2)
+        centre = (n * mean + z**2 / 2) / (n + z**2)
+        reach = z * np.sqrt(n * mean * (1 - mean) + z**2 / 4) / (n + z**2)
+        low, high = (centre - reach) * (mean > 0), centre + reach
     elif n > 1:
-        reach = stats.t.ppf((1 + CONFIDENCE) / 2, n - 1) * stats.sem(values)
+        error = np.sqrt(np.average((values - mean) ** 2, weights=weights) / (n - 1))
+        reach = stats.t.ppf((1 + CONFIDENCE) / 2, n - 1) * error
         low, high = max(mean - reach, bounds[0]), min(mean + reach, bounds[1])
     else:
         low, high = bounds
     rate, low, high = (float(f"{figure:.6g}") for figure in (mean, low, high))
-    return Estimate(n=n, rate=rate, low=low, high=high)
+    return Estimate(n=len(values), rate=rate, low=low, high=high)
 
 
-def measure(label: str, y: np.ndarray, segments: np.ndarray, kind: str) -> SegmentMeasure:
+def measure(
+    label: str, y: np.ndarray, segments: np.ndarray, kind: str, weights: np.ndarray | None = None
+) -> SegmentMeasure:
     """`kind` is a feature's. Blanks count for nothing."""
-    y, segments = y[~np.isnan(y)], segments[~np.isnan(y)]
+    known = ~np.isnan(y)
+    weights = np.ones(known.sum()) if weights is None else weights[known].clip(1e-12)
+    y, segments = y[known], segments[known]
     bounds, yes_no = (y.min(), y.max()), kind == "flag"
     return SegmentMeasure(
         label=label,
         is_share=kind in ("flag", "share"),
-        overall=estimate(y, bounds, yes_no),
+        overall=estimate(y, weights, bounds, yes_no),
         by_segment={
-            int(n): estimate(y[segments == n], bounds, yes_no)
+            int(n): estimate(y[segments == n], weights[segments == n], bounds, yes_no)
             for n in np.unique(segments)
             if n >= 0
         },
@@ -154,7 +165,7 @@ class OutcomeEvaluator:
         )
 
     def _described(self) -> list[SegmentMeasure]:
-        measures = []
+        measures, weights = [], self.plan.weights(self.features)
         for column in self.plan.describe_only:
             own = [
                 f
@@ -162,7 +173,7 @@ class OutcomeEvaluator:
                 if f.column == column and not f.window and f.statistic in _PLAIN.split()
             ]
             measures += [
-                measure(f.label, values.to_numpy(), self.segments.to_numpy(), f.kind)
+                measure(f.label, values.to_numpy(), self.segments.to_numpy(), f.kind, weights)
                 for f in own[:SHOWN_LEVELS]
                 if (values := self.features[f.name]).notna().any()
             ]
@@ -170,16 +181,18 @@ class OutcomeEvaluator:
 
     def _backtest(self, period: Period, then: pd.DataFrame) -> Backtest:
         segments, spent = self.assign(then).to_numpy(), period.spent[then.index]
+        weights, came_back = self.plan.weights(then), spent.notna().to_numpy(float)
         return Backtest(
             cut_off=period.cut_off.date(),
             days=period.days,
             undated=self.undated,
-            came_back=measure("came back", spent.notna().to_numpy(float), segments, "flag"),
+            came_back=measure("came back", came_back, segments, "flag", weights),
             spent=measure(
                 f"{value_noun(self.plan.roles)} each",
                 spent.fillna(0).to_numpy(),
                 segments,
                 "amount",
+                weights,
             )
             if self.plan.roles.value
             else None,
@@ -195,8 +208,9 @@ class OutcomeEvaluator:
             < 1 - CONFIDENCE
         )
         kind = "flag" if labelled.yes_no else "number"
+        weights = self.plan.weights(labelled.features[held])
         return OutcomeMeasure(
-            **dict(measure(labelled.label, labelled.y[held], segments[held], kind)),
+            **dict(measure(labelled.label, labelled.y[held], segments[held], kind, weights)),
             related=bool(has_target and borne_out),
             metric="AUC" if labelled.yes_no else "R² of the logarithm" if labelled.logged else "R²",
             held_out=_score(labelled, told),
@@ -220,8 +234,9 @@ class OutcomeEvaluator:
 
     def _worth(self, features: pd.DataFrame) -> pd.Series:
         """Each entity's value; or 1, if nothing says what it is worth."""
-        total = self.plan.total
-        return features[total.name].fillna(0).clip(0) if total else pd.Series(1.0, features.index)
+        total, weights = self.plan.total, self.plan.weights(features)
+        worth = features[total.name].fillna(0).clip(0) if total else pd.Series(1.0, features.index)
+        return worth if weights is None else worth * weights
 
     def _at_risk_of(self, labelled: LabelledSplit) -> ValueAtRisk | None:
         """Those to whom it has happened already have nothing left to lose."""

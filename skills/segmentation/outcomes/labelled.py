@@ -9,8 +9,8 @@ from scipy import stats
 
 from segmentry.skills.errors import InputError, listing
 from segmentry.skills.segmentation.features.plan import Feature, Plan
-from segmentry.skills.segmentation.features.planner import called, value_noun
 from segmentry.skills.segmentation.features.preprocessing import SKEWED
+from segmentry.skills.segmentation.features.wording import called, value_noun
 from segmentry.skills.segmentation.goal import Goal, Wish
 from segmentry.skills.segmentation.outcomes.history import Period
 from segmentry.skills.words import counted, yes_or_no

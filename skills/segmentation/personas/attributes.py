@@ -4,12 +4,11 @@ import calendar
 import re
 
 from segmentry.skills.segmentation.features.plan import Feature
-from segmentry.skills.segmentation.features.planner import is_money
+from segmentry.skills.segmentation.features.wording import is_money
 from segmentry.skills.segmentation.personas.grades import Standing
 from segmentry.skills.segmentation.personas.phrases import Lead, NamePart
 from segmentry.skills.segmentation.personas.profiles import is_year
 from segmentry.skills.segmentation.personas.subjects import FeatureNames, in_prose, is_code
-from segmentry.skills.segmentation.personas.traits import steps
 from segmentry.skills.words import NEGATIONS, vocabulary, words, yes_or_no
 
 _OF_PEOPLE = vocabulary(
@@ -25,6 +24,11 @@ _DATES = {
     written: name
     for name in (*calendar.month_name[1:], *calendar.day_name)
     for written in (name, name[:3])
+}
+_COURSE = {
+    "occurs": ("", "have"),
+    "comes_first": ("starting with", "start with"),
+    "comes_last": ("ending in", "end in"),
 }
 _FURTHER = ("higher|high|very high", "lower|low", "mid-range")
 # The form of a subject, with the words for high, low and middling that it takes.
@@ -43,7 +47,7 @@ def attribute_phrase(standing: Standing, feature_names: FeatureNames) -> NamePar
     feature = standing.feature
     if feature.kind == "flag":
         return _flag(feature, standing.side == "high", feature_names) if standing.holds else None
-    if feature.statistic == "scale":
+    if feature.steps:
         return _scale(standing, feature_names)
     return _age(standing, feature_names.full(feature)) or _number(standing, feature_names)
 
@@ -55,7 +59,7 @@ def mostly_phrase(feature: Feature, feature_names: FeatureNames) -> NamePart | N
 
 
 def _flag(feature: Feature, on: bool, feature_names: FeatureNames) -> NamePart | None:
-    level, levels = feature.level or "", feature_names.levels(feature)
+    level, levels = feature_names.words(feature), feature_names.levels(feature)
     full, short = feature_names.full(feature), feature_names.short(feature)
     if feature.statistic == "has_choice":
         what = (
@@ -66,6 +70,8 @@ def _flag(feature: Feature, on: bool, feature_names: FeatureNames) -> NamePart |
         return NamePart(
             "plain", what, f"did not choose {in_prose(level)} for {full}", Lead.SKIPPING
         )
+    if feature.statistic in _COURSE:
+        return _step(feature, on, feature_names)
     if feature.statistic == "is_open":
         return _answer(feature, not on, feature_names)
     if feature.statistic == "flag" and level == "1":
@@ -105,6 +111,14 @@ def _flag(feature: Feature, on: bool, feature_names: FeatureNames) -> NamePart |
     return NamePart("mark", said, f"do not have {in_prose(level)} as their {full}", Lead.NOT)
 
 
+def _step(feature: Feature, on: bool, feature_names: FeatureNames) -> NamePart | None:
+    """What happened in a short life. That it began or ended with something else says little."""
+    what, (lead, verb) = feature_names.level(feature), _COURSE[feature.statistic]
+    if on:
+        return NamePart("plain" if lead else "with", what, f"{verb} {what}", lead)
+    return None if lead else NamePart("with", what, f"have no {what}", Lead.NO)
+
+
 def _answer(feature: Feature, yes: bool, feature_names: FeatureNames) -> NamePart:
     """A yes or a no to a column, which may name a thing, a quality or a deed."""
     full = _GENERIC.sub("", feature_names.full(feature))
@@ -135,14 +149,15 @@ def _is_quality(feature: Feature, feature_names: FeatureNames) -> bool:
 def _scale(standing: Standing, feature_names: FeatureNames) -> NamePart | None:
     """The answer that most gave, or the word that their answers share, as 'agree'."""
     feature, bounds = standing.feature, standing.bounds
-    answers, full, short = steps(feature), feature_names.full(feature), feature_names.short(feature)
+    answers = list(feature.steps.values())
+    full, short = feature_names.full(feature), feature_names.short(feature)
     if standing.side == "middle":
         return _number(standing, feature_names)
     high = standing.side == "high"
-    edge = int(bounds.least) - 1 if high else int(bounds.most)
+    edge = sum(step < bounds.least if high else step <= bounds.most for step in feature.steps)
     given, others = (answers[edge:], answers[:edge]) if high else (answers[:edge], answers[edge:])
-    if not given or 2 * len(given) > len(answers):
-        return _number(standing, feature_names)
+    if not given or 2 * len(given) > len(answers) or any(map(str.isdigit, given)):
+        return _leaning(standing, feature_names)
     opposite = {word for answer in (others[:1] if high else others[-1:]) for word in answer.split()}
     shared = [
         word
@@ -153,9 +168,9 @@ def _scale(standing: Standing, feature_names: FeatureNames) -> NamePart | None:
     if len(given) == 1 or shared == nearest.split() or {"agree", "disagree"} & set(shared):
         said = nearest if len(given) == 1 else " ".join(shared)
     else:
-        said = (
-            " or ".join(given) if given[2:] == [] else f"at {'least' if high else 'most'} {nearest}"
-        )
+        ends = f"{given[0]} to {given[-1]}"
+        graded = ends if feature.answers else f"at {'least' if high else 'most'} {nearest}"
+        said = " or ".join(given) if len(given) == 2 else graded
     said = in_prose(said)
     clause, short = (
         f"answer “{said}” on {full}",
@@ -166,9 +181,21 @@ def _scale(standing: Standing, feature_names: FeatureNames) -> NamePart | None:
     if said.endswith("satisfied"):
         return NamePart("plain", short, f"are {said} with {full}", f"{said} with")
     if len(said.split()) > 3:
-        graded = _number(standing, feature_names)
-        return graded and NamePart(graded.slot, graded.text, clause, graded.lead)
+        brief = _leaning(standing, feature_names)
+        return brief and NamePart(brief.slot, brief.text, clause, brief.lead)
     return NamePart("mark", short, clause, f"“{said}” on")
+
+
+def _leaning(standing: Standing, feature_names: FeatureNames) -> NamePart | None:
+    """A dictionary's codes may run from 'much' down to 'none', so 'high' could mean either."""
+    feature = standing.feature
+    if not (feature.answers and standing.grade):
+        return _number(standing, feature_names)
+    ends = list(feature.answers.values())
+    end = in_prose(ends[-1 if standing.side == "high" else 0])
+    short = feature_names.shortened(feature_names.short(feature), max(2, 4 - len(end.split())))
+    clause = f"lean to “{end}” on {feature_names.full(feature)}"
+    return NamePart("mark", short, clause, f"toward “{end}”:")
 
 
 def _age(standing: Standing, subject: str) -> NamePart | None:
@@ -206,6 +233,9 @@ def _number(standing: Standing, feature_names: FeatureNames) -> NamePart | None:
         if found := re.fullmatch(form, full):
             leads, thing = own_leads, next(filter(None, found.groups()))
             break
+    entry = feature_names.plan.roles.dictionary.column(feature.column)
+    if entry.role == "scale" and feature.statistic == "attribute" and not feature.steps:
+        thing += " scores"
     if amount := re.fullmatch(r"(?:amount|quantity) of (.+)", full):
         thing = amount[1]
     if feature.statistic == "days_since":

@@ -2,7 +2,7 @@
 
 from segmentry.skills.reading.orders import is_sitting, order_noun
 from segmentry.skills.segmentation.features.plan import MAIN, Plan
-from segmentry.skills.segmentation.features.planner import is_money, value_noun
+from segmentry.skills.segmentation.features.wording import GIVING, SPEND, is_money, value_noun
 from segmentry.skills.segmentation.personas.grades import PLAIN, Standing
 from segmentry.skills.segmentation.personas.phrases import Activity, Lead, NamePart, Slot
 from segmentry.skills.segmentation.personas.subjects import FeatureNames
@@ -38,6 +38,25 @@ _GRADED: dict[str, tuple[Slot, tuple[str, ...], tuple[str, ...]]] = {
         ),
         ("spend more per {order}", "spend less per {order}", "spend a middling amount per {order}"),
     ),
+    "giving": (
+        "head",
+        ("bigger givers|big givers|top givers", "smaller givers|small givers", "mid-level givers"),
+        (
+            "give more than others|give more than the median|are in the top fifth for giving",
+            "give less than others|give less than the median",
+            "give a middling amount",
+        ),
+    ),
+    "gift": (
+        "with",
+        ("larger gifts|large gifts", "smaller gifts|small gifts", "mid-sized gifts"),
+        ("give more at a time", "give less at a time", "give a middling amount at a time"),
+    ),
+    "duration": (
+        "habit",
+        ("longer|long", "shorter|short", "medium-length"),
+        ("last longer than others", "end sooner than others", "last about as long as usual"),
+    ),
     "basket size": (
         "with",
         ("bigger baskets|big baskets", "smaller baskets|small baskets"),
@@ -69,7 +88,7 @@ _OF_MONEY = ("spend", "ticket", "basket")
 def is_behaviour(standing: Standing, plan: Plan) -> bool:
     feature = standing.feature
     if plan.topic(feature) in _OF_MONEY:
-        return is_money(plan.roles) and value_noun(plan.roles) == "spend"
+        return is_money(plan.roles) and value_noun(plan.roles) in (SPEND, GIVING)
     tastes = ("pct_count", "pct_sum", "trend", "variety")
     habits = ("frequency_recency", "temporal_patterns") if feature.source == MAIN else ()
     return feature.statistic in tastes or feature.builder in habits
@@ -82,6 +101,8 @@ def behaviour_phrase(
     topic = plan.topic(feature)
     if topic == "basket size" and is_sitting(order):
         topic = "sitting size"
+    if value_noun(plan.roles) == GIVING and topic in _OF_MONEY:
+        topic = "giving" if topic == "spend" else "gift"
     if topic in _GRADED:
         slot, texts, clauses = _GRADED[topic]
         unit = "visit" if feature.statistic == "per_day" else order_noun(order)
@@ -89,6 +110,8 @@ def behaviour_phrase(
         busy = topic == "volume" and standing.side == "high" and standing.grade >= PLAIN
         return NamePart(slot, Activity.HIGH_VOLUME if busy else text, clause) if text else None
     if topic == "frequency":
+        if plan.roles.has_own_clock:  # a case does not come again; it lasts
+            return None
         return _frequency(standing, plan.history_days)
     if topic in ("recency", "tenure", "trend"):
         return _life_cycle(standing, topic, plan.history_days)

@@ -10,9 +10,9 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from segmentry.skills.reading import names
-from segmentry.skills.segmentation.features.plan import MAIN, Plan
-from segmentry.skills.segmentation.features.planner import called
+from segmentry.skills.segmentation.features.plan import MAIN, Feature, Plan
 from segmentry.skills.segmentation.features.statistics import COLUMN, LEVEL
+from segmentry.skills.segmentation.features.wording import called
 from segmentry.skills.segmentation.personas.grades import standing_of
 from segmentry.skills.segmentation.personas.profiles import Direction, Profile
 from segmentry.skills.words import singular, vocabulary, words
@@ -80,6 +80,11 @@ class Claim:
         return 0 if denied else max(support, default=0)
 
 
+def _said(plan: Plan, feature: Feature) -> str:
+    entry = plan.roles.dictionary.column(feature.column)
+    return f"{entry.label or ''} {entry.words(feature.level or '')}"
+
+
 class ClaimChecker:
     def __init__(self, plan: Plan) -> None:
         self.by_name = plan.by_name
@@ -100,7 +105,8 @@ class ClaimChecker:
                 if feature.statistic != "event_count":
                     continue
                 column = feature.source  # 'many tickets'
-            term = str(feature.level) if by_level else f"{column} {called(plan.roles, column)}"
+            level = plan.roles.dictionary.column(column).words(str(feature.level))
+            term = level if by_level else f"{column} {called(plan.roles, column)}"
             if feature.column != plan.roles.value_name or feature.column is None:
                 stems = {singular(word) for word in words(term) if len(word) > 2} - FILLER
                 self.stems[feature.name] = stems
@@ -109,9 +115,7 @@ class ClaimChecker:
                 if has_level:  # whoever has internet lacks the level "No internet"
                     self.bare[feature.name] = "low" if words(term)[:1] == ["no"] else "high"
         self.own_figures = {
-            word
-            for f in plan.features
-            for word in words(f"{f.column} {f.level} {plan.roles.labels.get(f.column or '')}")
+            word for f in plan.features for word in words(f"{f.column} {f.level} {_said(plan, f)}")
         }
 
     def read(self, text: str) -> tuple[list[Claim], list[str]]:

@@ -16,6 +16,7 @@ CONSIDERED = 8  # sayings; and half as many again that part a segment from its n
 WORTH = (1.0, 0.6, 0.4)  # of a name's first, second and third saying
 PER_WORD = 0.07  # what each word of its sayings must earn
 ECHO = 0.3  # the cost of a word that two sayings share
+AS_STRONG = 0.1  # in Cliff's delta
 PARTS_NEAREST, PARTS_ALL = 1.0, 0.5
 
 
@@ -67,7 +68,9 @@ def _names(sayings: list[Saying], siblings: list[Profile], noun: str) -> Iterato
         parted[firsts[saying.phrase.lead, saying.phrase.text]] |= parted[at]
     places = list(firsts.values())
     parting = [at for at in places if 0 in parted[at]]
-    considered = sorted({*places[:CONSIDERED], *parting[: CONSIDERED // 2]})
+    leading = sorted(places, key=lambda at: -sayings[at].strength)[:1]
+    strongest = sayings[leading[0]].strength if leading else 0
+    considered = sorted({*places[:CONSIDERED], *parting[: CONSIDERED // 2], *leading})
 
     def merit(chosen: tuple[int, ...]) -> float:
         apart = set().union(*(parted[at] for at in chosen))
@@ -82,7 +85,12 @@ def _names(sayings: list[Saying], siblings: list[Profile], noun: str) -> Iterato
         )
 
     choices = [chosen for n in range(len(WORTH)) for chosen in combinations(considered, n + 1)]
-    for chosen in sorted(choices, key=merit, reverse=True):
+
+    def order(chosen: tuple[int, ...]) -> tuple[bool, float]:
+        """A name does not pass over a trait that sets the segment apart clearly more."""
+        return max(sayings[at].strength for at in chosen) >= strongest - AS_STRONG, merit(chosen)
+
+    for chosen in sorted(choices, key=order, reverse=True):
         if any(sayings[a].repeats(sayings[b]) for a, b in combinations(chosen, 2)):
             continue
         if name := compose([sayings[at].phrase for at in chosen], noun):

@@ -12,7 +12,7 @@ from pydantic import Field
 from segmentry.skills.errors import listing
 from segmentry.skills.frozen import Frozen
 from segmentry.skills.segmentation.features.plan import Plan
-from segmentry.skills.segmentation.features.planner import value_noun
+from segmentry.skills.segmentation.features.wording import value_noun
 from segmentry.skills.segmentation.personas import topics as wording
 from segmentry.skills.segmentation.personas.claims import ClaimChecker
 from segmentry.skills.segmentation.personas.naming import name_key, name_segments
@@ -129,6 +129,21 @@ class Writer:
             "be measured here. Use a column or a level, as in 'high income', or a word such as "
             "'lapsed' or 'frequent'."
             for wanted, unknown in self.not_understood.items()
+        ]
+
+    def unlabelled(self, personas: Mapping[int, Persona]) -> list[str]:
+        """A warning, if names by rule hold codes that a reader could not understand."""
+        said = [
+            {*words(persona.name)} for persona in personas.values() if persona.named_by == "rule"
+        ]
+        lacking = self.speaker.feature_names.codes()
+        columns = [c for c, code in lacking if any({*words(code)} <= name for name in said)]
+        if not columns or self.by_words:
+            return []
+        return [
+            "Some names may hold raw codes. A label, or words for the levels, are missing for "
+            f"{listing(dict.fromkeys(columns))}. 'segmentry inspect DATA --draft FILE' writes a "
+            "dictionary to put them in."
         ]
 
     def outgrown(self, inherited: Mapping[int, tuple[str, Author]]) -> list[str]:

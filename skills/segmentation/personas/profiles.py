@@ -9,6 +9,7 @@ import pandas as pd
 
 from segmentry.skills.frozen import Frozen
 from segmentry.skills.segmentation.features.plan import Feature, Plan
+from segmentry.skills.segmentation.features.weighting import effective_size, representative
 
 Direction = Literal["high", "low"]
 RANKED_ENTITIES = 20_000
@@ -71,8 +72,8 @@ def is_year(feature: Feature, value: float) -> bool:
 def far_apart(feature: Feature, one: float, other: float) -> bool:
     """Ranks can part 357 days from 359, which no reader would."""
     gap, larger = abs(one - other), max(abs(one), abs(other))
-    if feature.statistic == "scale" or is_year(feature, one):
-        return gap >= (0.5 if feature.statistic == "scale" else 2)
+    if feature.steps or is_year(feature, one):
+        return gap >= (0.5 if feature.steps else 2)
     if feature.kind == "share" and gap >= max(0.02, larger / 3):
         return True  # of a small share, half as much again is a lot
     if feature.kind in _STEP:
@@ -85,6 +86,13 @@ def profile_segments(
     plan: Plan, features: pd.DataFrame, segments: np.ndarray
 ) -> dict[int, Profile]:
     """Negative labels are noise: they count among everyone, and get no profile."""
+    sizes, certainty = pd.Series(segments).value_counts(), 1.0
+    if plan.weight and (weights := plan.weights(features)) is not None:
+        drawn = representative(weights, max(len(weights), min(10 * len(weights), RANKED_ENTITIES)))
+        # A segment whose members all weigh next to nothing still has a profile.
+        rows = np.r_[np.unique(segments, return_index=True)[1], drawn]
+        features, segments = features.drop(columns=plan.weight.name).iloc[rows], segments[rows]
+        certainty = min(1, effective_size(weights) / min(len(rows), RANKED_ENTITIES)) ** 0.5
     # One block of floats: pandas is many times slower column by column.
     features = pd.DataFrame(features.to_numpy(dtype=float), columns=features.columns)
     grouped = features.groupby(segments)
@@ -111,7 +119,8 @@ def profile_segments(
                 value, overall = own[name], overall_mean[name]
             if np.isnan(value):
                 continue
-            marked = abs(effect) >= MIN_EFFECT and z >= MIN_Z and (value - overall) * effect > 0
+            beyond_chance = z * certainty >= MIN_Z
+            marked = abs(effect) >= MIN_EFFECT and beyond_chance and (value - overall) * effect > 0
             # Against the others: a large segment is itself most of everyone.
             others = (rest_medians if by_median else rest_means)[name]
             marked = marked and far_apart(plan.by_name[name], value, others)
@@ -140,7 +149,7 @@ def profile_segments(
             for sign in (1, -1)
         )
         profiles[segment] = Profile(
-            n_entities=int((segments == segment).sum()),
+            n_entities=int(sizes[segment]),
             pct_total=round(float((segments == segment).mean()), 4),
             value_share=round(sums[segment] / sums.sum(), 4)
             if sums is not None and adds_up
@@ -155,15 +164,18 @@ def profile_segments(
 
 
 def recounted(
-    profiles: Mapping[int, Profile], sizes: Mapping[int, int], values: Mapping[int, float]
+    profiles: Mapping[int, Profile],
+    sizes: Mapping[int, int],
+    weights: Mapping[int, float],
+    values: Mapping[int, float],
 ) -> dict[int, Profile]:
-    """The profiles of a sample, with everyone's `sizes` and `values`."""
-    count, worth = sum(sizes.values()), sum(values.values())
+    """The profiles of a sample, with everyone's `sizes`, `weights` and `values`."""
+    weight, worth = sum(weights.values()), sum(values.values())
     adds_up = worth > 0 and min(values.values()) >= 0
     return {
         segment: profile.but(
             n_entities=sizes[segment],
-            pct_total=round(sizes[segment] / count, 4),
+            pct_total=round(weights[segment] / weight, 4),
             value_share=round(values[segment] / worth, 4)
             if adds_up and profile.value_share is not None
             else None,

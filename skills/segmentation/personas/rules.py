@@ -10,7 +10,7 @@ from segmentry.skills.frozen import Frozen
 from segmentry.skills.reading import sql
 from segmentry.skills.segmentation.features.plan import Feature, Plan
 from segmentry.skills.segmentation.personas.profiles import Profile
-from segmentry.skills.segmentation.personas.traits import shown, steps
+from segmentry.skills.segmentation.personas.traits import shown
 
 MAX_CONDITIONS = 4
 MIN_GAIN = 0.015  # in F1, for a condition to be worth reading
@@ -165,8 +165,8 @@ def round_edges(feature: Feature, places: np.ndarray, known: np.ndarray) -> list
     """Thresholds near these places, for a feature that has the values `known`."""
     if feature.kind == "flag":
         return [1.0]
-    if feature.statistic == "scale":  # a threshold between two answers has no word
-        return [float(step) for step in range(2, len(steps(feature)) + 1)]
+    if feature.steps:  # a threshold between two answers has no word
+        return list(feature.steps)[1:]
     if feature.kind == "share":
         return sorted({*places.round(2).tolist(), 0.01})
     if feature.kind == "hour":
@@ -180,6 +180,11 @@ def _in_words(condition: Condition, feature: Feature) -> str:
     at_least = condition.operator == ">="
     if feature.kind == "flag":
         return feature.label if at_least else _denied(feature.label)
+    if feature.answers:  # its codes may run from 'much' down to 'none'
+        steps = feature.steps
+        given = [f"“{steps[n]}”" for n in steps if (n >= condition.threshold) == at_least]
+        listed = " or ".join(given) if len(given) <= 2 else f"{given[0]} to {given[-1]}"
+        return f"{feature.label}: {listed}"
     words = ("from", "before") if feature.kind == "hour" else ("at least", "under")
     return f"{feature.label} {words[not at_least]} {shown(feature, condition.threshold)}"
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from itertools import product
 
 from segmentry.skills.segmentation.features.plan import Plan
-from segmentry.skills.segmentation.features.statistics import Priority
+from segmentry.skills.segmentation.features.statistics import COURSE, Priority
 from segmentry.skills.segmentation.personas.attributes import attribute_phrase, mostly_phrase
 from segmentry.skills.segmentation.personas.behaviour import behaviour_phrase, is_behaviour
 from segmentry.skills.segmentation.personas.grades import COMPARED, Standing, standing_of
@@ -45,6 +45,13 @@ class Saying:
     stems: frozenset[str]
     weight: float
 
+    @property
+    def strength(self) -> float:
+        """How far it sets the segment apart. A column that only describes has no claim to lead."""
+        standing = self.standing
+        leads = standing.feature.view and not standing.only_beside
+        return abs(standing.contrast.effect) if leads else 0
+
     def repeats(self, other: "Saying") -> bool:
         both = self.phrase.activity, other.phrase.activity
         return (
@@ -72,6 +79,7 @@ class Speaker:
             f
             for f in plan.features
             if f.row.view and f.row.priority != Priority.NEVER and not f.window
+            if f.view or not plan.roles.has_own_clock
         ]
 
     def siblings(self, segment: int, profiles: Mapping[int, Profile]) -> list[Profile]:
@@ -169,8 +177,9 @@ class Speaker:
         lacks = standing.side == "low" and (feature.row.per_level or feature.kind == "flag")
         weight -= 0.15 * lacks + 0.3 * (len(phrase.text) < 3)
         # A level is more concrete than a figure, and a count of lines says less than one of visits.
+        weight += 0.3 * (feature.view == COURSE)
         weight += 0.15 * (feature.statistic == "is_level" and not lacks) - 0.3 * (topic == "volume")
-        weight -= 0.35 * ((feature.level or "").lower() in _UNINFORMATIVE)
+        weight -= 0.35 * (self.feature_names.words(feature).lower() in _UNINFORMATIVE)
         weight -= 0.35 * (
             phrase.lead in (Lead.NOT, Lead.MOSTLY) and len(self.feature_names.levels(feature)) > 2
         )

@@ -2,9 +2,10 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterator
 
 from segmentry.skills.segmentation.features.plan import Feature, Plan
-from segmentry.skills.segmentation.features.planner import called
+from segmentry.skills.segmentation.features.wording import called
 from segmentry.skills.words import NEGATIONS, vocabulary, yes_or_no
 
 MAX_SUBJECT = 4  # words, which leaves two for what is said of it
@@ -13,6 +14,8 @@ GRAMMAR = vocabulary(
     "was were be have has had you your i my me we our it this that would will much many very "
     "please about per"
 )
+# Q8_7, v12, a lone letter or number, and a short word in capitals.
+_CODE = re.compile(r"^([^\W\d_]{0,4}_?\d[\d_.]*[a-z]?|\w|[A-Z]{3,7}\d*)$")
 _UNITS = re.compile(r"\s+[(\[].*?[)\]]|[?:]|^q ?\d+\w?\W+")
 
 
@@ -42,11 +45,27 @@ class FeatureNames:
         return " ".join(said[at] for at in sorted(places[: min(most, MAX_SUBJECT - 1)]))
 
     def levels(self, feature: Feature) -> list[str]:
-        return self.plan.levels.get(feature.column or "", [])
+        """All of its column's, in the dictionary's words."""
+        entry = self.plan.roles.dictionary.column(feature.column)
+        return [*map(entry.words, self.plan.levels.get(feature.column or "") or entry.answers)]
+
+    def words(self, feature: Feature) -> str:
+        """Its own level, in the dictionary's words."""
+        return self.plan.roles.dictionary.column(feature.column).words(feature.level or "")
+
+    def codes(self) -> Iterator[tuple[str, str]]:
+        """Each column whose name or level is no word, with that code."""
+        for feature in (f for f in self.plan.features if f.column and not f.sql):
+            column, level = str(feature.column), self.words(feature)
+            if self.plan.roles.dictionary.column(column).label is None and _CODE.search(column):
+                yield column, self.full(feature)
+            is_level = feature.level and feature.statistic != "scale" and level == feature.level
+            if is_level and feature.statistic != "flag" and _CODE.search(level):
+                yield column, level
 
     def level(self, feature: Feature, level: str | None = None) -> str:
         """A level that can stand alone: 'produce', but 'store 12' and 'non-promo'."""
-        level = level or feature.level or ""
+        level = level or self.words(feature)
         answer = yes_or_no(level, self.levels(feature))
         if answer is not None:
             return "non-" * (not answer) + self.short(feature)

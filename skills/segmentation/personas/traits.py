@@ -38,11 +38,6 @@ def family_of(feature: Feature, plan: Plan) -> str:
     return _FAMILY.get(topic, topic)
 
 
-def steps(feature: Feature) -> list[str]:
-    """The answers of a worded scale, for its values from 1 upward."""
-    return (feature.level or "").split("|")
-
-
 def shown(feature: Feature, value: float) -> str:
     """A feature's value as a reader would write it."""
     if feature.kind in ("share", "flag"):
@@ -50,20 +45,19 @@ def shown(feature: Feature, value: float) -> str:
     if feature.kind == "hour":
         minutes = round(value * 60) % 1440
         return f"{minutes // 60:02}:{minutes % 60:02}"
-    if feature.statistic == "scale":
-        answers = steps(feature)
-        return answers[min(max(round(value), 1), len(answers)) - 1]
+    if steps := feature.steps:
+        return steps[min(steps, key=lambda step: abs(step - value))]
     if is_year(feature, value):
         return f"{value:.0f}"
-    return figure(value)
+    return f"{figure(value)} {feature.unit}".strip()
 
 
 def trait_of(feature: Feature, contrast: Contrast, noun: str) -> Trait:
     value, overall = shown(feature, contrast.value), shown(feature, contrast.overall)
-    worded = feature.statistic == "scale"
+    worded = bool(feature.steps)
     if value == overall and contrast.value != contrast.overall and worded:
         value, overall = (
-            f"{value} ({figure(at)} of {len(steps(feature))})"
+            f"{value} ({figure(at)} of {max(feature.steps):g})"
             for at in (contrast.value, contrast.overall)
         )
     elif (
@@ -75,7 +69,8 @@ def trait_of(feature: Feature, contrast: Contrast, noun: str) -> Trait:
     elif value == overall and contrast.value != contrast.overall:
         value, overall = f"{contrast.value:.7g}", f"{contrast.overall:.7g}"
     everyone = f"the {'typical' if contrast.by_median else 'average'} {singular(noun)}"
-    times = contrast.value / contrast.overall if contrast.overall > 0 else 0
+    has_zero = contrast.overall > 0 and not feature.is_relative
+    times = contrast.value / contrast.overall if has_zero else 0
     label = sentence_case(feature.label)
     if feature.kind == "flag":
         text = f"{label}: {value} of them, against {overall} of all {noun}"

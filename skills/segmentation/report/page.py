@@ -6,7 +6,7 @@ from typing import Any
 
 from segmentry.skills.display.pages import data_uri, templates
 from segmentry.skills.segmentation.features.plan import Plan
-from segmentry.skills.segmentation.features.planner import value_noun
+from segmentry.skills.segmentation.features.wording import value_noun
 from segmentry.skills.segmentation.personas.profiles import Profile
 from segmentry.skills.segmentation.personas.traits import shown
 from segmentry.skills.segmentation.report import outcomes

@@ -7,7 +7,7 @@ from typing import Any
 from segmentry.skills.display.markdown import bullets, escape, paragraphs
 from segmentry.skills.display.pages import data_uri
 from segmentry.skills.segmentation.features.plan import Plan
-from segmentry.skills.segmentation.features.planner import value_noun
+from segmentry.skills.segmentation.features.wording import value_noun
 from segmentry.skills.segmentation.personas.persona import Persona
 from segmentry.skills.segmentation.report.charts import ReportChart
 from segmentry.skills.segmentation.report.outcomes import outcome_phrases, outcome_sentences
@@ -16,6 +16,7 @@ from segmentry.skills.storage.files import read_json
 from segmentry.skills.words import joined, percent, sentence_case
 
 MAIN_TRAITS = 3
+HOW_READ = "How the data was read"
 WORDS_READ = "How your words were read"
 WHAT_THEY_DID = "What they did"
 OTHER_WAYS = "Ways to divide them"
@@ -156,7 +157,8 @@ def summary_markdown(
     return paragraphs(
         f"> **Your last answer was not carried out.** {escape(problem)}" if problem else "",
         f"**{headline(result)}** {escape(result.verdict)}{link}",
-        _section("Warnings", result.warnings),
+        _section(HOW_READ, [*result.how_read, *(q.sentence for q in result.questions)]),
+        _section("Warnings", result.other_warnings),
         _section(WORDS_READ, reading_sentences(result)),
         _section("Since the last approved run", change_sentences(result)),
         _section("Families", family_sentences(result)),

@@ -25,6 +25,7 @@ class SegmentCounts(Frozen):
     sizes: dict[int, int]
     values: dict[int, float]  # empty if nothing says what an entity is worth
     outliers: int
+    weights: dict[int, float] = {}  # noqa: RUF012 (the sizes, unless a survey is weighted)
 
     @property
     def count(self) -> int:
@@ -58,6 +59,7 @@ def count_segments(
         sizes=total["size"].to_dict(),
         values=total.value.to_dict() if plan.total else {},
         outliers=total.outliers.sum(),
+        weights=total.weight.to_dict(),
     )
 
 
@@ -77,6 +79,7 @@ def _assign(
 ) -> list[pd.DataFrame]:
     figures = {column: feature.name for column, feature in key_features(plan).items()}
     needed = [*assigner.preprocessor.features, *(earlier.preprocessor.features if earlier else ())]
+    needed += [plan.weight.name] if plan.weight else []
     needed, tallies = list(dict.fromkeys([*needed, *figures.values()])), []
     with parquet_writer(target) as append:
         for chunk in (chunk for part in parts for chunk in chunks_of(part, needed)):
@@ -84,7 +87,9 @@ def _assign(
             if earlier:
                 rows[BY_OLD_MODEL] = earlier.assign(chunk).segment
             append(rows.reset_index())
-            value = chunk[plan.total.name] if plan.total else 0
-            counted = pd.DataFrame({"size": 1, "value": value, "outliers": rows.outlier})
+            weight = plan.weights(chunk) if plan.weight else 1
+            value = weight * chunk[plan.total.name] if plan.total else 0
+            figures_of = {"size": 1, "weight": weight, "value": value, "outliers": rows.outlier}
+            counted = pd.DataFrame(figures_of)
             tallies.append(counted.groupby(rows.segment.to_numpy()).sum())
     return tallies

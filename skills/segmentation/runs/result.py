@@ -43,6 +43,15 @@ class InputAccount(Frozen):
     rows_set_aside: dict[str, int]
 
 
+class DataQuestion(Frozen):
+    """A guess that changes the result."""
+
+    finding: str
+    answers: dict[str, str]  # each with its line for the dictionary; the first was followed
+    open: bool  # no reading was safe, and nobody has answered
+    sentence: str
+
+
 class Family(Frozen):
     """Some of many segments, which are alike."""
 
@@ -84,6 +93,8 @@ class RunResult(Frozen):
     must_haves_not_found: list[str]
     must_haves_not_understood: list[str] = []  # noqa: RUF012 (some of those not found)
     readings: list[ClauseReading] = []  # noqa: RUF012 (of the purpose, constraints and feedback)
+    how_read: list[str] = []  # noqa: RUF012
+    questions: list[DataQuestion] = []  # noqa: RUF012 (the open ones first)
     input: InputAccount
     coverage: Coverage | None = None  # None if it was fitted before format 3
     relations: list[Relation] = []  # noqa: RUF012 (each after the one that it hangs from)
@@ -119,6 +130,12 @@ class RunResult(Frozen):
     def location(self) -> str:
         """The folder's path or URL. For a bucket, `folder` is a copy that ends with the process."""
         return shown(self.folder)
+
+    @property
+    def other_warnings(self) -> list[str]:
+        """For a page that shows the questions by themselves."""
+        asked = {question.sentence for question in self.questions}
+        return [warning for warning in self.warnings if warning not in asked]
 
     @property
     def outcomes(self) -> SegmentOutcomes:

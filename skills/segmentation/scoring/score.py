@@ -1,5 +1,6 @@
 """Label new data with a finished run, by replaying its feature plan."""
 
+import re
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
@@ -9,9 +10,9 @@ import pandas as pd
 
 from segmentry.skills.errors import InputError, listing
 from segmentry.skills.reading import sql
-from segmentry.skills.reading.read import read_table
+from segmentry.skills.reading.readings import CHOICE_SEPARATOR
 from segmentry.skills.reading.related.catalogue import Catalogue
-from segmentry.skills.reading.related.source import read_as_fitted, require_columns
+from segmentry.skills.reading.related.source import read_as_fitted
 from segmentry.skills.reading.table import Table
 from segmentry.skills.segmentation.features.build import Built, mostly_set_aside
 from segmentry.skills.segmentation.features.own import try_out
@@ -68,20 +69,13 @@ def replay(
     password: str | None,
 ) -> tuple[Table, PartitionedFeatures, int | None]:
     """Build a plan's features from the data that `settings` name. Also count its days."""
-    source = plan.main
-    hints = settings.hints().but(
-        types=source.types,
-        needed=tuple(source.types),
-        zeros=source.zeros,
-        usual_dates=source.dates,
-        usual_decimal=source.decimal,
-    )
+    data, hints, as_of = str(settings.data), settings.hints(), settings.as_of_time
+    related = settings.related if plan.join_graph else []
+    catalogue = Catalogue(db, data, hints, related, folder, password, as_of)
     if plan.join_graph:
-        catalogue = Catalogue(db, str(settings.data), hints, settings.related, folder, password)
         table = read_as_fitted(catalogue, plan.join_graph)
     else:
-        table = read_table(db, str(settings.data), hints, folder, password)
-        require_columns(table, source.types)
+        table = catalogue.read_as(plan.main)
     tables, sides = (
         {MAIN: table} | table.sides,
         {n: s.roles for n, s in plan.sources.items() if s.roles},
@@ -191,9 +185,11 @@ def _new_levels(db: sql.Connection, table: Table, plan: Plan) -> list[str]:
         home = next((side for side in table.sides.values() if column in side.names), table)
         known = {level.lower() for level in levels}
         split = any((f.statistic, f.column) == ("has_choice", column) for f in plan.features)
-        if new := [
-            level for level in levels_of(db, home, column, split) if level.lower() not in known
-        ]:
+        found = levels_of(db, home, column, split)
+        if split:  # a choice may hold a comma, and few rows may not show which do
+            known = {part for level in known for part in re.split(CHOICE_SEPARATOR, level)}
+            found = [part for level in found for part in re.split(CHOICE_SEPARATOR, level)]
+        if new := [level for level in found if level.lower() not in known]:
             warnings.append(
                 f"{column!r} has level(s) that the fitted run never saw: {listing(new)}. They "
                 "count towards totals only; a refit would give them features."

@@ -66,6 +66,8 @@ class Glossary:
         self.columns = plan.columns
         self.named = {squashed(f.name): Subjects(features={f.name}) for f in plan.features}
         self.named |= {squashed(view): Subjects(views={view}) for view in plan.views}
+        for column, entry in plan.roles.dictionary.columns.items():
+            self.named[squashed(entry.label or "")] = Subjects(columns={column})
         for column in self.columns:
             for spelling in (re.sub(r"\(.*\)", "", column), column):
                 self.named[squashed(spelling)] = Subjects(columns={column})

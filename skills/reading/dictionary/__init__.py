@@ -1,0 +1,1 @@
+"""The dictionary, its files, and what a run stores of it."""
