@@ -11,7 +11,7 @@ from segmentry.skills.errors import InputError, nearest
 from segmentry.skills.frozen import Frozen, stored_as
 from segmentry.skills.reading import sql
 from segmentry.skills.reading.choices import Blanks, ColumnType, DateOrder, DecimalMark
-from segmentry.skills.reading.dictionary.entries import Dictionary, Role
+from segmentry.skills.reading.dictionary.entries import ColumnEntry, Dictionary, Role
 from segmentry.skills.reading.dictionary.question import Interpretation
 from segmentry.skills.reading.dictionary.recoding import Recoding
 from segmentry.skills.reading.join_graph import JoinGraph, Relation
@@ -67,7 +67,11 @@ class Column(Frozen):
     levels: list[str] = []  # noqa: RUF012 (commonest first; only a team's working table lists them)
     all_levels: bool = False  # there are no others
     filled: int = 0  # cells that the cleaner made up
-    role: Role | None = None  # by the dictionary
+    entry: ColumnEntry = ColumnEntry()  # in the dictionary
+
+    @property
+    def role(self) -> Role | None:
+        return self.entry.role
 
     @property
     def open_ended(self) -> bool:

@@ -41,7 +41,7 @@ class DatasetProfile(Result):
 def schema_for_model(table: Table, summary: dict[str, dict[str, Any]]) -> list[dict[str, Any]]:
     return [
         {"name": c.name, "type": c.type, "distinct": c.distinct, **summary.get(c.name, {})}
-        | table.dictionary.column(c.name).meaning
+        | c.entry.meaning
         for c in table.used[:COLUMNS_IN_PROMPT]
         if c.name != OWNER
     ]

@@ -7,14 +7,14 @@ from pydantic import ConfigDict, field_validator, model_validator
 
 from segmentry.skills.display.forms import lay_out, require_unless
 from segmentry.skills.microscopy.images.choices import Method, Polarity
-from segmentry.skills.options import Names, Options, Reading, Text, option
+from segmentry.skills.options import Described, Names, Options, Reading, Text, option
 from segmentry.skills.stores import is_store
 from segmentry.tasks.options import LanguageModel, Places
 
 BOX = r"(\d+)[, ]+(\d+)[, ]+(\d+)[, ]+(\d+)"
 
 
-class _Request(Places, Reading):
+class _Request(Places, Described, Reading):
     request: Text = option(None, "Request", "What you want, in plain words or as one SELECT.")
     db: Text = option(None, "Data", "A SQLite or PostgreSQL database, as a SQLAlchemy URL.")
     run: Text = option(None, "Data", "A segmentation to ask about: its folder, or 'latest'.")

@@ -6,6 +6,7 @@ from typing import Any
 from segmentry.skills.errors import InputError
 from segmentry.skills.options import Reading
 from segmentry.skills.reading import sources
+from segmentry.skills.reading.choices import is_line
 from segmentry.skills.segmentation.runs.stored import StoredRun, open_run
 from segmentry.skills.storage.folder import find_run
 from segmentry.skills.stores import is_database
@@ -14,8 +15,8 @@ from segmentry.tasks.supervision.settings import AskSettings
 from segmentry.tasks.supervision.thread import Thread
 from segmentry.tasks.workspace import digest
 
-READING = frozenset(Reading.model_fields)
-PATHS = ("data", "image", "weights", "cifs", "cif", "papers")
+READING = frozenset({*Reading.model_fields, "dictionary"})
+PATHS = ("data", "dictionary", "image", "weights", "cifs", "cif", "papers")
 OF_THE_IMAGE = frozenset({"pixel_size", "box", "polarity", "elements"})
 REMEMBERED = READING | OF_THE_IMAGE | {*PATHS, "db", "mlflow", "mlflow_ui", "method", "potential"}
 
@@ -36,7 +37,7 @@ def _anchored(name: str, value: Any) -> Any:
         return [_anchored(name, item) for item in value]
     if isinstance(value, str) and value.startswith("sqlite:///"):
         return f"sqlite:///{Path(value.removeprefix('sqlite:///')).absolute()}"
-    is_path = name in PATHS and not is_database(value)
+    is_path = name in PATHS and not (is_database(value) or is_line(value) or value == "none")
     return str(Path(value).expanduser().absolute()) if is_path else value
 
 
@@ -70,5 +71,7 @@ def _stamp(given: dict[str, Any]) -> str:
     data = given.get("data")
     is_there = data and not is_database(data) and not Path(data).is_dir()
     files = [path.stat() for path in sources.files_of(data)] if data and is_there else []
+    dictionaries = [Path(entry) for entry in given.get("dictionary", []) if not is_line(entry)]
+    files += [path.stat() for path in dictionaries if path.is_file()]
     reading = {name: value for name, value in sorted(given.items()) if name in READING | {"db"}}
     return digest(reading, [(file.st_size, file.st_mtime_ns) for file in files])

@@ -7,6 +7,8 @@ from typing import Literal
 from segmentry.skills.errors import InputError, NotUnderstood, listing
 from segmentry.skills.frozen import Frozen
 from segmentry.skills.reading import sql
+from segmentry.skills.reading.dictionary.entries import Dictionary
+from segmentry.skills.reading.meaning import loading
 from segmentry.skills.reading.table import Hints
 from segmentry.skills.stores import is_database
 from segmentry.skills.team.analysis import finding
@@ -134,12 +136,19 @@ def _read(context: AgentContext, order: Load, slots: Slots) -> tuple[Sheet, str,
         raise InputError("There is no data to load. Give --data FILE, or name a file.")
     if source is None and run:
         entities = box.describe(run.folder / "features.parquet", "entities")
+        said = run.plan.roles.dictionary
+        columns = [column.but(entry=said.column(column.name)) for column in entities.columns]
+        entities = entities.but(columns=columns)
         return with_segments(box, entities, run.folder, "entity"), "the run's features", []
     source = str(source)
     hints = settings.hints() if source == settings.data else Hints(table=order.table)
     name = table_name(order.table or (settings.table or "query" if is_database(source) else source))
     with sql.connect(context.folder, settings.memory_limit) as db:
-        sheet, table = load_sheet(db, source, hints, name, context.folder, password_for(settings))
+        own = source == settings.data
+        inherited = run.plan.interpretation.dictionary if run and own else Dictionary()
+        given = loading.load(db, settings.dictionary if own else [], inherited, context.folder)
+        password = password_for(settings)
+        sheet, table = load_sheet(db, source, hints, name, context.folder, password, given)
     sheet, notes = sheet.but(origin=finding.origin_of(source)), list(table.warnings)
     if run and not order.aside and (entity := run.plan.roles.entity) in sheet.names:
         sheet = with_segments(box, sheet, run.folder, entity)

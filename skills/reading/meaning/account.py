@@ -40,10 +40,10 @@ def account_of(roles: Roles, interpretation: Interpretation) -> list[str]:
         first = f"Each row is {joined(parts)}."
     weights = roles.dictionary.with_role("weight")
     weighted = [f"Shares and profiles are weighted by {listing(weights)}; counts are not."]
-    return [first, *(weighted if weights else []), *_stated(interpretation.stated)]
+    return [first, *(weighted if weights else []), *changes_by(interpretation.stated)]
 
 
-def _stated(stated: Dictionary) -> Iterator[str]:
+def changes_by(stated: Dictionary) -> Iterator[str]:
     for name, table in stated.tables.items():
         rows = "Rows" if name == DATA else f"Rows of {name}"
         if table.keep:

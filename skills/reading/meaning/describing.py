@@ -82,7 +82,7 @@ class Describer:
     def described(self, table: Table, names: Sequence[str], alone: bool = True) -> Table:
         """`table` is as it was read. The first of its `names` is the one that is stored."""
         self._spellings.update(each for name in table.names for each in _spellings(name, names))
-        stated = self.given.dictionary.of_table(names, table.names)
+        stated = self.given.of_table(names, table.names)
         chosen = self._options(table, names)
         said = chosen.over(self._overruled(stated, names).over(table.dictionary))
         guessed, questions = self._as_the_main_tables(table), list[Question]()
@@ -139,11 +139,11 @@ class Describer:
             current = recoded(self.db, read, recoding, self.as_of)
         columns = []
         for column in current.columns:
-            role = dictionary.column(column.name).role
+            role = (entry := dictionary.column(column.name)).role
             is_label = role in ("category", "scale") and column.type in ("id", "text")
             is_number = role in ("number", "value", "weight") and isinstance(column.min, float)
             kind = "category" if is_label else "number" if is_number else column.type
-            columns.append(column.but(role=role, type=kind))
+            columns.append(column.but(entry=entry, type=kind))
         return current.but(columns=columns, dictionary=dictionary)
 
     def _is_settled(self, question: Question, said: Dictionary) -> bool:

@@ -30,6 +30,11 @@ class Given:
     def __post_init__(self) -> None:
         self.dictionary = layered([self.inherited, *(part.dictionary for part in self.parts)])
 
+    def of_table(self, names: Sequence[str], columns: Sequence[str]) -> Dictionary:
+        """Each part by itself, so that a later one overrules however it spells a name."""
+        parts = [self.inherited, *(part.dictionary for part in self.parts)]
+        return layered(part.of_table(names, columns) for part in parts)
+
     def check(self, tables: Collection[str], columns: Collection[str], unread: list[str]) -> None:
         """`columns` has every spelling of every column. The `unread` tables may have any."""
         spellings = {name.casefold() for name in columns}

@@ -103,7 +103,7 @@ class Weaver:
                 )
             # In proportion, since that is what tells a misreading from a few typos.
             unreadable = round(column.unreadable * table.rows / max(1, self.tables[home.name].rows))
-            kept = {key: getattr(column, key) for key in ("form", "examples", "choices", "role")}
+            kept = {key: getattr(column, key) for key in ("form", "examples", "choices", "entry")}
             yield facts.but(type=kind if filled else "empty", unreadable=unreadable, **kept)
 
     def _keys(self, table: str, keys: tuple[str, ...]) -> str:

@@ -92,15 +92,14 @@ def _to_act_on(pool: Sequence[Evidence]) -> Iterator[Marks]:
 
 
 def _for_topics(pool: Sequence[Evidence]) -> Iterator[Marks]:
-    for evidence in pool:
+    supports = [(e.stability >= DOUBTFUL) * e.repeatability * e.agreement for e in pool]
+    good = AS_GOOD * max(supports)
+    for evidence, support in zip(pool, supports, strict=True):
         yield {
             "has gaps between its groups": is_natural(evidence) and serves_the_purpose(evidence),
             "follows what was written": evidence.candidate.strategy == TOPICS,
-            "is more stable": min(round(evidence.stability, 2), DOUBTFUL),
-            "has more support, from other samples and other methods": (
-                evidence.repeatability * evidence.agreement
-            ),
-            "tells more about each member": evidence.information,
+            "has more support, from other samples and other methods": min(support, good),
+            "is more stable": evidence.stability,
         }
 
 

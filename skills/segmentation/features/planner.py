@@ -469,10 +469,8 @@ def _feature(
     view = statistic.view.format(column=column)
     if view == VALUE and statistic.builder == "overall_aggregate" and not is_value:
         view = MEASURES
-    of_habits = (
-        statistic.view not in (COURSE, VALUE, NUMBERS, CATEGORIES) or "$days" in statistic.sql
-    )
-    if roles.has_own_clock and (of_habits or key == "active_days"):
+    is_a_fact = statistic.view in (COURSE, VALUE, NUMBERS, CATEGORIES)
+    if roles.has_own_clock and (key in ("active_days", "per_day") or not is_a_fact):
         view = DESCRIBES  # a share or a rate of so few events mostly tells their number
     elif view == COURSE and column != _steps_column(data):
         view = DESCRIBES  # who did it, or where, mostly follows from what was done

@@ -37,6 +37,7 @@ from segmentry.skills.segmentation.outcomes.history import Period, follow
 from segmentry.skills.segmentation.precedent import Precedent
 from segmentry.skills.segmentation.runs.coverage import is_dated
 from segmentry.skills.segmentation.settings import FitSettings
+from segmentry.skills.segmentation.texts.languages import mixed_languages
 from segmentry.skills.segmentation.texts.space import TextSpace, fit_text_space
 from segmentry.skills.segmentation.texts.words import Corpus
 from segmentry.skills.workers import Progress
@@ -151,7 +152,8 @@ def with_text(db: sql.Connection, data: DataProfile, precedent: Precedent) -> Da
                 embedding=embedding,
             )
             texts = sample_of(db, table, roles.text, roles.time, data.as_of)
-            return replace(data, text=fit_text_space(blank, texts))
+            warnings = data.warnings + mixed_languages(texts, roles.text, embedding)
+            return replace(data, text=fit_text_space(blank, texts), warnings=warnings)
     if embedding and precedent.settings.text_column != NONE:
         raise InputError("--embedding needs a column of text. Name it with --text-column.")
     return data

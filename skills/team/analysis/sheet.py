@@ -5,8 +5,13 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from segmentry.skills.errors import InputError
 from segmentry.skills.reading import names, sql
 from segmentry.skills.reading.columns import EXACT_ROWS, summarise
+from segmentry.skills.reading.dictionary.entries import DATA
+from segmentry.skills.reading.meaning.account import changes_by
+from segmentry.skills.reading.meaning.describing import Describer
+from segmentry.skills.reading.meaning.loading import Given
 from segmentry.skills.reading.read import read_table
 from segmentry.skills.reading.table import Column, ColumnType, Hints, Schema, Table
 
@@ -23,6 +28,7 @@ class Sheet(Schema):
         """What a language model may see: names, types and levels, and no id or row."""
         return [
             {"name": column.name, "type": column.type, "missing": column.missing}
+            | {f"its {key}": said for key, said in column.entry.meaning.items()}
             | ({"levels": column.levels[:_SHOWN_LEVELS]} if _is_label(column, self.rows) else {})
             for column in self.columns[:_SHOWN_COLUMNS]
         ]
@@ -40,10 +46,30 @@ def _is_label(column: Column, rows: int) -> bool:
 
 
 def load_sheet(
-    db: sql.Connection, source: str, hints: Hints, name: str, folder: Path, password: str | None
+    db: sql.Connection,
+    source: str,
+    hints: Hints,
+    name: str,
+    folder: Path,
+    password: str | None,
+    given: Given | None = None,
 ) -> tuple[Sheet, Table]:
-    """Read any source through the reading layer. Also return its account of the reading."""
-    table, path = read_table(db, source, hints, folder / "read", password), folder / "table.parquet"
+    """Read any source through the reading layer. Also return its account of the reading.
+
+    It is read as the `given` dictionary says. Nothing is guessed: a request is about the rows.
+    """
+    describer = Describer(db, given or Given(), guessers=(), of_the_main_log=())
+    known_as, path = [DATA, name], folder / "table.parquet"
+    table = read_table(db, source, describer.hints(hints, known_as), folder / "read", password)
+    try:
+        table = describer.described(table, known_as)
+        told = list(changes_by(describer.found[DATA].stated))
+    except InputError as error:
+        if describer.given.parts:
+            raise
+        told = [f"The run's dictionary does not fit this data, and was not used. {error}"]
+    describer.check([name], [name])
+    table = table.but(warnings=table.warnings + describer.given.warnings + told)
     cells = ", ".join(f"{_narrowest(c)} AS {sql.name(c.name)}" for c in table.columns)
     db.execute(f"COPY (SELECT {cells} FROM {table.relation}) TO {sql.text(path)} (FORMAT parquet)")
     table.path.unlink()
@@ -72,6 +98,7 @@ def describe(db: sql.Connection, path: Path, name: str, known: Mapping[str, Colu
             "levels": levels[:MAX_LEVELS],
             "all_levels": 0 < len(levels) <= MAX_LEVELS,
             "filled": before.filled if before else 0,
+            "entry": (before or column).entry,
         }
         if column.unique and rows > EXACT_ROWS:  # it decides what is counted, so no estimate
             (distinct,) = sql.row(db, f"SELECT count(DISTINCT {sql.name(column.name)}) FROM {scan}")

@@ -60,6 +60,13 @@ def spans(text: str, columns: Sequence[Column]) -> list[Span]:
             for found in re.finditer(_column_pattern(column, exact), text, re.I)
             if not _is_ours(found, text)
         ]
+    loose += [
+        (*found.span(), "@", Token(found[0], column))
+        for column in columns
+        if column.entry.label
+        for found in re.finditer(rf"(?<!\w){re.escape(column.entry.label)}(?!\w)", text, re.I)
+        if not _is_ours(found, text)
+    ]
     loose += _level_spans(text, columns)
     chosen: list[Span] = []
     for span in [*fixed, *sorted(loose, key=lambda span: span[0] - span[1])]:
@@ -83,7 +90,7 @@ def _levels(text: str, columns: Sequence[Column]) -> tuple[tuple[Column, str], .
         column.name: (column, level)
         for column in columns
         for level in column.levels
-        if _loosely(level) == _loosely(text)
+        if _loosely(text) in (_loosely(level), _loosely(column.entry.words(level)))
     }
     return tuple(owners.values())
 
@@ -93,7 +100,7 @@ def _level_spans(text: str, columns: Sequence[Column]) -> Iterator[Span]:
     spoken = {" ".join(words(column.name)) for column in columns}
     for column in columns:
         sexes = {level.lower() for level in column.levels} <= {"m", "f"}
-        for level in column.levels:
+        for level in dict.fromkeys([*column.levels, *map(column.entry.words, column.levels)]):
             key = _loosely(level)
             alias = {"m": "male", "f": "female"}.get(key, key) if sexes else key
             if alias in lexicon.SAME_LEVEL:

@@ -11,8 +11,8 @@ from sklearn.naive_bayes import MultinomialNB
 
 from benchmarks.cases import AGREEMENT, SHORT, SURVEYS, TABLES
 from benchmarks.peers import latent_classes
+from segmentry.skills.reading.scales import in_order
 from segmentry.skills.segmentation.assigner import Assigner
-from segmentry.skills.segmentation.features.scales import in_order
 from segmentry.skills.segmentation.mixtures.latent import Counts
 from segmentry.skills.segmentation.simulate import Kind, simulate_log
 from tests.support import agreement, find_segments
