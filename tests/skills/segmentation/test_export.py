@@ -20,6 +20,7 @@ from segmentry.skills.segmentation.export.rows import add_moment, add_rows
 from segmentry.skills.segmentation.features.statistics import STATISTICS
 from segmentry.skills.segmentation.scoring.score import score_source
 from segmentry.skills.segmentation.settings import SourceSettings
+from tests.meanings import cases, orders, survey, versions
 from tests.skills.segmentation.test_carve import WANTED, members
 from tests.support import PASSWORD, churners, features_of, saved, scratch
 from tests.tables import as_files, five_tables
@@ -79,10 +80,11 @@ def test_every_feature_is_the_one_that_a_run_builds(warehouses):
     plan, built = features_of(log, detailed=True)
     plan = plan.only([f.name for f in plan.features if f.statistic != "streak"])
     untried = set(STATISTICS) - {feature.statistic for feature in plan.features}
-    assert untried <= {"streak", "own", "own_total", "is_open", "flag", "meaning"}
+    untried -= {"duration", "occurs", "comes_first", "comes_last"}  # see the short lives below
+    assert untried <= {"streak", "own", "own_total", "is_open", "flag", "meaning", "weight"}
     for dialect, url in warehouses.items():
         chain = Chain(dialect)
-        rows = add_rows(chain, plan, [])
+        rows = add_rows(chain, plan, [], None)
         add_moment(chain, plan, rows, None)
         add_features(chain, plan, rows)
         query = chain.rendered("SELECT * FROM features", {"table_0": exp.table_("raw_data")})
@@ -91,7 +93,29 @@ def test_every_feature_is_the_one_that_a_run_builds(warehouses):
         pd.testing.assert_frame_equal(found.sort_index(), expected, rtol=1e-9, atol=1e-9)
 
 
+def synced():
+    """Orders with deleted rows, second copies, refunds to leave out, and ids in two cases."""
+    log = orders(150).assign(loaded_at=pd.Timestamp("2026-01-01"))
+    log = log.assign(is_deleted=log.index % 7 == 0, typ=np.where(log.index % 5, "buy", "back"))
+    again = log[::3].assign(
+        loaded_at=pd.Timestamp("2026-01-02"), is_deleted=lambda own: own.index % 2 == 0
+    )
+    log = pd.concat([log, again], ignore_index=True)
+    ids = log.customer_id + "@example.org"
+    return log.assign(customer_id=ids.where(log.order_id.str[-1] < "8", ids.str.upper()))
+
+
+def coded():
+    table = survey()[0]
+    table = table.mask(np.random.default_rng(0).random(table.shape) < 0.05, 99)
+    return table.assign(**{box: np.where(table[box[-2:]] > 3, "x", None) for box in ("bv1", "bv3")})
+
+
 CASES = {
+    "synced": (synced, {"dictionary": "{columns: {amount: {only_if: typ = 'buy'}}}"}, "prototypes"),
+    "versions": (lambda: versions(200), {"k": 2, "algorithm": "kmeans"}, "prototypes"),
+    "coded": (coded, {"k": 3, "algorithm": "kmeans"}, "prototypes"),
+    "short lives": (lambda: cases()[0], {"k": 3, "algorithm": "kmeans"}, "prototypes"),
     "gaps": (holey, {"algorithm": "kmeans"}, "prototypes"),
     "short histories": (lambda: SHORT["tastes, 10 events"](500, 0)[0], {}, "latent classes"),
     "survey": (lambda: SURVEYS["five kinds, a fifth skipped"](500, 0)[0], {}, "latent classes"),

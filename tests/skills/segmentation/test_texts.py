@@ -10,6 +10,7 @@ from sklearn.metrics import adjusted_rand_score
 from benchmarks.cases import THEMES, tickets
 from segmentry import InputError, Segmenter
 from segmentry.skills.segmentation.texts.cleaning import masked, words_in
+from segmentry.skills.segmentation.texts.languages import mixed_languages
 from tests.support import find_segments, read, roles_of
 
 FOOTER = " This message is confidential, and meant for its addressee alone. Sent from my phone."
@@ -142,3 +143,13 @@ def test_what_cannot_be_used_is_named(blobs):
 def test_contact_details_are_masked(user, phone):
     text = f"Write to {user}@example.co.uk, or ring {phone}. It cost 1,250 in 2024."
     assert masked(text) == "Write to [e-mail], or ring [number]. It cost 1,250 in 2024."
+
+
+def test_texts_in_two_languages_are_pointed_out():
+    english = [
+        f"My parcel number {n} has not arrived and nobody answers the phone" for n in range(60)
+    ]
+    german = [f"Mein Paket mit der Nummer {n} ist noch immer nicht angekommen" for n in range(40)]
+    (warning,) = mixed_languages(english + german, "message", None)
+    assert "en (60%) and de (40%)" in warning
+    assert not mixed_languages(english, "message", None)
