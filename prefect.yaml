@@ -42,6 +42,15 @@ deployments:
     entrypoint: flows/review.py:review
     work_pool: *pool
 
+  - name: edits
+    description: Make a new run from a finished one, with other names, merges, splits or rules.
+    entrypoint: flows/revise.py:revise
+    work_pool: *pool
+    parameters:
+      settings:
+        run: latest
+        outputs: outputs
+
   - name: team
     description: Ask a question of the data. A supervisor routes the work.
     entrypoint: flows/ask.py:ask

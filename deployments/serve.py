@@ -1,16 +1,17 @@
 """Serve the deployments from this process, with no work pool."""
 
 import os
+import secrets
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from segmentry.deployments.reports import serving_reports
 from segmentry.deployments.server import configured_url, current_ui, is_up, launch
 from segmentry.skills.errors import InputError
 from segmentry.skills.stores import is_store
 from segmentry.tasks.settings import ScoreSettings, Settings
 from segmentry.tasks.supervision.settings import AskSettings
+from segmentry.tasks.workspace import cache_root
 
 
 def serve_deployments(
@@ -28,12 +29,14 @@ def serve_deployments(
     )
     from prefect.types.entrypoint import EntrypointType
 
+    from segmentry.deployments.reports import serving_reports
     from segmentry.deployments.server import connected
     from segmentry.flows.ask import ask
     from segmentry.flows.review import review
+    from segmentry.flows.revise import revise
     from segmentry.flows.score import score
     from segmentry.flows.segment import segment
-    from segmentry.tasks.links import REPORTS_FOLDER, REPORTS_URL
+    from segmentry.tasks.links import REPORTS_FOLDER, REPORTS_TOKEN, REPORTS_URL
 
     if settings.out:
         raise InputError(
@@ -63,6 +66,11 @@ def serve_deployments(
                 "Review a pending run": review.to_deployment(
                     "pending", parameters=reviewing, **common
                 ),
+                "Revise a finished run": revise.to_deployment(
+                    "edits",
+                    parameters={"settings": reviewing | {"outputs": given["outputs"]}},
+                    **common,
+                ),
                 "Ask": ask.to_deployment("team", parameters={"settings": asking}, **common),
             }
         except ValueError as error:
@@ -75,13 +83,22 @@ def serve_deployments(
             "Ctrl-C stops."
         )
         with (
-            serving_reports(here, port + 1) as reports,
+            serving_reports(here, port + 1, token := _token(settings)) as reports,
             temporary_settings({PREFECT_UI_URL: ui}),
         ):
             os.environ.update(
                 {"PREFECT_UI_URL": ui, REPORTS_URL: reports, REPORTS_FOLDER: str(here)}
+                | {REPORTS_TOKEN: token}
             )
             serve(*deployments.values(), print_starting_message=False)
+
+
+def _token(settings: Settings) -> str:
+    """The same at every start, so that earlier runs' links still open. Its folder is private."""
+    path = cache_root(settings.work_dir) / "explorer-token"
+    if not path.exists():
+        path.write_text(secrets.token_hex(16))
+    return path.read_text()
 
 
 def _local_server(port: int, announce: Callable[[str], None]) -> str:

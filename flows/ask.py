@@ -15,7 +15,7 @@ from segmentry.skills.reading.choices import MICROSCOPY_ENDING
 from segmentry.skills.storage.folder import claimed, new_folder
 from segmentry.skills.team.requests.routes import is_recap
 from segmentry.tasks.decide import usage
-from segmentry.tasks.logs import drop_input_tracebacks
+from segmentry.tasks.logs import plain_input_errors
 from segmentry.tasks.supervision.guardian import recall
 from segmentry.tasks.supervision.publisher import write_answer
 from segmentry.tasks.supervision.scribe import write_report
@@ -32,8 +32,8 @@ _MICROSCOPY_FILE = rf"\w\.({MICROSCOPY_ENDING})\b"
 @flow(name="ask", persist_result=False)
 def ask(settings: AskSettings) -> Answer:
     """Ask a question of your data. A supervisor routes the work."""
-    drop_input_tracebacks()
-    answer = _answer_or_replay(settings)
+    with plain_input_errors():
+        answer = _answer_or_replay(settings)
     return ending(answer, f"{answer.status.capitalize()}. The files are in {answer.folder}")
 
 

@@ -3,22 +3,28 @@
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from uuid import UUID
 
-from prefect import get_run_logger
+import httpx
+from prefect import get_client, get_run_logger
 from prefect.artifacts import create_markdown_artifact
+from prefect.exceptions import ObjectNotFound
 
+from segmentry.flows.edits import carry_out_edit, understood
 from segmentry.flows.events import PUBLISHED, WAITING, emit
 from segmentry.flows.form import Review
 from segmentry.flows.people import answer_by_form, decision_on_terminal, reviewer_of
-from segmentry.flows.revise import revise, understood
 from segmentry.skills.errors import InputError
+from segmentry.skills.frozen import Frozen
+from segmentry.skills.segmentation.decision import NOT_CARRIED_OUT, Decision, Refused
 from segmentry.skills.segmentation.features.build import mostly_set_aside
-from segmentry.skills.segmentation.report.summary import summary_markdown, summary_text
+from segmentry.skills.segmentation.report.summary import standing_of, summary_markdown, summary_text
 from segmentry.skills.segmentation.report.terminal import show_result
 from segmentry.skills.segmentation.runs.result import RunResult, Status
 from segmentry.skills.segmentation.runs.stored import MISNUMBERED, may_be_misnumbered
 from segmentry.tasks.agent import Run, publish
 from segmentry.tasks.links import announce_report, report_url
+from segmentry.tasks.logs import in_users_terms
 from segmentry.tasks.message import Message
 from segmentry.tasks.progress import progress
 from segmentry.tasks.segmentation.attempt import (
@@ -29,10 +35,13 @@ from segmentry.tasks.segmentation.attempt import (
 )
 from segmentry.tasks.segmentation.gate import Hold, go_live, hold_run
 from segmentry.tasks.segmentation.publisher import changes_of, summarise, write_run
-from segmentry.tasks.segmentation.review import Decision, Refused
 from segmentry.tasks.waiting import waiting
 
 AUTOMATIC = Decision(action="approve", by="auto")
+
+
+class Summary(Frozen):
+    artifact: UUID
 
 
 def checkpoint(run: Run, folder: Path) -> RunResult:
@@ -52,38 +61,47 @@ def checkpoint(run: Run, folder: Path) -> RunResult:
                 _announce(WAITING, run, shown)
                 with waiting(run):
                     answer = answer_by_form(description, names, run.settings.review_timeout, answer)
-                decision = answer.decision() if answer else None
+                decisions = answer.decisions() if answer else []
             else:
                 progress.info("", extra={"asking": True})
                 show_result(shown, problem)
                 with waiting(run):
-                    decision = decision_on_terminal(names)
-            if decision is None:
+                    decisions = [*filter(None, [decision_on_terminal(names)])]
+            if not decisions:
                 return leave_pending(run, folder)
-            if outcome := carry_out(run, folder, [decision]):
+            if outcome := carry_out(run, folder, decisions):
                 return outcome
             problem, answer = "", None
         except Refused as refusal:
             problem = str(refusal)
-            done = f"The reviewer's answer was not carried out. {problem}"
+            done = f"{NOT_CARRIED_OUT} {problem}"
             publish(run, Message(agent="Orchestrator", status="warning", what_was_done=done))
 
 
 def carry_out(run: Run, folder: Path, decisions: Iterable[Decision]) -> RunResult | None:
-    """Return the outcome if a decision ends the run, or None if the candidate awaits approval."""
+    """Return the outcome if a decision ends the run, or None if the candidate awaits approval.
+
+    If one of them is refused, none is carried out.
+    """
+    shown, made, merged = finished_attempt(run), len(attempts_of(run)), dict[int | None, int]()
     for decision in decisions:
         candidate = finished_attempt(run)
-        decision, wishes = understood(run, candidate, decision)
-        if decision.action in ("approve", "reject"):
-            return _conclude(run, folder, decision)
-        _log(run, decision)
-        made = len(attempts_of(run))
         try:
-            revise(run, candidate, decision, wishes)
+            decision, wishes = understood(run, candidate, decision.following(merged))
+            if decision.action not in ("approve", "reject"):
+                _log(run, decision)
+                carry_out_edit(run, candidate, decision, wishes)
         except InputError as error:
             if len(attempts_of(run)) > made:
-                record(run, candidate.model_copy(update={"origin": "review"}))
+                record(run, shown.model_copy(update={"origin": "review"}))
             raise Refused(str(error)) from error
+        if decision.action in ("approve", "reject"):
+            return _conclude(run, folder, decision)
+        if decision.action == "merge":
+            gone, kept = sorted(
+                decision.segments, key=finished_attempt(run).naming.names.__contains__
+            )
+            merged = {was: kept if n == gone else n for was, n in merged.items()} | {gone: kept}
     return None
 
 
@@ -205,8 +223,19 @@ def _write(
     result = summarise(run, folder, status, decision.by if decision else None, list(held_back))
     charts = write_run(run, result)
     log = [message.model_dump() for message in run.messages]
-    description = summary_markdown(result, charts, log, report_url(folder), problem)
-    create_markdown_artifact(description, key="personas", description=f"Personas: {status}")
-    get_run_logger().info("%s", summary_text(result))
-    announce_report(result.folder)
+    links = report_url(folder), report_url(folder, "explore")
+    description = summary_markdown(result, charts, log, *links, problem)
+    earlier = run.workspace.records(Summary)
+    title = "The result" if status != "pending" else "The candidate"
+    made = create_markdown_artifact(
+        in_users_terms(description),
+        key="personas",
+        description=f"**{title}.** {standing_of(result)}",
+    )
+    run.workspace.record(Summary.model_validate({"artifact": made}))
+    if earlier:  # so that the flow run never shows one that is out of date
+        with suppress(httpx.HTTPError, ObjectNotFound), get_client(sync_client=True) as client:
+            client.delete_artifact(earlier[-1].artifact)
+    get_run_logger().info("%s", in_users_terms(summary_text(result)))
+    announce_report(result.folder, as_artifact=not earlier)
     return result, description

@@ -5,15 +5,16 @@ from collections.abc import Mapping
 from typing import Any, Literal
 
 from prefect.input import RunInput
-from pydantic import ConfigDict, Field, create_model
+from pydantic import ConfigDict, Field, TypeAdapter, ValidationError, create_model
 from pydantic.json_schema import SkipJsonSchema
 
-from segmentry.tasks.segmentation.review import Action, Decision, Refused
+from segmentry.skills.segmentation.decision import Action, Decision, Refused
 
 NOT_CHOSEN = "-"
 HINT = (
-    "Below, rename and merge take a name, split and change_k a number, switch a view, and the "
-    "others feedback. If a list does not open, press the down arrow."
+    "Below, rename and merge take a name; split, solution and change_k a number; rule takes "
+    "NAME=CONDITION; switch a view; and the others feedback. If a list does not open, press the "
+    "down arrow."
 )
 
 
@@ -21,11 +22,11 @@ class Review(RunInput):
     """Segmentry's checkpoint."""
 
     # With more than four fields, Prefect's V1 UI leaves no room for the description. So people
-    # get one `text` for three fields that programs can still send, which no UI shows.
+    # get one `text` for several fields that programs can still send, which no UI shows.
     model_config = ConfigDict(
         json_schema_extra={
             "patternProperties": {
-                "^(name|feedback)$": {"type": "string"},
+                "^(name|feedback|edits)$": {"type": "string"},
                 "^k$": {"type": "integer"},
             }
         }
@@ -38,6 +39,15 @@ class Review(RunInput):
     name: SkipJsonSchema[str] = ""
     k: SkipJsonSchema[int] = 0
     feedback: SkipJsonSchema[str] = ""
+    edits: SkipJsonSchema[str] = ""  # the explorer's decisions as JSON, in place of the rest
+
+    def decisions(self) -> list[Decision]:
+        if not self.edits:
+            return [self.decision()]
+        try:
+            return TypeAdapter(list[Decision]).validate_json(self.edits)
+        except ValidationError as error:
+            raise Refused(f"The edits could not be read: {error.errors()[0]['msg']}.") from error
 
     def decision(self) -> Decision:
         given = {
@@ -57,6 +67,10 @@ class Review(RunInput):
             return {}
         if self.action == "switch":
             return {"view": text}
+        if self.action == "rule":
+            return {"rules": [line for line in text.splitlines() if line.strip()]}
+        if self.action == "solution":
+            return {"solution": count_in(text, "a solution's number")}
         # Beside a chosen segment, words are a name: to approve would lose it, and is refused.
         if self.action in ("rename", "merge") or (
             self.action == "approve" and self.segment != NOT_CHOSEN
@@ -67,9 +81,9 @@ class Review(RunInput):
         return {"feedback": text}
 
 
-def count_in(text: str) -> int:
+def count_in(text: str, what: str = "a number of segments") -> int:
     if not re.fullmatch(r"\d{1,6}", text):
-        raise Refused(f"{text[:40]!r} is not a number of segments. Give digits only, such as 3.")
+        raise Refused(f"{text[:40]!r} is not {what}. Give digits only, such as 3.")
     return int(text)
 
 
@@ -84,9 +98,9 @@ def review_form(names: Mapping[int, str], refused: Review | None) -> type[Review
         "action": (Action, ..., "Action"),  # with a default, resuming with no answer would approve
         "segment": (persona, NOT_CHOSEN, "Segment to rename, merge or split"),
         "merge_with": (persona, NOT_CHOSEN, "Merge with"),
-        "text": (str, "", "Name, number or feedback"),
+        "text": (str, "", "Name, number, rule or feedback"),
     }
-    typed = _typed(refused) if refused else {}
+    typed = _typed(refused) if refused and not refused.edits else {}
     fields: dict[str, Any] = {}
     for position, (name, (kind, blank, title)) in enumerate(shown.items()):
         extra: dict[str, Any] = {"position": position}

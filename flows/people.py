@@ -17,10 +17,11 @@ from pydantic import Field, ValidationError, create_model
 from segmentry.flows.form import Review, choice, count_in, review_form
 from segmentry.skills.display.markdown import escape
 from segmentry.skills.errors import InputError, UnclearInput
+from segmentry.skills.segmentation.decision import Action, Decision, Refused, Reviewer
 from segmentry.tasks.agent import in_deployment
+from segmentry.tasks.logs import in_users_terms
 from segmentry.tasks.progress import progress
 from segmentry.tasks.segmentation.interview import ask, on_terminal
-from segmentry.tasks.segmentation.review import Action, Decision, Refused, Reviewer
 from segmentry.tasks.settings import Settings
 
 Form = TypeVar("Form", bound=RunInput)
@@ -43,7 +44,8 @@ def _pause(form: type[Form], description: str, seconds: int) -> Form | None:
     """Return None if nobody answers in time. Pause in the parent flow only: Resume shows there."""
     page = url_for("flow-run", obj_id=runtime.flow_run.id)
     get_run_logger().info("To answer, choose Resume in the menu of this run: %s", page)
-    asked, deadline = form.with_initial_data(description=description), time.monotonic() + seconds
+    asked = form.with_initial_data(description=in_users_terms(description))
+    deadline = time.monotonic() + seconds
     key = f"form-{secrets.token_hex(6)}"  # a key used again returns its first answer
     try:
         return pause_flow_run(
@@ -94,7 +96,7 @@ def ask_for_setting(settings: Settings, unclear: UnclearInput) -> str | None:
             return None
     if reviewer == "auto":
         return None
-    get_run_logger().warning("%s", unclear)
+    get_run_logger().warning("%s", in_users_terms(str(unclear)))
     kind = choice(unclear.candidates) if unclear.candidates else str
     fields: dict[str, Any] = {unclear.setting: (kind, Field(title=unclear.setting))}
     form = create_model("Clarification", __base__=RunInput, **fields)
@@ -129,6 +131,10 @@ def decision_on_terminal(names: Mapping[int, str]) -> Decision | None:
             given["name"] = ask("New name")
         if action == "split":
             given["k"] = count_in(ask("Into how many?", 2))
+        if action == "rule":
+            given["rules"] = [ask("The rule, such as Whales=sum_amount > 5000")]
+        if action == "solution":
+            given["solution"] = count_in(ask("Which solution?", 1), "a solution's number")
         if action == "change_k":
             given["k"] = count_in(ask("How many segments?"))
         if action == "switch":

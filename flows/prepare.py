@@ -3,48 +3,21 @@
 from datetime import UTC, datetime
 
 from segmentry.flows.people import ask_for_setting, reviewer_of
-from segmentry.skills.errors import InputError, UnclearInput
-from segmentry.skills.reading import sources
-from segmentry.skills.reading.choices import is_line
+from segmentry.skills.errors import UnclearInput
 from segmentry.skills.reading.dictionary.question import Question
-from segmentry.skills.reading.related.catalogue import places_of
 from segmentry.skills.segmentation.goal import Goal
-from segmentry.skills.stores import downloaded, is_database
 from segmentry.tasks.access import check_write_back, require_date
 from segmentry.tasks.agent import Run, publish
 from segmentry.tasks.message import Message
 from segmentry.tasks.segmentation.attempt import Brief, Groundwork
 from segmentry.tasks.segmentation.dataset_examiner import examine_dataset
 from segmentry.tasks.segmentation.feature_engineer import engineer_features
+from segmentry.tasks.segmentation.fingerprint import fingerprint_of
 from segmentry.tasks.segmentation.interpreter import interpreted
 from segmentry.tasks.segmentation.precedent import precedent_of
 from segmentry.tasks.segmentation.user_input import collect_intent
 from segmentry.tasks.settings import Settings
 from segmentry.tasks.waiting import waiting
-from segmentry.tasks.workspace import digest
-
-
-def fingerprint_of(settings: Settings) -> str:
-    """Of the data and its dictionaries, so that a stage is done again once one is corrected."""
-    paths = [downloaded(e) for e in settings.dictionary if not is_line(e) and e != "none"]
-    files = [path for path in paths if path.is_file()]
-    data = _data_fingerprint(settings)
-    return digest(data, sources.fingerprint(files)) if files else data
-
-
-def _data_fingerprint(settings: Settings) -> str:
-    """A file is known by its content. A database's content is only known once it has been read."""
-    if settings.data is None or is_database(settings.data):
-        return digest(settings.data)
-    try:
-        related = [
-            place.source for _, place in places_of(settings.data, None, settings.related, None)
-        ]
-        return sources.fingerprint(
-            [f for source in (settings.data, *related) for f in sources.files_of(source)]
-        )
-    except (InputError, OSError):
-        return digest(settings.data)  # the examiner says what is wrong
 
 
 def prepare(run: Run, warnings: list[str]) -> tuple[Run, Brief]:
@@ -89,6 +62,8 @@ def _answers(run: Run, questions: list[Question], asked: set[str]) -> list[str]:
 
 
 def _escalate(run: Run, unclear: UnclearInput) -> Run:
+    if unclear.setting == "data" and run.settings.data and reviewer_of(run.settings) == "form":
+        raise unclear  # a pause would look like a review, and hold up the deployment's next runs
     with waiting(run):
         answer = ask_for_setting(run.settings, unclear)
     if answer is None:

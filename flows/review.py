@@ -8,15 +8,15 @@ from segmentry.flows.checkpoint import carry_out, checkpoint, leave_pending
 from segmentry.flows.endings import run_ending
 from segmentry.flows.people import reviewer_of
 from segmentry.skills.errors import InputError
+from segmentry.skills.segmentation.decision import Decision
 from segmentry.skills.segmentation.runs.result import RunResult
 from segmentry.skills.segmentation.runs.stored import open_run
 from segmentry.skills.storage.folder import claimed, find_run
 from segmentry.skills.stores import place
 from segmentry.tasks.access import storage_credentials
 from segmentry.tasks.agent import Run
-from segmentry.tasks.logs import drop_input_tracebacks
+from segmentry.tasks.logs import plain_input_errors
 from segmentry.tasks.segmentation.publisher import read_journal, restore
-from segmentry.tasks.segmentation.review import Decision
 from segmentry.tasks.settings import Settings
 from segmentry.tasks.workspace import digest, open_workspace, plain_disk_errors
 
@@ -32,8 +32,7 @@ def review(
 
     With `force`, an approval replaces what is live even with older or less data.
     """
-    drop_input_tracebacks()
-    with storage_credentials(storage_block):
+    with plain_input_errors(), storage_credentials(storage_block):
         return _review(run, decisions, force)
 
 

@@ -11,19 +11,18 @@ from segmentry.skills.segmentation.scoring.score import Scored
 from segmentry.skills.storage.folder import new_folder
 from segmentry.skills.stores import place, shown
 from segmentry.tasks.access import storage_credentials
-from segmentry.tasks.logs import drop_input_tracebacks
-from segmentry.tasks.segmentation.scorer import run_to_score_with, score_data
+from segmentry.tasks.logs import plain_input_errors
+from segmentry.tasks.segmentation.scorer import finished_run, score_data
 from segmentry.tasks.settings import ScoreSettings
 
 
 @flow(name="score", persist_result=False)
 def score(settings: ScoreSettings) -> Scored:
     """Give new data the segments of a finished run."""
-    drop_input_tracebacks()
     folder = place(settings.out) if settings.out else new_folder(settings.outputs, "score")
     as_task = task(name="Scorer", cache_policy=NO_CACHE, persist_result=False)
-    with storage_credentials(settings.storage_block):
-        fitted = run_to_score_with(settings)
+    with plain_input_errors(), storage_credentials(settings.storage_block):
+        fitted = finished_run(settings.run, settings.outputs)
         scored = as_task(lambda: score_data(settings, fitted, folder, in_memory=False))()
     drift, log = scored.drift, get_run_logger()
     account = account_of(scored, fitted, settings.write_table)

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 from prefect import flow
 
+from segmentry.skills.segmentation.decision import Decision
 from segmentry.skills.segmentation.goal import Wish
 from segmentry.tasks.agent import Run
 from segmentry.tasks.segmentation.attempt import Brief, attempts_of
 from segmentry.tasks.segmentation.orchestrator import propose_parameters
-from segmentry.tasks.segmentation.review import Decision
 
 
 @flow(name="tune", persist_result=False)

@@ -7,17 +7,31 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from segmentry.api import ask, rollback, score, segment
+    from segmentry.api import ask, explore, export, revise, rollback, score, segment
     from segmentry.estimator import Segmenter
     from segmentry.skills.errors import InputError
     from segmentry.tasks.settings import Settings
 
-__all__ = ["InputError", "Segmenter", "Settings", "ask", "rollback", "score", "segment"]
+__all__ = [
+    "InputError",
+    "Segmenter",
+    "Settings",
+    "ask",
+    "explore",
+    "export",
+    "revise",
+    "rollback",
+    "score",
+    "segment",
+]
 _HOMES = {
     "InputError": "skills.errors",
     "Segmenter": "estimator",
     "Settings": "tasks.settings",
     "ask": "api",
+    "explore": "api",
+    "export": "api",
+    "revise": "api",
     "rollback": "api",
     "score": "api",
     "segment": "api",

@@ -6,11 +6,18 @@ from typing import TYPE_CHECKING, Any
 
 from segmentry.deployments import server
 from segmentry.given import settings_for
-from segmentry.skills.errors import InputError, nearest
+from segmentry.skills.errors import InputError, nearest, require_extra
 from segmentry.skills.reading.sources import files_of, glance
 from segmentry.skills.stores import place
 from segmentry.tasks.access import storage_credentials
-from segmentry.tasks.settings import RollbackSettings, ScoreSettings, Settings
+from segmentry.tasks.settings import (
+    ExploreSettings,
+    ReviseSettings,
+    RollbackSettings,
+    RunSettings,
+    ScoreSettings,
+    Settings,
+)
 from segmentry.tasks.supervision.settings import AskSettings
 
 if TYPE_CHECKING:
@@ -83,14 +90,66 @@ def score(run: str | Path, data: "str | Path | pd.DataFrame", **options: Any) ->
     """
     with settings_for(ScoreSettings, data, {"run": run, **options}) as settings:
         server.switch_telemetry_off()
-        from segmentry.tasks.segmentation.scorer import run_to_score_with, score_data
+        from segmentry.tasks.segmentation.scorer import finished_run, score_data
 
         folder = place(settings.out) if settings.out else None
         with (
             server.connected() if settings.dask else nullcontext(),
             storage_credentials(settings.storage_block),
         ):
-            return score_data(settings, run_to_score_with(settings), folder, in_memory=True)
+            fitted = finished_run(settings.run, settings.outputs)
+            return score_data(settings, fitted, folder, in_memory=True)
+
+
+def revise(
+    run: str | Path, data: "str | Path | pd.DataFrame | None" = None, **options: Any
+) -> "RunResult":
+    """Make a new run from a finished one, which stays as it was, and return its result.
+
+    `options` are those of `segmentry revise`, as in `merge=[1, 2]`, `rename={0: "Regulars"}` and
+    `rule={"Whales": "sum_amount > 5000"}`. Only segments of texts need their `data` again. Raises
+    `InputError` if an edit cannot be made, and then none is.
+    """
+    with settings_for(ReviseSettings, data, {"run": run, **options}) as settings:
+        server.warm_up()
+        from segmentry.flows.revise import revise as flow
+
+        server.meanwhile_import("matplotlib.figure")
+        with server.connected():
+            return flow(settings)
+
+
+def explore(run: str | Path, **options: Any) -> None:
+    """Serve the explorer for a run on loopback, and print its link. Runs until interrupted.
+
+    `options` are those of `segmentry explore`.
+    """
+    with settings_for(ExploreSettings, options.pop("data", None), {"run": run, **options}) as own:
+        server.switch_telemetry_off()
+        from segmentry.deployments.explore import explore_run
+
+        explore_run(own, lambda line: print(line, flush=True))
+
+
+def export(
+    run: str | Path,
+    slides: str | Path | None = None,
+    workbook: str | Path | None = None,
+    **options: Any,
+) -> None:
+    """Write a run as a .pptx deck, an .xlsx workbook, or both.
+
+    `options` are `outputs` and `storage_block`. Raises `InputError` if that cannot be done.
+    """
+    if not (slides or workbook):
+        raise InputError("Give slides, workbook or both: the files to write.")
+    require_extra("office", "A deck or a workbook", "pptx", "xlsxwriter")
+    with settings_for(RunSettings, None, {"run": run, **options}) as settings:
+        server.switch_telemetry_off()
+        from segmentry.tasks.segmentation.presenter import present
+
+        with storage_credentials(settings.storage_block):
+            present(settings, slides, workbook)
 
 
 def rollback(run: str | Path, **options: Any) -> "RolledBack":

@@ -21,6 +21,7 @@ from segmentry.skills.frozen import Frozen
 from segmentry.skills.storage.files import write_json
 from segmentry.skills.stores import shown
 from segmentry.skills.threads import one_thread
+from segmentry.tasks.logs import in_users_terms
 from segmentry.tasks.message import Message, Result
 from segmentry.tasks.options import LanguageModel
 from segmentry.tasks.progress import progress
@@ -174,9 +175,11 @@ def publish(run: Run[Any], message: Message) -> None:
     run.workspace.record(message)
     level = logging.INFO if message.status == "success" else logging.WARNING
     said = " ".join([message.what_was_done, *message.issues])
-    get_run_logger().log(level, "%s: %s", message.agent, said)
+    get_run_logger().log(level, "%s: %s", message.agent, in_users_terms(said))
     key = re.sub(r"(?<=[a-z])(?=[A-Z])", "-", message.agent).lower()
     create_markdown_artifact(
-        message.markdown(), key=key, description=f"{message.agent}: {message.status}"
+        in_users_terms(message.markdown()),
+        key=key,
+        description=f"{message.agent}: {message.status}",
     )
     progress.info(message.what_was_done, extra={"agent": message.agent, "status": message.status})

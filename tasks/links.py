@@ -1,4 +1,4 @@
-"""Where a browser finds a report, while `segmentry serve` is serving them."""
+"""Where a browser finds a report and the explorer, while `segmentry serve` is serving them."""
 
 import os
 from pathlib import Path
@@ -10,20 +10,21 @@ from prefect.artifacts import create_link_artifact
 from segmentry.skills.stores import shown
 
 REPORTS_URL, REPORTS_FOLDER = "SEGMENTRY_REPORTS_URL", "SEGMENTRY_REPORTS_FOLDER"
+REPORTS_TOKEN = "SEGMENTRY_REPORTS_TOKEN"
 
 
-def report_url(folder: Path) -> str | None:
+def report_url(folder: Path, page: str = "report.html") -> str | None:
     """None if nothing serves this run's or answer's folder."""
     url, served = os.environ.get(REPORTS_URL), os.environ.get(REPORTS_FOLDER)
-    folder = folder.resolve()
+    folder, token = folder.resolve(), os.environ.get(REPORTS_TOKEN)
     if not (url and served) or folder.parent != Path(served).resolve():
         return None
-    return f"{url}/{quote(folder.name, safe='')}/report.html"
+    return f"{url}/{quote(folder.name, safe='')}/{page}" + f"?token={token}" * bool(token)
 
 
-def announce_report(folder: Path) -> None:
+def announce_report(folder: Path, as_artifact: bool = True) -> None:
     """Put the report's place in the flow run's log; and, if it is served, among its artifacts."""
     url = report_url(folder)
     get_run_logger().info("The full report: %s", url or shown(folder / "report.html"))
-    if url:
+    if url and as_artifact:
         create_link_artifact(url, "Open the full report", key="report", description="Report")

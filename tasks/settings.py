@@ -9,6 +9,7 @@ from pydantic import (
 
 from segmentry.skills.options import Options, Place, Text, option
 from segmentry.skills.segmentation.choices import ClassifierModel
+from segmentry.skills.segmentation.edit_options import Edits
 from segmentry.skills.segmentation.settings import FitSettings, SourceSettings
 from segmentry.skills.stores import is_database
 from segmentry.tasks.options import LanguageModel, Places
@@ -111,7 +112,37 @@ class ScoreSettings(SharedSettings):
 
 
 def _like(name: str) -> Any:
-    return copy(SharedSettings.model_fields[name])
+    return copy(Settings.model_fields[name])
+
+
+class RunSettings(Options):
+    """Where a stored run is."""
+
+    run: Place = option("latest", "Data", "The run: its folder, or 'latest'.")
+    outputs: Place = _like("outputs")
+    storage_block: Text = _like("storage_block")
+
+
+class _WithTexts(RunSettings):
+    data: Text = option(None, "Data", "Where a text run's data now is. Default: where it was.")
+
+
+class ExploreSettings(_WithTexts):
+    port: int = option(0, "Machine", "The port on loopback. Default: a free one.", ge=0, le=65_535)
+
+
+class ReviseSettings(Edits, _WithTexts):
+    """The settings of a revision. All others are the revised run's."""
+
+    checkpoint: Literal["auto", "ask", "form"] | None = _like("checkpoint")
+    experiment: bool | None = option(
+        None,
+        "Output",
+        "Leave 'latest' and the tables as they are. Default: as the revised run did.",
+    )
+    force: bool = _like("force")
+    out: Text = option(None, "Output", "The new run's folder. Default: beside the revised one.")
+    work_dir: Text = _like("work_dir")
 
 
 class RollbackSettings(Options):

@@ -8,12 +8,19 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from segmentry.cli.options import with_options
+from segmentry.cli.options import WithPairs, with_options
 from segmentry.skills.errors import InputError, require_extra
 from segmentry.skills.microscopy.images.choices import MicroStep
 from segmentry.skills.segmentation.choices import Dialect
+from segmentry.skills.segmentation.edit_options import Edits
 from segmentry.tasks.options import read_config
-from segmentry.tasks.settings import RollbackSettings, ScoreSettings, Settings
+from segmentry.tasks.settings import (
+    ExploreSettings,
+    ReviseSettings,
+    RollbackSettings,
+    ScoreSettings,
+    Settings,
+)
 from segmentry.tasks.supervision.settings import AskSettings
 
 if TYPE_CHECKING:
@@ -178,11 +185,17 @@ def rollback(
 @app.command()
 def export(
     run: Annotated[str, typer.Argument(help="A run's folder, or 'latest'.", show_default=False)],
-    dialect: Annotated[Dialect, typer.Option(help="The warehouse.", show_default=False)],
+    slides: Annotated[Path | None, typer.Option(metavar="FILE", help="Write a .pptx deck.")] = None,
+    workbook: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write an .xlsx of cross-tabs and members.")
+    ] = None,
+    dialect: Annotated[
+        Dialect | None, typer.Option(help="Print a query for this warehouse.")
+    ] = None,
     source: Annotated[
-        list[str],
+        list[str] | None,
         typer.Option(metavar="[NAME=]TABLE", help="The raw table. Repeat it for related tables."),
-    ],
+    ] = None,
     as_of: Annotated[
         str | None, typer.Option(metavar="DATE", help="Default: where the table's dates end.")
     ] = None,
@@ -195,80 +208,90 @@ def export(
     outputs: Annotated[str, typer.Option(metavar="DIR", help="Where 'latest' is.")] = "outputs",
     storage_block: Annotated[str | None, BLOCK] = None,
 ) -> None:
-    """Print one SELECT that gives each entity its segment inside a warehouse."""
-    from segmentry.cli.export import export_run
+    """Write a run as slides or a workbook, or print one SELECT that scores inside a warehouse."""
+    from segmentry import api
     from segmentry.given import settings_for
+    from segmentry.skills.display.terminal import say
 
-    given = {"run": run, "as_of": as_of, "outputs": outputs, "storage_block": storage_block}
-    with settings_for(ScoreSettings, "the warehouse", given) as settings:
-        export_run(settings, dialect, source, entity_column, dbt)
+    files, where = [*filter(None, [slides, workbook])], {"outputs": outputs}
+    where |= {"storage_block": storage_block} if storage_block else {}
+    if not (dialect and source) and (
+        dialect or source or as_of or entity_column or dbt or not files
+    ):
+        raise InputError(
+            "Give --dialect and --source for a warehouse's query, or else --slides or --workbook."
+        )
+    if dialect and source:
+        from segmentry.cli.export import export_run
+
+        given = {"run": run, "as_of": as_of, **where}
+        with settings_for(ScoreSettings, "the warehouse", given) as settings:
+            export_run(settings, dialect, source, entity_column, dbt)
+    if files:
+        api.export(run, slides, workbook, **where)
+    for path in files:
+        say(f"Wrote {path}", error=bool(dialect))
+
+
+@app.command(cls=WithPairs)
+@with_options(ReviseSettings, arguments=("run",))
+def revise(
+    run: Annotated[str, typer.Argument(help="A run's folder, or 'latest'.", show_default=False)],
+    *,
+    options: dict[str, Any],
+) -> None:
+    """Make a new run from a finished one: another solution, names, merges, splits and rules."""
+    from segmentry import api
+    from segmentry.cli.progress import showing_progress
+
+    with showing_progress():
+        result = api.revise(run, **options)
+    _deliver(result)
 
 
 @app.command()
+@with_options(ExploreSettings, arguments=("run",))
+def explore(
+    run: Annotated[str, typer.Argument(help="A run's folder, or 'latest'.", show_default=False)],
+    *,
+    options: dict[str, Any],
+) -> None:
+    """Compare, cross, map and edit a run's segments, on a local web page."""
+    from segmentry import api
+
+    api.explore(run, **options)
+
+
+@app.command(cls=WithPairs)
+@with_options(Edits)
 def review(
     run: Annotated[str, RUN],
-    approve: Annotated[
-        bool, typer.Option("--approve", help="Approve, after any renaming.")
-    ] = False,
     reject: Annotated[bool, typer.Option("--reject", help="Reject.")] = False,
-    rename: Annotated[
-        list[str] | None, typer.Option(metavar="N=NAME", help="Rename segment N. Repeatable.")
-    ] = None,
-    merge: Annotated[
-        tuple[int, int] | None, typer.Option(metavar="N M", help="Merge two segments.")
-    ] = None,
-    split: Annotated[
-        int | None, typer.Option(metavar="N", help="Split segment N in two, or in --k.")
-    ] = None,
-    k: Annotated[int | None, typer.Option("--k", help="Ask for this many segments.")] = None,
-    view: Annotated[str, typer.Option(metavar="NAME", help="Switch to this view or column.")] = "",
-    recluster: Annotated[bool, typer.Option("--recluster", help="Cluster again.")] = False,
-    reselect: Annotated[bool, typer.Option("--reselect", help="Select features again.")] = False,
-    feedback: Annotated[str, typer.Option(help="Why, or what to change.")] = "",
     force: Annotated[
         bool, typer.Option("--force", help="Replace what is live, even with older or less data.")
     ] = False,
     storage_block: Annotated[str | None, BLOCK] = None,
+    *,
+    options: dict[str, Any],
 ) -> None:
     """Answer a checkpoint that was left pending. With no option, on a terminal, it asks."""
     from segmentry.cli.progress import showing_progress
     from segmentry.deployments import server
+    from segmentry.given import settings_for
 
-    actions: list[dict[str, Any]] = []
-    for pair in rename or []:
-        number, _, name = pair.partition("=")
-        if not number.strip().isdecimal():
-            raise InputError(
-                f"--rename {pair!r} must be a number and a name, as in 2='Weekend regulars'."
-            )
-        actions.append({"action": "rename", "segment": int(number), "name": name})
-    others = {
-        "change_k": k is not None and not (view or recluster or reselect or split is not None),
-        "switch": view,
-        "split": split is not None,
-        "recluster": recluster,
-        "reselect_features": reselect,
-        "merge": merge,
-        "approve": approve,
-        "reject": reject,
-    }
-    chosen = [action for action, given in others.items() if given]
-    chosen = chosen or ["recluster"] * bool(feedback)
-    if len(chosen) > 1:  # what is approved must have been seen
-        raise InputError(
-            "Give one of --approve, --reject, --merge, --split, --k, --view, --recluster and "
-            "--reselect."
-        )
-    pair_given = {"segment": merge[0], "merge_with": merge[1]} if merge else {"segment": split}
-    given = {"k": k, "view": view, "feedback": feedback, **pair_given}
-    actions += [{"action": action, **given} for action in chosen]
+    why = options.pop("feedback", "") if reject else ""
+    with settings_for(Edits, None, options) as edits:
+        reshaping = edits.model_fields_set - {"approve", "rename", "feedback"}
+    if edits.approve + reject + bool(reshaping) > 1:  # what is approved must have been seen
+        raise InputError("Give --approve, or --reject, or edits. Only --rename goes with any.")
     server.warm_up()
     with showing_progress():
         from segmentry.flows.review import review as flow
-        from segmentry.tasks.segmentation.review import Decision
+        from segmentry.skills.segmentation.decision import Decision, decisions_in
 
+        decisions = decisions_in(edits, "command")
+        decisions += [Decision(action="reject", by="command", feedback=why)] * reject
         with server.connected():
-            decisions = [Decision(by="command", **action) for action in actions]
             result = flow(run, decisions, storage_block, force)
     _deliver(result)
 

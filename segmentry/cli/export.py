@@ -7,7 +7,7 @@ from segmentry.skills.segmentation.choices import Dialect
 from segmentry.skills.segmentation.export import dbt, query
 from segmentry.skills.segmentation.export.rows import tables_of
 from segmentry.tasks.access import storage_credentials
-from segmentry.tasks.segmentation.scorer import run_to_score_with
+from segmentry.tasks.segmentation.scorer import finished_run
 from segmentry.tasks.settings import ScoreSettings
 from segmentry.tasks.workspace import plain_disk_errors
 
@@ -20,7 +20,7 @@ def export_run(
     project: Path | None,
 ) -> None:
     with storage_credentials(settings.storage_block):
-        run = run_to_score_with(settings)
+        run = finished_run(settings.run, settings.outputs)
     plan = query.plan_of(run, entity_column)
     sources = query.sources_of(tables_of(plan), given)
     markers = dbt.markers_for(sources) if project else {}

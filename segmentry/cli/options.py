@@ -7,10 +7,24 @@ from types import UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
 import typer
+from typer.core import TyperCommand
 
 from segmentry.skills.options import Options, group_of
 
 Command = Callable[..., None]
+
+
+class WithPairs(TyperCommand):
+    """Takes `--merge 1 2` as one value. Typer cannot repeat an option that has two."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        words: list[str] = []
+        for word in args:
+            if words[-2:-1] == ["--merge"] and word.isdecimal():
+                words[-1] += f" {word}"
+            else:
+                words.append(word)
+        return super().parse_args(ctx, words)
 
 
 def with_options(

@@ -5,7 +5,8 @@ from typing import Any
 
 # What people fill in comes first. A group that is not named here comes last.
 LEADING = ("request", "data")
-GROUPS = ("Intent", "Data", "Request", "Columns", "Review", "Output", "Reading", "Method")
+GROUPS = ("Intent", "Data", "Request", "Edits", "Columns", "Review", "Output", "Reading", "Method")
+_FLAG = re.compile(r"\bsegmentry [a-z]+ (?:[^.\n]|\.(?=\S))*|(?<![\w-])--([a-z][a-z0-9-]*)")
 
 
 def lay_out(schema: dict[str, Any]) -> None:
@@ -23,11 +24,14 @@ def lay_out(schema: dict[str, Any]) -> None:
         field["position"], field["title"] = position, _title(name)
         if name not in LEADING and "group" in field:
             field["title"] = f"{field['group']} · {field['title']}"
-        field["description"] = re.sub(
-            r"--([a-z][a-z-]*)", lambda flag: f"“{_title(flag[1])}”", field.get("description", "")
-        )
+        field["description"] = with_fields(field.get("description", ""))
         if field.get("default", ...) is None:  # or the form hides the box behind a tab, "None"
             del field["default"]
+
+
+def with_fields(text: str) -> str:
+    """With each flag as the title of its field. A command that is quoted whole keeps its flags."""
+    return _FLAG.sub(lambda found: f"“{_title(found[1])}”" if found[1] else found[0], text)
 
 
 def require_unless(schema: dict[str, Any], usual: str, instead: str) -> None:

@@ -3,6 +3,7 @@
 A fitted run labels its own entities with it too, so scoring the same data repeats the labels.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import Annotated, Any
 
@@ -11,9 +12,11 @@ import pandas as pd
 from pydantic import BeforeValidator, SerializeAsAny
 
 from segmentry.skills.frozen import Frozen, stored_as
+from segmentry.skills.segmentation.conditions import SegmentRule
 from segmentry.skills.segmentation.features.matrix import Entities
 from segmentry.skills.segmentation.features.preprocessing import Preprocessor
 from segmentry.skills.segmentation.models.base import NOISE, ROOT, UNMOVED, SegmentModel
+from segmentry.skills.segmentation.models.by_rule import ByRule
 from segmentry.skills.segmentation.models.carve import Carve
 from segmentry.skills.segmentation.models.rules import shortest
 from segmentry.skills.segmentation.personas.rules import Condition
@@ -60,6 +63,8 @@ class Assigner(Frozen):
     strategy: str = ""  # that made the first step
     occasions: UsualOccasions | None = None
     required: str | None = None  # a feature without which an entity has no segment
+    # The parts that rules have replaced or emptied, with the segments that they were.
+    dissolved: dict[int, int] = {}  # noqa: RUF012
 
     def assign(self, features: pd.DataFrame) -> pd.DataFrame:
         """Return each entity's part, segment, confidence, and whether it is an outlier."""
@@ -93,12 +98,15 @@ class Assigner(Frozen):
         return part
 
     def _chances(self, entities: Entities, part: np.ndarray) -> pd.DataFrame:
-        chance = {ROOT: (part != NOISE).astype(float)}
+        placed = np.isin(part, [*self.segments])
+        chance = defaultdict(lambda: np.zeros(len(part)), {ROOT: placed.astype(float)})
         for step in self.steps:
             chances, reached = step.predict_proba(entities), sum(chance[n] for n in step.divides)
-            chance |= {n: chance[n] * (1 - chances.sum(axis=1)).clip(0) for n in step.divides}
-            chance |= {child: reached * chances[:, n] for n, child in enumerate(step.parts)}
-        by_segment = {NOISE: (part == NOISE).astype(float)}
+            for n in step.divides:
+                chance[n] *= (1 - chances.sum(axis=1)).clip(0)
+            for n, child in enumerate(step.parts):
+                chance[child] += reached * chances[:, n]
+        by_segment = {NOISE: (~placed).astype(float)}
         for own, segment in self.segments.items():
             by_segment[segment] = by_segment.get(segment, 0) + chance[own]
         return pd.DataFrame(dict(sorted(by_segment.items())), entities.table.index)
@@ -140,10 +148,34 @@ class Assigner(Frozen):
         """The exact rule of each segment that is one part, and was made by rules alone."""
         paths: dict[int, list[Condition]] = {ROOT: []}
         for step in self.steps:
-            above = [paths.pop(part, None) for part in step.divides]
+            above = [paths.pop(part, None) for part in step.divides if part != NOISE]
             if above and above[0] is not None:
                 paths |= {n: shortest(above[0] + rule) for n, rule in step.exact_rules().items()}
         return {n: paths[part] for part, n in self._unmerged.items() if part in paths}
+
+    @property
+    def by_rule(self) -> dict[int, list[SegmentRule]]:
+        """The segments that have no members but those of a person's rules."""
+        ruled = {step.owners[0]: step.rule for step in self.steps if isinstance(step, ByRule)}
+        found = {n for part, n in self.segments.items() if part not in ruled}
+        return {
+            n: [rule for rule in ruled.values() if rule.segment == n]
+            for n in self.segments.values()
+            if n not in found
+        }
+
+    def rule_of(self, part: int) -> SegmentRule | None:
+        ruled = (s.rule for s in self.steps if isinstance(s, ByRule) and part in s.owners)
+        return next(ruled, None)
+
+    def unruled(self) -> "Assigner":
+        """The segments beneath a person's rules."""
+        ruled = {step.owners[0] for step in self.steps if isinstance(step, ByRule)}
+        steps = [
+            s for s in self.steps if s.owners[0] not in ruled and s.parent not in self.dissolved
+        ]
+        segments = {part: n for part, n in self.segments.items() if part not in ruled}
+        return self.but(steps=steps, segments=segments | self.dissolved, dissolved={})
 
     def first_step(self) -> "Assigner":
         """Whose segments are the parts of the first model."""
@@ -152,10 +184,11 @@ class Assigner(Frozen):
     def uncarved(self) -> "Assigner":
         """The segments as they were found, with everyone who was carved out put back."""
         steps, gone = [], {carve.part for carve in self.carves.values()}
-        for step in self.steps:
+        found = self.unruled()
+        for step in found.steps:
             if gone.isdisjoint([step.parent, *step.parts]):
                 steps.append(step)
             else:
                 gone |= set(step.parts)
-        segments = {part: n for part, n in self.segments.items() if part not in gone}
-        return self.but(steps=steps, segments=segments)
+        segments = {part: n for part, n in found.segments.items() if part not in gone}
+        return found.but(steps=steps, segments=segments)

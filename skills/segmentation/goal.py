@@ -10,6 +10,7 @@ from pydantic import field_serializer
 from segmentry.skills.frozen import Frozen
 from segmentry.skills.reading.roles import Roles
 from segmentry.skills.segmentation.choices import MAX_K, Algorithm
+from segmentry.skills.segmentation.conditions import SegmentRule
 from segmentry.skills.segmentation.features.plan import Feature, Plan
 from segmentry.skills.words import joined, percent
 
@@ -34,6 +35,7 @@ Wants = Literal[
     "must_have",
     "merge",
     "split",
+    "rules",
     "unknown",
 ]
 
@@ -79,6 +81,7 @@ class Wish(Frozen):
     picked: bool = False  # a view or column chosen by its name, and not read from words
     level: str = ""  # of an outcome's column; for rows, the condition
     forecast: str = ""
+    rules: list[SegmentRule] = []  # noqa: RUF012 (all that stand from then on)
 
     def in_words(self) -> str | None:
         size = percent(self.size) if self.size < 1 else f"{self.size:,.0f} members"
@@ -226,6 +229,10 @@ class Goal(Frozen):
     def must_haves(self) -> list[str]:
         return [wish.said for wish in self.of("must_have")]
 
+    @property
+    def rules(self) -> list[SegmentRule]:
+        return [rule for wish in self.latest("rules") for rule in wish.rules]
+
     def holds(self, wish: Wish) -> bool:
         """Whether a limit is still in force. A reviewer's edit overrules those it can break."""
         edits: dict[Wants, tuple[Wants, ...]] = {
@@ -267,7 +274,7 @@ class Goal(Frozen):
         for wish in self.of("counts", "max_size", "min_size"):
             if instead := wish.broken_by(sizes):
                 asked = f"{wish.in_words()} ({wish.source.replace('_', '-')}), but {instead}"
-                if self.holds(wish):
+                if self.holds(wish) and not self.rules:  # limits bind the segments beneath
                     unmet.append(f"Not met: {asked}.")
                 else:
                     warnings.append(f"Overruled since: {asked}.")

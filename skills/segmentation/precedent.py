@@ -47,6 +47,10 @@ class Decisions(Frozen):
     classifier: ClassifierModel
     drafts: list[Draft]
     next_number: int  # no segment of this line of runs has had it yet
+    # These serve a revision. Up to format 2 they were not stored.
+    measured_on: dict[str, float] = {}  # noqa: RUF012
+    natural_groups: int | None = None
+    reliability: dict[str, float] = {}  # noqa: RUF012
 
 
 def with_goal(
@@ -85,8 +89,12 @@ def continued(settings: Given, name: str, *homes: Path) -> tuple[Given, Path | N
 @lru_cache(maxsize=1)
 def _opened(folder: Path, _modified: int) -> tuple[StoredRun, Decisions]:
     run = open_run(folder)
+    return run, decisions_of(run)
+
+
+def decisions_of(run: StoredRun) -> Decisions:
     segments = run.assigner.segments.values()
-    return run, Decisions(**with_goal(run.decisions, run.result["settings"], run.plan, segments))
+    return Decisions(**with_goal(run.decisions, run.result["settings"], run.plan, segments))
 
 
 class Precedent:
@@ -219,11 +227,11 @@ class Precedent:
         return self._run.assigner if self._run else None
 
     def assigned(self, features: pd.DataFrame, carved: bool = True) -> pd.DataFrame | None:
-        """What the previous run's assigner makes of these entities, if they have its features."""
+        """What the previous run makes of these entities, beneath any rules, if it can."""
         if self._run is None or not set(self._run.assigner.preprocessor.features) <= set(features):
             return None
         assigner = self._run.assigner
-        return (assigner if carved else assigner.uncarved()).assign(features)
+        return (assigner.unruled() if carved else assigner.uncarved()).assign(features)
 
     def standing(self, goal: Goal, parameters: Parameters, focus: list[str]) -> Assigner | None:
         """The previous run's assigner, if this run is asked for the same division."""
@@ -246,7 +254,8 @@ class Precedent:
             return None
         then, now = (earlier.preprocessor.points(rows) for rows in (run.held[:SAMPLE], sample))
         shares = run.assigner.assign(sample).segment.value_counts(normalize=True)
-        sizes, count = {n: p.n_entities for n, p in run.personas.items()}, run.result["n_entities"]
+        found = run.personas.keys() - run.assigner.by_rule.keys()
+        sizes, count = {n: run.personas[n].n_entities for n in found}, run.result["n_entities"]
         return Start(
             model=earlier.steps[0],
             strategy=earlier.strategy,
@@ -264,19 +273,19 @@ class Precedent:
     def next_number(self) -> int:
         return self._decisions.next_number if self._decisions else 0
 
-    def numbers(self, groups: pd.Series, features: pd.DataFrame) -> dict[int, int]:
+    def numbers(self, groups: pd.Series, features: pd.DataFrame, first_free: int) -> dict[int, int]:
         """Each group's segment: the old number where a segment persists, else a new one."""
         run, old, olds = self._run, self.assigned(features), []
         if run and old is not None:
             space, sampled = run.assigner.preprocessor, run.held[:SAMPLE]
-            was = run.segments_of(sampled.index)[sampled.index].to_numpy()
+            was = run.found_segments_of(sampled.index)[sampled.index].to_numpy()
             would_be = old.segment.to_numpy()
             known = familiar(space.points(sampled), was, space.points(features), would_be)
             olds.append(old.segment.where(known, NOISE))
         if run and run.plan.roles.entity:
-            returning = run.segments_of(groups.index)
+            returning = run.found_segments_of(groups.index)
             olds += [returning] * (len(returning) > RETURNING * len(groups))
-        return number_segments(groups, olds, self.next_number)
+        return number_segments(groups, olds, first_free)
 
     @property
     def names(self) -> dict[int, tuple[str, Author]]:

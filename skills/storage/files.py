@@ -7,7 +7,7 @@ import shutil
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TextIO
 
 from pydantic_core import to_json
 
@@ -43,7 +43,7 @@ def copy(source: Path, target: Path) -> None:
 
 
 def write_csv(
-    path: Path, table: "pd.DataFrame", encoding: str = "utf-8-sig", append: bool = False
+    path: Path | TextIO, table: "pd.DataFrame", encoding: str = "utf-8-sig", append: bool = False
 ) -> None:
     """For spreadsheets, which would run a cell that starts like a formula."""
     sheet = table.rename(columns=lambda name: "'" * bool(re.match(_FORMULA, name)) + name)

@@ -30,6 +30,7 @@ class Groundwork(Frozen):
     intent: Intent
     profile: DatasetProfile
     started: str  # ISO 8601, in UTC
+    revises: str | None = None
 
 
 class Brief(Frozen):

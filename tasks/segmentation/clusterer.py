@@ -1,15 +1,20 @@
 """Clusterer: find the segments, test them, number them, and profile them."""
 
+from dataclasses import replace
+
 from segmentry.skills.segmentation.choices import TOPICS
+from segmentry.skills.segmentation.decision import Decision
 from segmentry.skills.segmentation.features.select import Choice
 from segmentry.skills.segmentation.fit.description import Description, describe
+from segmentry.skills.segmentation.fit.edits import Names, edited
 from segmentry.skills.segmentation.fit.inputs import FitInputs
-from segmentry.skills.segmentation.fit.segments import Fit, fit_segments, merged, split
+from segmentry.skills.segmentation.fit.segments import Fit, fit_segments
 from segmentry.skills.segmentation.goal import Goal
+from segmentry.skills.segmentation.outcomes.history import LATER, PAST
 from segmentry.skills.segmentation.settings import Parameters
 from segmentry.tasks.agent import AgentContext, agent
 from segmentry.tasks.message import Message, Result
-from segmentry.tasks.segmentation.feature_engineer import LATER, PAST, Features
+from segmentry.tasks.segmentation.feature_engineer import Features
 from segmentry.tasks.segmentation.precedent import precedent_of
 
 LOW_SILHOUETTE = 0.2
@@ -46,35 +51,27 @@ def _inputs(
     )
 
 
-@agent("Clusterer", "Merging two segments")
-def merge_segments(
+class Edit(Result):
+    clustering: Clustering
+    goal: Goal
+    names: Names
+
+
+@agent("Clusterer", "Carrying out an edit")
+def edit_segments(
     context: AgentContext,
     features: Features,
     choice: Choice,
-    aim: Goal,
-    before: Clustering,
-    pair: list[int],
-) -> Clustering:
-    """The larger of the two keeps its number."""
+    goal: Goal,
+    fit: Fit,
+    names: Names,
+    decision: Decision,
+) -> Edit:
     context.decided_by.append("reviewer")
-    gone, kept = sorted(pair, key=lambda segment: before.profiles[segment].n_entities)
-    inputs = _inputs(context, features, choice, aim, Parameters())
-    return _judged(features, inputs, merged(before.fit, gone, kept), -1)
-
-
-@agent("Clusterer", "Splitting a segment")
-def split_segment(
-    context: AgentContext,
-    features: Features,
-    choice: Choice,
-    aim: Goal,
-    before: Clustering,
-    segment: int,
-    pieces: int,
-) -> Clustering:
-    context.decided_by.append("reviewer")
-    inputs = _inputs(context, features, choice, aim, Parameters())
-    return _judged(features, inputs, split(inputs, before.fit, segment, pieces), -1)
+    inputs = _inputs(context, features, choice, goal, Parameters())
+    done = edited(inputs, fit, names, decision)
+    clustering = _judged(features, replace(inputs, goal=done.goal), done.fit, -1)
+    return Edit(clustering=clustering, goal=done.goal, names=done.names, message=clustering.message)
 
 
 def _judged(features: Features, inputs: FitInputs, fit: Fit, min_silhouette: float) -> Clustering:

@@ -19,9 +19,10 @@ from segmentry.skills.segmentation.fit.features import (
     profile_table,
     with_text,
 )
-from segmentry.skills.segmentation.outcomes.history import Period
+from segmentry.skills.segmentation.outcomes.history import LATER, PAST, Period
 from segmentry.skills.segmentation.runs.counts import SegmentCounts, count_segments
 from segmentry.skills.segmentation.runs.coverage import Coverage, coverage_of, is_dated
+from segmentry.skills.segmentation.runs.timeline import MONTHLY
 from segmentry.skills.segmentation.texts.words import Corpus
 from segmentry.skills.storage.files import write_json, write_whole
 from segmentry.tasks.agent import AgentContext, agent
@@ -35,8 +36,9 @@ from segmentry.tasks.segmentation.user_input import Intent
 from segmentry.tasks.settings import Settings
 from segmentry.tasks.workspace import digest
 
-BESIDE = ("past.parquet", "later.parquet", "texts.parquet", "reference.parquet")
-PAST, LATER, TEXTS, REFERENCE = BESIDE
+# What may lie beside the features. The texts stay with a run only while it is pending.
+REFERENCE, TEXTS = "reference.parquet", "texts.parquet"
+KEPT = PAST, LATER, REFERENCE, MONTHLY
 ASK = (
     "The planned recipes will be built in any case. Add any that serve the purpose: a builder, one "
     "of its columns (null if it lists null), windows in days, and whether to build its every "
@@ -76,7 +78,7 @@ class Features(Result):
     open_question: OpenQuestion | None
     reasoning: str
     parts: list[Path] = []  # noqa: RUF012 (the rows of `path`, as workers have them)
-    periods: list[str] = []  # noqa: RUF012 (those of BESIDE that lie beside the features)
+    periods: list[str] = []  # noqa: RUF012 (the files that lie beside the features)
     coverage: Coverage | None = None  # None in a run that was left pending before format 3
 
     @property

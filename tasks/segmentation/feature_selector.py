@@ -8,11 +8,12 @@ from segmentry.skills.segmentation.features.plan import Plan
 from segmentry.skills.segmentation.features.select import Choice, Screening
 from segmentry.skills.segmentation.fit.selection import Selector
 from segmentry.skills.segmentation.goal import Goal
+from segmentry.skills.segmentation.outcomes.history import PAST
 from segmentry.skills.words import joined
 from segmentry.tasks.agent import AgentContext, agent
 from segmentry.tasks.decide import Question, decide
 from segmentry.tasks.message import Message, Result
-from segmentry.tasks.segmentation.feature_engineer import PAST, Features
+from segmentry.tasks.segmentation.feature_engineer import Features
 from segmentry.tasks.segmentation.precedent import precedent_of
 from segmentry.tasks.segmentation.user_input import Intent
 

@@ -8,13 +8,13 @@ from pydantic import Field
 
 from segmentry.skills.frozen import Frozen
 from segmentry.skills.segmentation.choices import Algorithm
+from segmentry.skills.segmentation.decision import Decision
 from segmentry.skills.segmentation.goal import Wish
 from segmentry.tasks.agent import AgentContext, agent
 from segmentry.tasks.decide import Question, decide
 from segmentry.tasks.message import Message, Result
 from segmentry.tasks.segmentation.attempt import Attempt, Brief, attempts_of, best, groundwork_of
 from segmentry.tasks.segmentation.precedent import precedent_of
-from segmentry.tasks.segmentation.review import Decision
 from segmentry.tasks.settings import Settings
 
 Stage = Literal["FeatureEngineer", "FeatureSelector", "Clusterer"]

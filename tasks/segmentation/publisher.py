@@ -7,13 +7,17 @@ from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path
 
+from prefect import runtime
+
 from segmentry.skills.frozen import Frozen
 from segmentry.skills.reading import sql
 from segmentry.skills.reading.meaning.account import account_of, dictionary_used, written
+from segmentry.skills.segmentation.decision import Reviewer
 from segmentry.skills.segmentation.personas.rules import segments_sql
 from segmentry.skills.segmentation.personas.topics import quotes_of
 from segmentry.skills.segmentation.precedent import Decisions, with_goal
 from segmentry.skills.segmentation.report.charts import ReportChart, draw_charts
+from segmentry.skills.segmentation.report.composition import composition
 from segmentry.skills.segmentation.report.page import render_report
 from segmentry.skills.segmentation.runs.changes import Changes
 from segmentry.skills.segmentation.runs.lists import Lists
@@ -25,6 +29,7 @@ from segmentry.skills.segmentation.runs.result import (
     Status,
 )
 from segmentry.skills.segmentation.runs.stored import StoredRun
+from segmentry.skills.segmentation.runs.timeline import timeline_notes
 from segmentry.skills.storage.files import read_json, write_json
 from segmentry.skills.storage.folder import staged
 from segmentry.skills.storage.store import RESULT
@@ -42,10 +47,10 @@ from segmentry.tasks.segmentation.attempt import (
     groundwork_of,
     solutions_of,
 )
-from segmentry.tasks.segmentation.feature_engineer import BESIDE
+from segmentry.tasks.segmentation.feature_engineer import KEPT, TEXTS
 from segmentry.tasks.segmentation.levels import levels_of
 from segmentry.tasks.segmentation.precedent import precedent_of
-from segmentry.tasks.segmentation.review import Reviewer
+from segmentry.tasks.segmentation.timeline import months_of
 from segmentry.tasks.waiting import resume_clock, seconds_worked
 
 REVIEW = "review.json"
@@ -78,7 +83,7 @@ def summarise(
     seconds: dict[str, float] = defaultdict(float)
     for message in messages:
         seconds[message.agent] += message.seconds
-    families, finer = levels_of(run, candidate)
+    (families, finer), timeline = levels_of(run, candidate), months_of(run, candidate)
     elapsed = seconds_worked(run, groundwork.started)
     table = groundwork.profile.table
     return RunResult(
@@ -88,6 +93,8 @@ def summarise(
         started=groundwork.started,
         status=status,
         reviewed_by=reviewer,
+        revises=groundwork.revises,
+        flow_run=runtime.flow_run.id if status == "pending" else None,
         held_back=held_back,
         coverage=features.coverage,
         structure=clustering.verdict.structure,
@@ -106,6 +113,7 @@ def summarise(
         **dict(clustering.outcomes),
         families=families,
         finer=finer,
+        timeline=timeline,
         must_haves_not_found=naming.not_found,
         must_haves_not_understood=naming.not_understood,
         readings=candidate.goal.readings(clustering.explained),
@@ -173,12 +181,18 @@ def write_run(run: Run, result: RunResult) -> dict[str, ReportChart]:
         classifier=candidate.validation.scores.model,
         drafts=candidate.naming.drafts,
         next_number=candidate.clustering.fit.next_number,
+        measured_on=candidate.clustering.fit.measured_on,
+        natural_groups=candidate.clustering.fit.natural_groups,
+        reliability=candidate.features.reliability,
     )
     words = {segment: persona.words for segment, persona in result.personas.items()}
     corpus = candidate.features.corpus() if run.settings.quote_texts else None
     quotes = quotes_of(corpus, plan, table, assigned.segment.to_numpy(), words)
-    with staged(folder, gone=() if result.status == "pending" else (REVIEW, *BESIDE)) as place:
+    with staged(folder, gone=() if result.status == "pending" else (REVIEW, TEXTS)) as place:
         shutil.copyfile(candidate.features.path, place / "features.parquet")
+        _copy(
+            [*KEPT, *[TEXTS] * (result.status == "pending")], candidate.features.path.parent, place
+        )
         with lists_of(run, candidate) as lists:
             lists.write(place, plan.as_of, result.outcome.expected if result.outcome else None)
         write_json(place / "personas.json", result.personas)
@@ -195,15 +209,20 @@ def write_run(run: Run, result: RunResult) -> dict[str, ReportChart]:
             segment: (persona.name, persona.rule) for segment, persona in result.personas.items()
         }
         (place / "segments.sql").write_text(segments_sql(rules, table, assigned.segment), "utf-8")
-        (place / "report.html").write_text(
-            render_report(result, plan, candidate.clustering.profiles, charts, log, quotes), "utf-8"
-        )
+        made_of = composition(plan, table, assigned.segment.to_numpy())
+        notes = timeline_notes(result.timeline, plan, assigner) if result.timeline else []
+        profiles = candidate.clustering.profiles
+        report = render_report(result, plan, profiles, charts, log, quotes, made_of, notes)
+        (place / "report.html").write_text(report, "utf-8")
         if result.status == "pending":
             write_json(place / REVIEW, _journal(run), indent=None)
-            for name in candidate.features.periods:
-                shutil.copyfile(candidate.features.path.with_name(name), place / name)
         write_json(place / RESULT, result.model_dump(mode="json", exclude={"folder"}))
     return charts
+
+
+def _copy(names: list[str], source: Path, target: Path) -> None:
+    for name in (name for name in names if (source / name).exists()):
+        shutil.copyfile(source / name, target / name)
 
 
 def _journal(run: Run) -> Journal:
@@ -231,8 +250,7 @@ def restore(run: Run, journal: Journal, folder: Path) -> None:
     features = journal.attempts[-1].features.model_copy(
         update={"path": path, "parts": [], "can_build_more": False}
     )
-    for name in features.periods:
-        shutil.copyfile(folder / name, path.with_name(name))
+    _copy([*KEPT, TEXTS], folder, path.parent)
     attempts = [attempt.model_copy(update={"features": features}) for attempt in journal.attempts]
     for entry in (
         *journal.groundwork,

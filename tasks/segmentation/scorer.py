@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 from segmentry.skills.errors import InputError
 from segmentry.skills.reading import sql
 from segmentry.skills.segmentation.runs.lists import Lists
-from segmentry.skills.segmentation.runs.stored import StoredRun, open_run
+from segmentry.skills.segmentation.runs.stored import FINISHED, StoredRun, open_run
 from segmentry.skills.segmentation.scoring.score import Scored, score_source
 from segmentry.skills.storage.files import write_json
 from segmentry.skills.storage.folder import claimed, find_run, staged
@@ -23,15 +23,13 @@ from segmentry.tasks.workspace import plain_disk_errors, work_root
 DRIFT = "drift.json"
 
 
-def run_to_score_with(settings: ScoreSettings) -> StoredRun:
-    folder = find_run(settings.run, place(settings.outputs))
-    if folder is None and settings.run == LATEST:
-        raise InputError(
-            f"No run in {settings.outputs} is approved yet. Approve one, or set --outputs."
-        )
+def finished_run(name: str, outputs: str, statuses: tuple[str, ...] = FINISHED) -> StoredRun:
+    folder = find_run(name, place(outputs))
+    if folder is None and name == LATEST:
+        raise InputError(f"No run in {outputs} is approved yet. Approve one, or set --outputs.")
     if folder is None:
-        raise InputError(f"The run {settings.run} was not found. Give its folder, or 'latest'.")
-    return open_run(folder)
+        raise InputError(f"The run {name} was not found. Give its folder, or 'latest'.")
+    return open_run(folder, statuses)
 
 
 def score_data(

@@ -4,6 +4,7 @@ from segmentry.skills.errors import UnclearInput
 from segmentry.tasks.agent import AgentContext, agent
 from segmentry.tasks.message import Message, Result
 from segmentry.tasks.segmentation.interview import VAGUE_BELOW
+from segmentry.tasks.settings import Settings
 
 
 class Intent(Result):
@@ -25,17 +26,24 @@ def collect_intent(context: AgentContext, warnings: list[str]) -> Intent:
     elif len(purpose) < VAGUE_BELOW:
         doubts = "The purpose may be too vague to steer the segments."
     goal = f"; the purpose: {purpose.rstrip('.')}" if purpose else ", with no stated purpose"
-    return Intent(
-        target_entity=settings.entity or "",
-        business_purpose=purpose,
-        constraints=settings.constraints or "",
-        n_clusters_requested=settings.k,
-        must_have_clusters=settings.must_have,
-        message=Message(
+    return intent_of(
+        settings,
+        Message(
             what_was_done=f"Segmenting {settings.entity or 'the entities in the data'}{goal}.",
             doubts=doubts,
             issues=warnings,
             metrics={"n_clusters_requested": settings.k, "must_have_clusters": settings.must_have},
             decided_by="user",
         ),
+    )
+
+
+def intent_of(settings: Settings, message: Message) -> Intent:
+    return Intent(
+        target_entity=settings.entity or "",
+        business_purpose=settings.purpose or "",
+        constraints=settings.constraints or "",
+        n_clusters_requested=settings.k,
+        must_have_clusters=settings.must_have,
+        message=message,
     )

@@ -89,7 +89,7 @@ def test_deploy_from_prefect_yaml_then_rename_and_approve_in_chromium(
         expect(dialog.get_by_role("img", name="A map of the segments")).to_be_visible()
         choose(dialog, "Action", "rename")
         choose(dialog, "Segment", re.compile("^2: "))
-        dialog.get_by_role("textbox", name="Name, number or feedback").fill("Careful savers")
+        dialog.get_by_role("textbox", name="Name, number, rule or feedback").fill("Careful savers")
         dialog.get_by_role("button", name="Resume").click()
 
         dialog = open_form()

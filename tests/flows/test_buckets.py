@@ -10,10 +10,10 @@ import segmentry
 from segmentry import InputError
 from segmentry.flows.review import review
 from segmentry.flows.segment import segment
+from segmentry.skills.segmentation.decision import Decision
 from segmentry.skills.storage import bucket as store
 from segmentry.skills.storage.folder import find_run
 from segmentry.skills.stores import downloaded, place
-from segmentry.tasks.segmentation.review import Decision
 from tests.bucket import SECRET
 from tests.support import command, scratch, segments_in
 from tests.tables import five_tables

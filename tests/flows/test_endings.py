@@ -16,7 +16,7 @@ from segmentry.flows.review import review
 from segmentry.flows.score import score
 from segmentry.flows.segment import segment
 from segmentry.skills.display.markdown import escape
-from segmentry.tasks.segmentation.review import Decision
+from segmentry.skills.segmentation.decision import Decision
 from segmentry.tasks.settings import ScoreSettings
 from segmentry.tasks.supervision.settings import AskSettings
 from tests.support import load, saved, until

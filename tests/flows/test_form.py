@@ -5,7 +5,7 @@ from prefect.utilities.schema_tools import validate
 
 from segmentry.flows import people
 from segmentry.flows.form import review_form
-from segmentry.tasks.segmentation.review import Decision, Refused
+from segmentry.skills.segmentation.decision import Decision, Refused
 
 NAMES = {0: "Savers", 1: "Spenders: big", 4: "Lapsed"}
 FIRST, SECOND = "0: Savers", "1: Spenders: big"

@@ -7,9 +7,9 @@ import pytest
 import segmentry
 from segmentry.flows.review import review
 from segmentry.flows.segment import segment as segment_flow
+from segmentry.skills.segmentation.decision import Decision
 from segmentry.skills.segmentation.evidence.verdict import Part, judge
 from segmentry.skills.segmentation.report.summary import change_sentences, reading_sentences
-from segmentry.tasks.segmentation.review import Decision
 from tests.support import fading_log, find_segments, saved, scratch, segments_in
 
 
@@ -133,12 +133,12 @@ def coin_tosses():
     terms = pd.DataFrame(
         {"customer_id": ids, "valid_from": days(0, 100), "valid_to": days(280, 350)}
     )
-    terms = terms.assign(valid_to=terms.valid_to.where(left), is_current=~left)
-    later = terms[left].assign(valid_from=terms.valid_to, valid_to=pd.NaT, is_current=True)
+    terms = terms.assign(valid_to=terms.valid_to.where(knows), is_current=~knows, tier="gold")
+    later = terms[knows].assign(valid_from=terms.valid_to, valid_to=pd.NaT, is_current=True)
     touched = np.where(left, days(280, 350), days(0, 200))
     return orders, {
         "state": pd.concat([plans.assign(created_at=days(0, 100)) for _ in range(2)]),
-        "is_current": pd.concat([terms, later]),
+        "tier": pd.concat([terms, later.assign(tier="free")]),
         "profiles": pd.concat([pd.DataFrame({"customer_id": ids, "updated_at": touched})] * 2),
     }
 
@@ -148,7 +148,7 @@ def forecast(orders, name, table, **options):
     return find_segments(orders, related=path, forecast="lapse", horizon=90, **options)
 
 
-@pytest.mark.parametrize("leak", ["state", "is_current", "profiles"])
+@pytest.mark.parametrize("leak", ["state", "tier", "profiles"])
 def test_a_forecast_uses_nothing_that_was_written_after_its_cut_off(coin_tosses, leak):
     found = forecast(coin_tosses[0], "profiles", coin_tosses[1][leak])
     assert found.outcomes.outcome.held_out < 0.62 and found.outcomes.outcome.unsegmented < 0.62

@@ -5,7 +5,7 @@ import pytest
 
 import segmentry
 from segmentry.flows.review import review
-from segmentry.tasks.segmentation.review import Decision
+from segmentry.skills.segmentation.decision import Decision
 from tests.scripted import draft
 from tests.support import churners, fading_log, run_page, segments_in
 

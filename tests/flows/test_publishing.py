@@ -17,7 +17,7 @@ from segmentry import InputError
 from segmentry.cli.commands import app
 from segmentry.flows.review import review
 from segmentry.flows.segment import segment as segment_flow
-from segmentry.tasks.segmentation.review import Decision
+from segmentry.skills.segmentation.decision import Decision
 from tests.support import ROOT, saved, segments_in
 
 APPROVE = [Decision(action="approve", by="command")]

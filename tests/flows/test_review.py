@@ -13,7 +13,7 @@ from prefect.client.schemas.filters import FlowRunFilter
 import segmentry
 from segmentry import InputError
 from segmentry.flows.review import review
-from segmentry.tasks.segmentation.review import Decision
+from segmentry.skills.segmentation.decision import Decision
 from tests.support import (
     ROOT,
     SEGMENTRY,

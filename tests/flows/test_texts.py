@@ -11,7 +11,7 @@ import segmentry
 from benchmarks.cases import THEMES, tickets
 from segmentry import InputError
 from segmentry.flows.review import review
-from segmentry.tasks.segmentation.review import Decision
+from segmentry.skills.segmentation.decision import Decision
 from tests.scripted import draft
 from tests.support import agreement, load, saved, scratch, segments_in
 

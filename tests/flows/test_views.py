@@ -9,11 +9,11 @@ from segmentry.flows import checkpoint
 from segmentry.flows.form import Review
 from segmentry.flows.review import review
 from segmentry.flows.segment import segment as flow
+from segmentry.skills.segmentation.decision import Decision
 from segmentry.skills.segmentation.goal import Goal, Subjects
 from segmentry.skills.segmentation.runs.result import RunResult
 from segmentry.skills.segmentation.settings import FitSettings
 from segmentry.skills.segmentation.wishes.read import read_settings
-from segmentry.tasks.segmentation.review import Decision
 from segmentry.tasks.settings import Settings
 from tests.support import agreement, features_of, find_segments, load, saved, segments_in
 

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 import segmentry
 from segmentry import InputError, Settings
 from segmentry.flows.review import review
-from segmentry.tasks.segmentation.review import Decision, Refused
+from segmentry.skills.segmentation.decision import Decision, Refused
 from tests.support import load, saved, scratch, segments_in, steps
 
 WAITING = {"checkpoint": "form", "review_timeout": 1}

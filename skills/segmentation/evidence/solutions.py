@@ -6,6 +6,7 @@ from segmentry.skills.frozen import Frozen
 from segmentry.skills.segmentation.choices import Structure
 from segmentry.skills.segmentation.evidence.select import Ranked, is_found, is_natural
 from segmentry.skills.segmentation.evidence.stability import adjusted_rand
+from segmentry.skills.segmentation.evidence.verdict import Part
 from segmentry.skills.segmentation.problem import HANDFUL
 
 ALIKE = 0.8  # with a higher adjusted Rand index, two solutions are the same to a reader
@@ -23,6 +24,7 @@ class Solution(Frozen):
     relevance: float
     shares: list[float]  # of its segments, in the order of their numbers
     why: str
+    lineage: dict[int, Part] = {}  # noqa: RUF012
 
 
 class Alternative(Frozen):

@@ -19,6 +19,8 @@ class Part(Frozen):
     split_by: str  # the views in which it differs from them
     reason: str
     stability: float  # how well other samples repeat it
+    by_rule: bool = False  # a person's rule defines it
+    redrawn: bool = False  # a rule has changed its members, so no valley is its border any more
 
 
 class SegmentEvidence(Frozen):
@@ -135,8 +137,13 @@ def judge(
             sentence = (
                 f"{ground} one convenient cut of many, and another sample could give another."
             )
+    if ruled := len({n for part, n in segment_of.items() if parts[part].by_rule}):
+        sentence += (
+            f" A reviewer's {'rules define' if ruled > 1 else 'rule defines'} {ruled} of them."
+        )
     return Verdict(structure=structure, sentence=sentence, stability=mean, segments=segments)
 
 
 def is_natural(part: int, parts: Mapping[int, Part]) -> bool:
-    return part not in parts or (parts[part].natural and is_natural(parts[part].parent, parts))
+    own = parts.get(part)
+    return own is None or (own.natural and not own.redrawn and is_natural(own.parent, parts))

@@ -11,7 +11,7 @@ from segmentry.skills.segmentation.export.features import FEATURES
 from segmentry.skills.segmentation.features.compile import absent_value
 from segmentry.skills.segmentation.features.plan import ENTITY, Plan
 from segmentry.skills.segmentation.features.preprocessing import SWEEPS, Preprocessor, Scaler
-from segmentry.skills.segmentation.models.base import ROOT
+from segmentry.skills.segmentation.models.base import NOISE, ROOT
 from segmentry.skills.segmentation.models.sql import number, total, weighted
 
 
@@ -46,7 +46,7 @@ def add_assigner(chain: Chain, assigner: Assigner, plan: Plan) -> str:
         part = f"CASE WHEN {moves} THEN s.chosen ELSE {before} END"
         parts = tables.add("parts", f"SELECT s.{ENTITY}, {part} AS part FROM {joined}")
     cases = " ".join(f"WHEN {part} THEN {segment}" for part, segment in assigner.segments.items())
-    segments = f"SELECT {ENTITY}, CASE part {cases} END AS segment FROM {parts}"
+    segments = f"SELECT {ENTITY}, CASE part {cases} ELSE {NOISE} END AS segment FROM {parts}"
     return chain.add("assigned", segments)
 
 

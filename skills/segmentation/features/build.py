@@ -69,17 +69,18 @@ def build_features(
     table: Table,
     as_of: datetime | None,
     progress: Progress = lambda _: None,
+    end: str = "",
 ) -> Built:
     """Rows come in an order that is random, and the same for the same data however it is sorted.
 
-    The first n entities are therefore a fair sample.
+    The first n entities are therefore a fair sample. `end` is SQL for each row's own as-of time.
     """
-    features, used, counts = _aggregated(db, plan.part(MAIN), table, as_of, progress)
+    features, used, counts = _aggregated(db, plan.part(MAIN), table, as_of, end, progress)
     if plan.roles.kind == "table" and used > len(features):
         counts["repeats an entity's row"], used = used - len(features), len(features)
     parts, tallies = [features], Counter[str]()
     for name in (name for name in plan.sources if name != MAIN):
-        part, _, aside = _aggregated(db, plan.part(name), table.sides[name], as_of, lambda _: None)
+        part, _, aside = _aggregated(db, plan.part(name), table.sides[name], as_of, end)
         parts.append(part)
         aside.pop("no entity", None)  # its join tells of those
         tallies.update({f"row(s) of {name} were set aside: {why}.": n for why, n in aside.items()})
@@ -111,10 +112,11 @@ def _aggregated(
     plan: Plan,
     table: Table,
     as_of: datetime | None,
-    progress: Progress,
+    end: str,
+    progress: Progress = lambda _: None,
 ) -> tuple[pd.DataFrame, int, dict[str, int]]:
     """One source's features, the rows used, and those set aside by reason."""
-    events = events_sql(plan, table, as_of)
+    events = events_sql(plan, table, as_of, end)
     counts = dict(
         db.execute(f"SELECT aside, count(*) FROM {events} GROUP BY 1 ORDER BY 1").fetchall()
     )

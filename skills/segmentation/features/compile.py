@@ -31,9 +31,9 @@ CLOCK = (
 LATE = "after the as-of time"
 
 
-def events_sql(plan: Plan, table: Table, as_of: datetime | None) -> str:
+def events_sql(plan: Plan, table: Table, as_of: datetime | None, end: str = "") -> str:
     """Every row under the names that features use, with `aside`: why it is not used, or NULL."""
-    end = f"{sql.text(as_of)}::TIMESTAMP"
+    end = end or f"{sql.text(as_of)}::TIMESTAMP"
     return events_of(plan, table.relation, plan.roles.entity_sql(table), end, CLOCK)
 
 

@@ -84,10 +84,16 @@ class Carver:
             found = made
         return found
 
+    @property
+    def first_free(self) -> int:
+        """The first number that neither an earlier run's segment nor a rule has had."""
+        return max([self.precedent.next_number, *(rule.segment + 1 for rule in self.goal.rules)])
+
     def numbers(self, assigner: Assigner) -> dict[int, int]:
         """Each group's segment. The same words keep their number, whoever meets them now."""
-        numbers = self.precedent.numbers(assigner.assign(self.features).segment, self.features)
-        then = self.precedent.assigner.asked_for if self.precedent.assigner else {}
+        groups = assigner.assign(self.features).segment
+        numbers = self.precedent.numbers(groups, self.features, self.first_free)
+        then = self.precedent.assigner.unruled().asked_for if self.precedent.assigner else {}
         for wanted, group in assigner.asked_for.items():
             if wanted in then:  # a group that has taken its number gets the other one
                 numbers = {
@@ -166,7 +172,7 @@ class Carver:
 
     def _group(self, step: Carve, groups: pd.Series) -> int:
         """Its own, unless a reviewer has merged it with a segment that was found."""
-        earlier = self.precedent.assigner
+        earlier = self.precedent.assigner and self.precedent.assigner.unruled()
         old = earlier.carves.get(step.wanted) if earlier else None
         before = self.precedent.assigned(self.features, carved=False) if old else None
         if earlier and old and before is not None and old.part in earlier.segments:

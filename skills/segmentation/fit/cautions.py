@@ -10,6 +10,7 @@ from segmentry.skills.segmentation.features.matrix import reliability_weights
 from segmentry.skills.segmentation.features.preprocessing import fit_scalers, scale
 from segmentry.skills.segmentation.features.select import SAMPLE
 from segmentry.skills.segmentation.fit.inputs import FitInputs
+from segmentry.skills.segmentation.fit.rules import rule_warnings
 from segmentry.skills.segmentation.fit.segments import Fit
 from segmentry.skills.segmentation.goal import Subjects
 from segmentry.skills.segmentation.models.discriminant import explained
@@ -47,7 +48,7 @@ def cautions(inputs: FitInputs, fit: Fit, verdict: Verdict, segments: pd.Series)
         warnings.append(
             f"Do not trust segment(s) {', '.join(shaky)}: they dissolve when the data is resampled."
         )
-    return warnings + fit.not_carved
+    return warnings + fit.not_carved + rule_warnings(inputs, fit.assigner)
 
 
 def explained_subjects(inputs: FitInputs, segments: pd.Series) -> dict[str, float]:

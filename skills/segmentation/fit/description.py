@@ -40,7 +40,8 @@ class Description(Frozen):
         """Of these segments' personas."""
         assigner, segments = self.fit.assigner, assigned.segment.to_numpy()
         made = self.profiles, assigner.forming(), tone, must_haves
-        return Writer(plan, features, segments, *made, assigner.asked_for, assigner.rules, corpus)
+        defined = assigner.asked_for, assigner.rules, corpus, assigner.by_rule
+        return Writer(plan, features, segments, *made, *defined)
 
 
 def describe(

@@ -95,18 +95,18 @@ class FitInputs:
     def problem(self, fitted: Preprocessor | None = None) -> tuple[Problem, dict[Algorithm, float]]:
         """Also return how well each algorithm suits it.
 
-        Segments that are cut for an outcome keep the scales of the borders that they go on from:
-        last time's, or those already `fitted`.
+        An edit keeps the scales that are already `fitted`. Segments that are cut for an outcome
+        keep those of last time's borders.
         """
         choice, precedent, earlier = self.choice, self.precedent, self.earlier
         table = self.features.dropna(subset=choice.focus[:1]) if self.on_text else self.features
         table = table[:SAMPLE]
-        preprocessor = self._preprocessor(table, choice)
-        if self.has_target and fitted:
-            preprocessor = fitted
-        elif self.has_target and earlier:
+        preprocessor = fitted or self._preprocessor(table, choice)
+        if self.has_target and earlier and not fitted:
             preprocessor = earlier.preprocessor.including(preprocessor.scalers)
-        elif not self.has_target and (ordinary := ~preprocessor.extreme(table)).mean() >= ORDINARY:
+        judged = [*choice.searched, *choice.focus] if fitted else None  # not a rule's features
+        ordinary = ~preprocessor.extreme(table, judged)
+        if not self.has_target and ordinary.mean() >= ORDINARY:
             table = table[ordinary]
         sample = self._matrix(table, preprocessor, choice)
         scores = recommend(sample.points[:, sample.searched], self.seed)

@@ -10,8 +10,9 @@ import pandas as pd
 
 from segmentry.skills.errors import InputError
 from segmentry.skills.segmentation.features.weighting import shares_of
+from segmentry.skills.segmentation.fit.edits import split
 from segmentry.skills.segmentation.fit.inputs import FitInputs
-from segmentry.skills.segmentation.fit.segments import Fit, split
+from segmentry.skills.segmentation.fit.segments import Fit
 from segmentry.skills.segmentation.goal import Goal
 from segmentry.skills.segmentation.models.base import NOISE
 from segmentry.skills.segmentation.personas.naming import name_segments
@@ -56,10 +57,10 @@ def gather(inputs: FitInputs, fit: Fit, personas: Mapping[int, Persona]) -> list
 def finer_level(inputs: FitInputs, fit: Fit, personas: Mapping[int, Persona]) -> list[Subsegment]:
     """What a reviewer would get by splitting each segment in two, where both pieces are of use.
 
-    Nothing is offered to someone who has chosen the number of segments, or merged some, or
-    cut them for an outcome, where no more would tell more.
+    Nothing is offered to someone who has chosen the number of segments, merged some or written
+    rules, or who cut them for an outcome, where no more would tell more.
     """
-    if len(personas) > FEW or fit.outcome or inputs.goal.of("counts", "merge"):
+    if len(personas) > FEW or fit.outcome or inputs.goal.of("counts", "merge", "rules"):
         return []
     plain = replace(inputs, goal=Goal(), parameters=Parameters())
     features, noun = inputs.features[:RANKED_ENTITIES], inputs.plan.roles.noun

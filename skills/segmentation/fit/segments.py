@@ -11,7 +11,7 @@ from segmentry.skills.errors import InputError
 from segmentry.skills.frozen import Frozen
 from segmentry.skills.segmentation.assigner import Assigner, UsualOccasions
 from segmentry.skills.segmentation.choices import Algorithm
-from segmentry.skills.segmentation.evidence.evidence import Evidence, fitted
+from segmentry.skills.segmentation.evidence.evidence import Evidence
 from segmentry.skills.segmentation.evidence.select import Ranked, is_natural, serves_the_purpose
 from segmentry.skills.segmentation.evidence.solutions import (
     Alternative,
@@ -19,7 +19,6 @@ from segmentry.skills.segmentation.evidence.solutions import (
     alternatives,
     runners_up,
 )
-from segmentry.skills.segmentation.evidence.stability import refitted_stability
 from segmentry.skills.segmentation.evidence.verdict import Part, Verdict, judge
 from segmentry.skills.segmentation.features.preprocessing import fit_scalers
 from segmentry.skills.segmentation.features.select import SAMPLE
@@ -27,12 +26,11 @@ from segmentry.skills.segmentation.features.statistics import ALL
 from segmentry.skills.segmentation.features.weighting import shares_of
 from segmentry.skills.segmentation.fit.carve import Carved, Carver, making_room
 from segmentry.skills.segmentation.fit.inputs import FitInputs
-from segmentry.skills.segmentation.fit.limits import BY_REVIEWER, divide, pieces_of
 from segmentry.skills.segmentation.fit.lineage import Lineage
+from segmentry.skills.segmentation.fit.rules import with_rules
 from segmentry.skills.segmentation.fit.search import Found, find_segments
 from segmentry.skills.segmentation.models.base import ROOT
 from segmentry.skills.segmentation.models.density import with_noise
-from segmentry.skills.segmentation.models.discriminant import renumbered
 from segmentry.skills.segmentation.models.prototypes import Prototypes
 from segmentry.skills.segmentation.problem import Problem, Task
 from segmentry.skills.segmentation.runs.identity import number_segments
@@ -41,7 +39,7 @@ from segmentry.skills.words import joined
 
 
 class Fit(Frozen):
-    """What the method found. A reviewer's merge changes only the assigner's `segments`."""
+    """What the method found, as any reviewer has left it."""
 
     assigner: Assigner
     lineage: dict[int, Part]
@@ -69,7 +67,8 @@ class Fit(Frozen):
 
     def listed(self, verdict: Verdict) -> list[tuple[Solution, Assigner]]:
         """The first is as the limits, the must-haves and any reviewer have left it."""
-        chosen = [(own.but(**_figures(verdict)), self.assigner) for own in self.solutions[:1]]
+        figures = _figures(verdict) | {"lineage": self.lineage}
+        chosen = [(own.but(**figures), self.assigner) for own in self.solutions[:1]]
         return chosen + list(zip(self.solutions[1:], self.runners_up, strict=True))
 
 
@@ -88,6 +87,8 @@ def fit_segments(inputs: FitInputs) -> Fit:
     found, carved = _with_must_haves(inputs, problem, found, carver)
     assigner, numbers = carved.assigner, carver.numbers(carved.assigner)
     segments = {part: numbers[n] for part, n in assigner.segments.items() if n in numbers}
+    rules = problem.goal.rules
+    assigner, lineage = with_rules(inputs, assigner.but(segments=segments), carved.parts, rules)
     best, sample = found.ranked[0].evidence, problem.sample
     columns = sample.columns(best.division.model.features)
     columns = columns if len(columns) else problem.focus
@@ -95,8 +96,8 @@ def fit_segments(inputs: FitInputs) -> Fit:
     natural = [each.evidence for each in found.ranked if is_natural(each.evidence)]
     solutions, assigners = _solutions(inputs, found.ranked)
     return Fit(
-        assigner=assigner.but(segments=segments),
-        lineage=carved.parts,
+        assigner=assigner,
+        lineage=lineage,
         not_carved=carved.warnings,
         outcome=problem.target.label if problem.target else "",
         algorithm=best.division.algorithm,
@@ -109,7 +110,7 @@ def fit_segments(inputs: FitInputs) -> Fit:
         alternatives=alternatives(found.ranked),
         strategies=found.strategies,
         notes=found.shaped.notes + _notes(inputs, best, natural),
-        next_number=max(precedent.next_number, max(segments.values()) + 1),
+        next_number=max(carver.first_free, max(segments.values()) + 1),
     )
 
 
@@ -186,6 +187,7 @@ def _solutions(inputs: FitInputs, ranked: list[Ranked]) -> tuple[list[Solution],
             agreement=round(evidence.agreement, 3),
             relevance=round(evidence.relevance, 3),
             why=why,
+            lineage=lineage.parts,
             **_figures(judge(lineage.parts, numbers, shares, 0, "", outcome=outcome)),
         )
         solutions.append(solution)
@@ -218,38 +220,3 @@ def _with_must_haves(
             if again.count in goal.counts and again.naturals >= carved.naturals:
                 return fewer, again
     return found, carved
-
-
-def merged(fit: Fit, gone: int, kept: int) -> Fit:
-    segments = {part: kept if n == gone else n for part, n in fit.assigner.segments.items()}
-    return fit.but(assigner=fit.assigner.but(segments=segments))
-
-
-def split(inputs: FitInputs, fit: Fit, segment: int, pieces: int) -> Fit:
-    """The largest piece keeps the segment's number. One that was merged comes apart first."""
-    problem, assigner = inputs.problem(fit.assigner.preprocessor)[0], fit.assigner
-    own = [part for part, number in assigner.segments.items() if number == segment]
-    lineage = Lineage(problem, [*assigner.steps], dict(fit.lineage), own)
-    lineage.labels = assigner.assign(problem.sample.table).part.to_numpy()
-    if (missing := pieces - len(own)) > 0:
-        largest = max(own, key=lineage.share)
-        rows = lineage.members(largest)
-        if not divide(lineage, largest, missing + 1, BY_REVIEWER):
-            raise InputError(
-                f"Segment {segment} has too few different members to split in {pieces}."
-            )
-
-        def refit(half: np.ndarray) -> np.ndarray | None:
-            again = fitted(problem.of(rows[half]), pieces_of(missing + 1))
-            return again.labels[rows] if again else None
-
-        stability = refitted_stability(renumbered(lineage.labels[rows]), refit, problem.seed)
-        for part, figure in zip(lineage.steps[-1].parts, stability, strict=True):
-            figure = round(figure * lineage.parts[largest].stability, 3)
-            lineage.parts[part] = lineage.parts[part].but(stability=figure)
-    numbers = [segment, *range(fit.next_number, fit.next_number + pieces - 1)]
-    by_size = sorted(lineage.leaves, key=lineage.share, reverse=True)
-    segments = {part: n for part, n in assigner.segments.items() if part not in own}
-    segments |= {part: numbers[min(place, pieces - 1)] for place, part in enumerate(by_size)}
-    assigner = assigner.but(steps=lineage.steps, segments=segments)
-    return fit.but(assigner=assigner, lineage=lineage.parts, next_number=numbers[-1] + 1)

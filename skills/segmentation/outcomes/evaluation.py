@@ -93,21 +93,31 @@ class SegmentOutcomes(Frozen):
 def estimate(
     values: np.ndarray, weights: np.ndarray, bounds: tuple[float, float], yes_no: bool
 ) -> Estimate:
-    """Wilson's interval for a rate, and Student's for a mean, within what values there are."""
-    n, mean = effective_size(weights), np.average(values, weights=weights)
+    mean = np.average(values, weights=weights)
+    variance = np.average((values - mean) ** 2, weights=weights)
+    return estimate_from(len(values), effective_size(weights), mean, variance, bounds, yes_no)
+
+
+def estimate_from(
+    count: int, n: float, mean: float, variance: float, bounds: tuple[float, float], yes_no: bool
+) -> Estimate:
+    """Wilson's interval for a rate, and Student's for a mean, within what values there are.
+
+    `n` is the effective size of the `count` values.
+    """
     if yes_no:
         z = stats.norm.ppf((1 + CONFIDENCE) / 2)
         centre = (n * mean + z**2 / 2) / (n + z**2)
-        reach = z * np.sqrt(n * mean * (1 - mean) + z**2 / 4) / (n + z**2)
+        reach = z * np.sqrt(max(n * mean * (1 - mean), 0) + z**2 / 4) / (n + z**2)
         low, high = (centre - reach) * (mean > 0), centre + reach
     elif n > 1:
-        error = np.sqrt(np.average((values - mean) ** 2, weights=weights) / (n - 1))
+        error = np.sqrt(variance / (n - 1))
         reach = stats.t.ppf((1 + CONFIDENCE) / 2, n - 1) * error
         low, high = max(mean - reach, bounds[0]), min(mean + reach, bounds[1])
     else:
         low, high = bounds
     rate, low, high = (float(f"{figure:.6g}") for figure in (mean, low, high))
-    return Estimate(n=len(values), rate=rate, low=low, high=high)
+    return Estimate(n=count, rate=rate, low=low, high=high)
 
 
 def measure(

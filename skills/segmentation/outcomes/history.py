@@ -16,6 +16,7 @@ from segmentry.skills.segmentation.features.planner import MIN_LIFE_CYCLE_DAYS, 
 from segmentry.skills.segmentation.settings import FitSettings
 from segmentry.skills.words import counted
 
+PAST, LATER = "past.parquet", "later.parquet"  # the two periods, beside a run's features
 USUAL_HORIZONS = (7, 14, 30, 90)
 LEARNT_ENTITIES, BACKTESTED_ENTITIES = 20_000, 5_000
 _SPENT = "\tspent"  # no feature has a tab in its name

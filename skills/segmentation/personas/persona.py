@@ -11,6 +11,7 @@ from pydantic import Field
 
 from segmentry.skills.errors import listing
 from segmentry.skills.frozen import Frozen
+from segmentry.skills.segmentation.conditions import SegmentRule
 from segmentry.skills.segmentation.features.plan import Plan
 from segmentry.skills.segmentation.features.wording import value_noun
 from segmentry.skills.segmentation.personas import topics as wording
@@ -18,7 +19,13 @@ from segmentry.skills.segmentation.personas.claims import ClaimChecker
 from segmentry.skills.segmentation.personas.naming import name_key, name_segments
 from segmentry.skills.segmentation.personas.phrases import MAX_WORDS
 from segmentry.skills.segmentation.personas.profiles import Direction, Profile, profile_segments
-from segmentry.skills.segmentation.personas.rules import Condition, Rule, find_rule, rule_of
+from segmentry.skills.segmentation.personas.rules import (
+    Condition,
+    Rule,
+    find_rule,
+    rule_of,
+    written_rule,
+)
 from segmentry.skills.segmentation.personas.sayings import Speaker
 from segmentry.skills.segmentation.personas.traits import (
     MAX_TRAITS,
@@ -87,6 +94,7 @@ class Writer:
     asked_for: Mapping[str, int] = field(default_factory=dict)  # the segments carved for them
     exact: Mapping[int, list[Condition]] = field(default_factory=dict)  # rules that made segments
     corpus: Corpus | None = None
+    by_rule: Mapping[int, list[SegmentRule]] = field(default_factory=dict)  # a person's
 
     def __post_init__(self) -> None:
         contrasts = [c for profile in self.profiles.values() for c in profile.contrasts.values()]
@@ -175,6 +183,8 @@ class Writer:
         """`kept` names, a reviewer's or an earlier run's, stand whatever the drafts say."""
         by_segment = {draft.segment: draft for draft in drafts}
         named = dict(kept)
+        for segment, (rule, *more) in self.by_rule.items():
+            named |= {} if more or segment in named else {segment: (rule.name, "reviewer")}
         for wanted, segment in self.asked_for.items():
             name = sentence_case(" ".join(wanted.split()))
             free = name_key(name) not in {name_key(other) for other, _ in named.values()}
@@ -227,7 +237,10 @@ class Writer:
         marks = topic.words if topic else []
         used, others = [*map(wording.word_trait, marks)], [trait.text for trait in traits]
         confidence = confidence_of(profile, self.forming)
-        if segment in self.exact:
+        if segment in self.by_rule:
+            rule = written_rule(self.by_rule[segment], self.features, members)
+            description += " A reviewer's rule defines it."
+        elif segment in self.exact:
             rule = rule_of(self.exact[segment], self.features, members, self.plan)
         elif leading:
             rule = wording.topic_rule(leading)

@@ -1,6 +1,6 @@
 """A short rule that picks out a segment's members, with how well it does."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import Literal
 
 import numpy as np
@@ -8,6 +8,7 @@ import pandas as pd
 
 from segmentry.skills.frozen import Frozen
 from segmentry.skills.reading import sql
+from segmentry.skills.segmentation.conditions import Predicate, SegmentRule
 from segmentry.skills.segmentation.features.plan import Feature, Plan
 from segmentry.skills.segmentation.personas.profiles import Profile
 from segmentry.skills.segmentation.personas.traits import shown
@@ -40,13 +41,28 @@ class Rule(Frozen):
     text: str
     precision: float  # of the entities that the rule picks, the share in the segment
     recall: float  # of the segment, the share that the rule picks
+    written: Predicate | None = None  # by a person, in place of the conditions
 
     def picks(self, features: pd.DataFrame) -> np.ndarray:
-        return _picks(self.conditions, features)
+        return self.written.met(features) if self.written else _picks(self.conditions, features)
 
     @property
     def sql(self) -> str:
+        if self.written:
+            return self.written.sql
         return " AND ".join(condition.sql for condition in self.conditions) or "TRUE"
+
+
+def written_rule(rules: Sequence[SegmentRule], features: pd.DataFrame, members: np.ndarray) -> Rule:
+    """Of a segment that has just these rules' members."""
+    conditions = [rule.condition for rule in rules]
+    either = Predicate(
+        said=" OR ".join(each.said for each in conditions),
+        sql=" OR ".join(each.sql for each in conditions),
+        features=list(dict.fromkeys(name for each in conditions for name in each.features)),
+    )
+    precision = round(float(members.sum() / either.met(features).sum()), 3)
+    return Rule(conditions=[], text=either.said, precision=precision, recall=1, written=either)
 
 
 def find_rule(
@@ -120,8 +136,8 @@ def segments_sql(
     rules: Mapping[int, tuple[str, Rule]], features: pd.DataFrame, segments: pd.Series
 ) -> str:
     """One query that applies the rules, the most precise first, with its measured agreement."""
-    order = [segment for segment, (_, rule) in rules.items() if rule.conditions]
-    order.sort(key=lambda segment: -rules[segment][1].precision)
+    order = [segment for segment, (_, rule) in rules.items() if rule.conditions or rule.written]
+    order.sort(key=lambda n: (not rules[n][1].written, -rules[n][1].precision))
     if not order:
         return (
             "-- No rule on the features picks these segments out. Use `segmentry score`.\n"

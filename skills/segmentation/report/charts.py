@@ -1,5 +1,6 @@
 """The report's pictures. They hold only numbers; users' words go in the captions, in any script."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from io import BytesIO
 from typing import TYPE_CHECKING, Any
@@ -41,6 +42,8 @@ def draw_charts(
     charts = {"map": _map(result, plan, assigner, sample, shown)}
     if result.k_scores:
         charts["curve"] = _curve(result)
+    if result.timeline:
+        charts["timeline"] = _timeline(result)
     for block in measure_groups(result.outcomes)[:1]:
         charts["outcomes"] = _conduct(result, block.measures[0])
     return charts
@@ -75,6 +78,23 @@ def _conduct(result: RunResult, measure: SegmentMeasure) -> ReportChart:
     return ReportChart(_png(axes), caption)
 
 
+def _timeline(result: RunResult) -> ReportChart:
+    from matplotlib.ticker import StrMethodFormatter
+
+    axes, months = _axes(6.4, 3.8), result.timeline
+    places, below = np.arange(len(months)), np.zeros(len(months))
+    for segment in sorted({n for month in months for n in month.sizes}):
+        sizes = np.array([month.sizes.get(segment, 0) for month in months])
+        axes.bar(places, sizes, 0.85, below, color=colour(segment))
+        if sizes[-1] > 0.06 * result.n_entities:
+            axes.text(places[-1], below[-1] + sizes[-1] / 2, str(segment), **_badge(segment))
+        below += sizes
+    ticks = places[::-1][:: -(-len(months) // 6)]
+    axes.set_xticks(ticks, [f"{months[n].as_of:%d %b}\n{months[n].as_of:%Y}" for n in ticks])
+    axes.yaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
+    return ReportChart(_png(axes), f"The {result.entities} in each segment, at each month's end.")
+
+
 def _badge(segment: int) -> dict[str, Any]:
     disc = {
         "boxstyle": "circle",
@@ -88,19 +108,10 @@ def _badge(segment: int) -> dict[str, Any]:
 def _map(
     result: RunResult, plan: Plan, assigner: Assigner, sample: pd.DataFrame, segments: np.ndarray
 ) -> ReportChart:
-    names, space = assigner.forming(), assigner.preprocessor
-    points = space.points(sample, names)
-    if assigner.required:  # those who wrote nothing have no place
-        points, segments = points[segments >= 0], segments[segments >= 0]
-    flat = _flatten(points, renumbered(segments), result.structure == "natural")
-    centred, directions = points - points.mean(axis=0), []
-    for way, place in zip(("Rightwards", "Upwards"), flat.T, strict=True):
-        pull = centred.T @ (place - place.mean()) / (np.linalg.norm(centred, axis=0) + 1e-9)
-        strongest = int(np.abs(pull).argmax())
-        sizeable = abs(pull[strongest]) > 0.4 * np.linalg.norm(place - place.mean())
-        if sizeable and not plan.by_name[names[strongest]].is_text:
-            place *= np.sign(pull[strongest])
-            directions.append(f"{way}, {plan.by_name[names[strongest]].label} rises.")
+    natural = result.structure == "natural"
+    layout, directions = lay_out(plan, assigner.unruled(), sample, segments, natural)
+    flat = layout(sample)
+    flat, segments = flat[~np.isnan(flat[:, 0])], segments[~np.isnan(flat[:, 0])]
 
     axes = _axes(6.4, 4.4)
     size = float(np.clip(24_000 / len(flat), 7, 30))
@@ -127,14 +138,43 @@ def _map(
     )
 
 
-def _flatten(points: np.ndarray, labels: np.ndarray, natural: bool) -> np.ndarray:
+def lay_out(
+    plan: Plan, assigner: Assigner, sample: pd.DataFrame, segments: np.ndarray, natural: bool
+) -> tuple[Callable[[pd.DataFrame], np.ndarray], list[str]]:
+    """A linear map from any entities' features to their places, and what rises in each direction.
+
+    Those who wrote nothing, where the segments follow a text, have a blank place.
+    """
+    names, space, required = assigner.forming(), assigner.preprocessor, assigner.required
+    placed = sample[required].notna().to_numpy() if required else np.full(len(sample), True)
+    points = space.points(sample[placed], names)
+    centre = points.mean(axis=0)
+    centred, directions = points - centre, []
+    flat = _flatten(centred, renumbered(segments[placed]), natural)
+    for way, place in zip(("Rightwards", "Upwards"), flat.T, strict=False):
+        pull = centred.T @ place / (np.linalg.norm(centred, axis=0) + 1e-9)
+        strongest = int(np.abs(pull).argmax())
+        sizeable = abs(pull[strongest]) > 0.4 * np.linalg.norm(place)
+        if sizeable and not plan.by_name[names[strongest]].is_text:
+            place *= np.sign(pull[strongest])
+            directions.append(f"{way}, {plan.by_name[names[strongest]].label} rises.")
+    projection = np.linalg.lstsq(centred, flat, rcond=None)[0]
+
+    def layout(table: pd.DataFrame) -> np.ndarray:
+        places = (space.points(table, names) - centre) @ projection
+        if len(names) == 1:  # spread out upwards, or they would hide each other
+            spread = pd.util.hash_array(table.index.to_numpy(dtype=object)) % 1000 / 1000
+            places = np.column_stack([places, spread])
+        return np.where(table[[required]].isna(), np.nan, places) if required else places
+
+    return layout, directions
+
+
+def _flatten(centred: np.ndarray, labels: np.ndarray, natural: bool) -> np.ndarray:
     """Natural groups are shown from the side that parts them. A continuum gets no such flattery."""
-    if points.shape[1] == 1:
-        return np.column_stack([points, np.random.default_rng(0).random(len(points))])
-    if points.shape[1] == 2:
-        return points.copy()
-    centred = points - points.mean(axis=0)
-    flat = np.empty((len(points), 0))
+    if centred.shape[1] <= 2:
+        return centred.copy()
+    flat = np.empty((len(centred), 0))
     if natural and labels.max() > 0:
         fitted = fit_discriminant(centred, labels)
         # Of many angles, the one that hides least: the widest would show one far group and a heap.

@@ -4,9 +4,12 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from markupsafe import Markup
+
 from segmentry.skills.display.pages import data_uri, templates
 from segmentry.skills.segmentation.features.plan import Plan
 from segmentry.skills.segmentation.features.wording import value_noun
+from segmentry.skills.segmentation.outcomes.crosstab import CrossTab
 from segmentry.skills.segmentation.personas.profiles import Profile
 from segmentry.skills.segmentation.personas.traits import shown
 from segmentry.skills.segmentation.report import outcomes
@@ -18,11 +21,18 @@ from segmentry.skills.segmentation.report.summary import (
     reading_sentences,
     solution_sentences,
     standing_of,
+    timeline_sentences,
 )
 from segmentry.skills.segmentation.runs.result import RunResult
 from segmentry.skills.words import figure, percent, sentence_case
 
 COMPARED_FEATURES = 12
+_EXPLORER = '<a hidden href="explore'  # users' text is escaped, so it cannot hold this
+
+
+def with_explorer(report: str, token: str) -> str:
+    """A report that is served shows its links to the explorer. A mailed one has none."""
+    return report.replace(_EXPLORER, f'<a href="explore?token={token}')
 
 
 def render_report(
@@ -32,6 +42,8 @@ def render_report(
     charts: Mapping[str, ReportChart],
     log: Sequence[Mapping[str, Any]],
     quotes: Mapping[int, list[str]] | None = None,
+    composition: Mapping[str, list[CrossTab]] | None = None,
+    timeline_notes: Sequence[str] = (),
 ) -> str:
     pages = templates(Path(__file__).parent)
     pages.filters |= {"percent": percent, "count": "{:,}".format, "colour": colour, "uri": data_uri}
@@ -52,6 +64,10 @@ def render_report(
         merged=merged_parts(result),
         log=log,
         quotes=quotes or {},
+        composition=composition or {},
+        timeline_notes=timeline_notes,
+        over_time=timeline_sentences(result),
+        explorer=Markup(_EXPLORER),
         join_graph=plan.join_graph,
         own=[feature for feature in plan.features if feature.sql],
         decisive=[*{plan.by_name[n].label: n for n in result.classifier.feature_importances}][:4],

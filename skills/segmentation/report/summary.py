@@ -79,7 +79,7 @@ def headline(result: RunResult) -> str:
 def solution_sentences(result: RunResult) -> list[str]:
     """None, unless there is a choice."""
     return [
-        f"By “{each.view}”: {each.n_segments} segments, "
+        f"Solution {place}, by “{each.view}”: {each.n_segments} segments, "
         f"{'natural groups' if each.structure == 'natural' else 'no natural groups'}, stability "
         f"{each.stability:.2f}. {'' if place else 'These are the ones shown. '}{each.why}"
         for place, each in enumerate(result.solutions)
@@ -105,6 +105,23 @@ def finer_sentences(result: RunResult) -> list[str]:
 def merged_parts(result: RunResult) -> dict[int, int]:
     """For each merged segment, how many groups went into it."""
     return {segment: n for segment, n in Counter(result.segment_of_part.values()).items() if n > 1}
+
+
+def timeline_sentences(result: RunResult) -> list[str]:
+    """The last step of the timeline, and its largest move."""
+    if not result.timeline:
+        return []
+    before, now = result.timeline[-2:]
+    moves = {(was, n): count for was, row in now.moves.items() for n, count in row.items()}
+    moved = {pair: count for pair, count in moves.items() if pair[0] != pair[1]}
+    sentences = [
+        f"Since {before.as_of}, {percent(sum(moved.values()) / max(sum(moves.values()), 1))} of "
+        f"the {result.entities} have changed segment, and {sum(now.joined.values()):,} are new."
+    ]
+    for pair in sorted(moved, key=moved.__getitem__, reverse=True)[:1]:
+        was, is_now = (f"“{result.personas[n].name}”" if n >= 0 else "no segment" for n in pair)
+        sentences.append(f"The largest move, of {moved[pair]:,}, is from {was} to {is_now}.")
+    return sentences
 
 
 def value_shares(result: RunResult) -> dict[int, str]:
@@ -142,6 +159,7 @@ def summary_markdown(
     charts: Mapping[str, ReportChart],
     log: Sequence[Mapping[str, Any]],
     report_url: str | None,
+    explorer_url: str | None = None,
     problem: str = "",
 ) -> str:
     """The form's dialog is narrow and scrolls: no table, and first what must not be missed."""
@@ -154,6 +172,7 @@ def summary_markdown(
     ]
     did = charts.get("outcomes")
     link = f" [Open the full report]({report_url})" if report_url else ""
+    link += f" · [Explore and edit]({explorer_url})" if explorer_url else ""
     return paragraphs(
         f"> **Your last answer was not carried out.** {escape(problem)}" if problem else "",
         f"**{headline(result)}** {escape(result.verdict)}{link}",
@@ -167,7 +186,7 @@ def summary_markdown(
         _section(WHAT_THEY_DID, outcome_sentences(result.outcomes, result.entities)),
         f"![{WHAT_THEY_DID}]({data_uri(did.png)})  \n{escape(did.caption)}" if did else "",
         _section(
-            f"{OTHER_WAYS} (choose switch and type the view, or change_k)",
+            f"{OTHER_WAYS} (choose solution, and type its number)",
             solution_sentences(result),
         ),
         _section("A finer level (choose split, and the segment)", finer_sentences(result)),

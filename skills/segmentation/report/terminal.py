@@ -45,7 +45,7 @@ def show_result(result: RunResult, problem: str = "") -> None:
     for title, sentences in (
         (WHAT_THEY_DID, outcome_sentences(result.outcomes, result.entities)),
         ("Families", family_sentences(result)),
-        (f"{OTHER_WAYS} (--view and --k ask for another)", solution_sentences(result)),
+        (f"{OTHER_WAYS} (review and revise take --solution N)", solution_sentences(result)),
         ("A finer level (split in a review, or give a larger --k)", finer_sentences(result)),
         (WORDS_READ, reading_sentences(result)),
     ):

@@ -161,14 +161,23 @@ def feature_meant(run: StoredRun, said: list[str]) -> str | None:
 def why(run: StoredRun, entity: str) -> Explanation:
     """The features that put an entity nearer to its own segment than to the next nearest."""
     noun = singular(run.result["entities"])
-    same = run.features.index[run.features.index.str.casefold() == entity.casefold()]
+    same = run.segments.index[run.segments.index.str.casefold() == entity.casefold()]
     if same.empty:
         raise InputError(
             f"The run has no {noun} {entity!r}. Its ids look like "
             f"{listing(run.segments.index[:3])}."
         )
-    own = run.features.loc[[entity if entity in same else same[0]]]
+    only = [(ENTITY, "==", entity if entity in same else same[0])]
+    own = pd.read_parquet(run.folder / "features.parquet", filters=only).set_index(ENTITY)
     segment, assigned = int(run.segments[own.index[0]]), run.assigner.assign(own).iloc[0]
+    if rule := run.assigner.rule_of(assigned.part):
+        said = [
+            f"{sentence_case(noun)} {own.index[0]} is in {_called(run, segment)}, because it meets "
+            f"a reviewer's rule: {rule.condition.said}."
+        ]
+        read = [run.plan.by_name[name] for name in rule.condition.features]
+        rows = [(sentence_case(feature.label), _usual(feature, own)) for feature in read]
+        return Explanation(said, pd.DataFrame(rows, columns=["feature", f"this {noun}"]))
     forming, space = run.assigner.forming(), run.assigner.preprocessor
     point = space.points(own, forming)[0]
     gaps = {
@@ -204,11 +213,11 @@ def why(run: StoredRun, entity: str) -> Explanation:
         | {name: _usual(f, rows) for name, rows in peers.items()}
         for f in told
     )
-    rule = run.personas[segment].rule
+    short = run.personas[segment].rule
     sentences = [
         lead,
-        f"It {'meets' if rule.picks(own)[0] else 'does not meet'} the short rule of segment "
-        f"{segment}: {rule.text}.",
+        f"It {'meets' if short.picks(own)[0] else 'does not meet'} the short rule of segment "
+        f"{segment}: {short.text}.",
         f"The nearest other segment is {_called(run, rival)}. These features speak most against "
         "it; the segments' figures are medians, or means for shares.",
     ]
@@ -237,7 +246,7 @@ def _called(run: StoredRun, segment: int) -> str:
 
 def _members(run: StoredRun, segment: int) -> pd.DataFrame:
     """Features are stored in a random order, so the first rows are a fair sample."""
-    return run.features[run.segments[run.features.index] == segment][:COMPARED_ENTITIES]
+    return run.held[run.segments[run.held.index] == segment][:COMPARED_ENTITIES]
 
 
 def _usual(feature: Feature, rows: pd.DataFrame) -> str:

@@ -25,6 +25,7 @@ from segmentry.skills.segmentation.personas.persona import Persona
 from segmentry.skills.segmentation.personas.separability import Separability
 from segmentry.skills.segmentation.runs.changes import Changes
 from segmentry.skills.segmentation.runs.coverage import Coverage
+from segmentry.skills.segmentation.runs.timeline import Month
 from segmentry.skills.storage.files import read_json
 from segmentry.skills.stores import shown
 
@@ -78,6 +79,8 @@ class RunResult(Frozen):
     started: str
     status: Status
     reviewed_by: str | None
+    revises: str | None = None  # the run that this is a revision of
+    flow_run: str | None = None  # the id of the one that asks for a decision, while it is pending
     held_back: list[str] = []  # noqa: RUF012 (why it did not, or would not, replace what is live)
     structure: Structure
     verdict: str
@@ -108,6 +111,7 @@ class RunResult(Frozen):
     alternatives: list[Alternative] = []  # noqa: RUF012 (best first)
     families: list[Family] = []  # noqa: RUF012 (largest first)
     finer: list[Subsegment] = []  # noqa: RUF012
+    timeline: list[Month] = []  # noqa: RUF012 (of a log, the oldest first)
     changes: Changes | None
     lineage: dict[int, Part]
     segment_of_part: dict[int, int]

@@ -17,11 +17,12 @@ from segmentry.skills.segmentation.outcomes.evaluation import OutcomeMeasure
 from segmentry.skills.segmentation.personas.persona import Persona
 from segmentry.skills.segmentation.runs.coverage import Coverage
 from segmentry.skills.segmentation.runs.lists import ASSIGNMENTS
-from segmentry.skills.segmentation.runs.result import FORMAT_VERSION
+from segmentry.skills.segmentation.runs.result import FORMAT_VERSION, RunResult
 from segmentry.skills.storage.files import read_json
 from segmentry.skills.storage.store import RESULT
 from segmentry.skills.stores import shown
 
+FINISHED = ("approved", "best_effort")
 ONE_BATCH = 2_048  # rows, which DuckDB cannot have reordered
 MISNUMBERED = (
     "it was read by a release that could mix up the numbers of so many rows with no id. Score the "
@@ -37,6 +38,11 @@ class StoredRun:
     assigner: Assigner
     personas: dict[int, Persona]
     decisions: dict[str, Any]  # what a refit starts from
+
+    @cached_property
+    def summary(self) -> RunResult:
+        """`result`, typed."""
+        return RunResult.model_validate(self.result | {"folder": self.folder})
 
     @property
     def expected(self) -> dict[int, float] | None:
@@ -82,6 +88,15 @@ class StoredRun:
         chunks = chunks_of(self.folder / ASSIGNMENTS, ["segment"])
         return pd.concat(chunk.segment[entities.get_indexer(chunk.index) >= 0] for chunk in chunks)
 
+    def found_segments_of(self, entities: pd.Index) -> pd.Series:
+        """As `segments_of`, beneath any rules."""
+        found = self.assigner.unruled()
+        if found == self.assigner:
+            return self.segments_of(entities)
+        chunks = chunks_of(self.folder / "features.parquet", found.preprocessor.features)
+        segments = (found.assign(chunk).segment for chunk in chunks)
+        return pd.concat(own[entities.get_indexer(own.index) >= 0] for own in segments)
+
     @property
     def sizes(self) -> dict[int, int]:
         sizes = {segment: persona.n_entities for segment, persona in self.personas.items()}
@@ -93,7 +108,7 @@ def may_be_misnumbered(plan: Plan, entities: int) -> bool:
     return plan.roles.entity is None and entities > ONE_BATCH
 
 
-def open_run(folder: Path, statuses: tuple[str, ...] = ("approved", "best_effort")) -> StoredRun:
+def open_run(folder: Path, statuses: tuple[str, ...] = FINISHED) -> StoredRun:
     if not (folder / RESULT).is_file():
         raise InputError(
             f"{shown(folder)} is not a finished run: it has no {RESULT}. Give a run's folder."

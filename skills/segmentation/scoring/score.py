@@ -61,6 +61,18 @@ class Scored:
         return self.held_members
 
 
+def read_again(
+    db: sql.Connection, plan: Plan, settings: SourceSettings, folder: Path, password: str | None
+) -> Table:
+    """The data that `settings` name, read as the plan's own was."""
+    data, hints, as_of = str(settings.data), settings.hints(), settings.as_of_time
+    related = settings.related if plan.join_graph else []
+    catalogue = Catalogue(db, data, hints, related, folder, password, as_of)
+    if plan.join_graph:
+        return read_as_fitted(catalogue, plan.join_graph)
+    return catalogue.read_as(plan.main)
+
+
 def replay(
     db: sql.Connection,
     plan: Plan,
@@ -69,13 +81,7 @@ def replay(
     password: str | None,
 ) -> tuple[Table, PartitionedFeatures, int | None]:
     """Build a plan's features from the data that `settings` name. Also count its days."""
-    data, hints, as_of = str(settings.data), settings.hints(), settings.as_of_time
-    related = settings.related if plan.join_graph else []
-    catalogue = Catalogue(db, data, hints, related, folder, password, as_of)
-    if plan.join_graph:
-        table = read_as_fitted(catalogue, plan.join_graph)
-    else:
-        table = catalogue.read_as(plan.main)
+    table = read_again(db, plan, settings, folder, password)
     tables, sides = (
         {MAIN: table} | table.sides,
         {n: s.roles for n, s in plan.sources.items() if s.roles},

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from segmentry.skills.segmentation.choices import OUTCOME, TOPICS
 from segmentry.skills.segmentation.models.base import SegmentModel
+from segmentry.skills.segmentation.models.by_rule import ByRule
 from segmentry.skills.segmentation.models.carve import Carve
 from segmentry.skills.segmentation.models.classes import LatentClasses
 from segmentry.skills.segmentation.models.density import DenseRegions
@@ -48,7 +49,7 @@ STRATEGIES = {
 
 def model_kinds() -> dict[str, type[SegmentModel]]:
     kinds = [strategy.model for strategy in STRATEGIES.values()]
-    kinds += [Carve, DenseRegions]  # these are made from what a strategy found
+    kinds += [ByRule, Carve, DenseRegions]  # these are made from what a strategy found
     return {kind.model_fields["kind"].default: kind for kind in kinds}
 
 

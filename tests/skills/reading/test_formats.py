@@ -128,7 +128,7 @@ def test_codes_become_their_labels_unless_only_some_have_one(survey, monkeypatch
     table, rows = read(survey)
     assert rows.plan.fillna("-").tolist() == ["Basic", "Chef's", "Chef's", "-"] * 5
     assert rows.age.tolist() == [31, 99, 45, 27] * 5
-    assert any("'age' keeps its codes" in w and "99 Refused" in w for w in table.warnings)
+    assert table.dictionary.column("age").levels == {"99": "Refused"}
     assert rows.score[0] == 1.234 and rows.town[:2].tolist() == ["Zürich", "Bern"]
     assert rows.joined.tolist() == list(pd.date_range("2024-03-01", periods=20))
 

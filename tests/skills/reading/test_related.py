@@ -92,8 +92,9 @@ def test_an_entity_with_no_rows_stays_and_orphans_and_duplicates_are_counted(sho
 
 
 def test_nothing_after_the_as_of_time_enters_a_feature_from_any_table(shop):
+    days = pd.Series(pd.date_range("2024-01-01", periods=120).strftime("%Y-%m-%d"))
     customers = shop["customers"].assign(
-        joined=["2023-01-05", "2023-02-05"] * 60, renewed=["2024-03-01", "2024-04-01", None] * 40
+        joined=["2023-01-05", "2023-02-05"] * 60, renewed=days.where(days.index % 3 < 2)
     )
     orders, end = shop["orders"], "2024-07-01"
     returns = pd.DataFrame(

@@ -7,8 +7,10 @@ import pandas as pd
 import pytest
 
 from segmentry.skills.segmentation.assigner import Assigner
+from segmentry.skills.segmentation.decision import Decision
 from segmentry.skills.segmentation.fit import whole
-from segmentry.skills.segmentation.fit.segments import fit_segments, merged, split
+from segmentry.skills.segmentation.fit.edits import edited, split
+from segmentry.skills.segmentation.fit.segments import fit_segments
 from segmentry.skills.segmentation.models.carve import outer_third
 from segmentry.skills.segmentation.precedent import Decisions, Precedent
 from segmentry.skills.segmentation.settings import FitSettings
@@ -45,11 +47,13 @@ def fitted(table, before=None, **options):
             plan=found.plan,
             assigner=found.fit.assigner,
             held=material.features,
-            segments_of=lambda entities: was[was.index.isin(entities)],
+            columns=[],
+            found_segments_of=lambda entities: was[was.index.isin(entities)],
             personas=found.personas,
             result={
                 "settings": material.precedent.settings.model_dump(mode="json"),
                 "algorithm": found.fit.algorithm,
+                "n_entities": len(material.features),
             },
         )
         precedent._decisions = Decisions.model_construct(
@@ -107,8 +111,9 @@ def test_a_reviewer_can_split_it_or_merge_it_for_good(first):
     pieces = halves.assign(material.features).segment
     assert set(pieces.index[pieces.isin([segment, found.fit.next_number])]) == own
     assert halves.uncarved() == found.fit.assigner.uncarved()
-    edited = SimpleNamespace(**vars(found) | {"fit": merged(found.fit, segment, 0)})
-    again, _ = fitted(members(), (edited, material), must_have=WANTED)
+    merge = Decision(action="merge", by="command", segment=segment, merge_with=0)
+    merged = SimpleNamespace(**vars(found) | {"fit": edited(material, found.fit, {}, merge).fit})
+    again, _ = fitted(members(), (merged, material), must_have=WANTED)
     assert set(again.assigned.segment[sorted(own)]) == {0}
 
 

@@ -5,8 +5,9 @@ import pandas as pd
 import pytest
 
 from segmentry.skills.segmentation.fit import whole
+from segmentry.skills.segmentation.fit.edits import split
 from segmentry.skills.segmentation.fit.levels import finer_level, gather
-from segmentry.skills.segmentation.fit.segments import fit_segments, split
+from segmentry.skills.segmentation.fit.segments import fit_segments
 from tests.support import agreement, find_segments
 
 

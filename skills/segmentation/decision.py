@@ -1,11 +1,13 @@
 """A reviewer's decision. The form, the terminal and automatic approval all give this one object."""
 
+import re
 from collections.abc import Mapping
-from typing import Literal
+from typing import Any, Literal
 
-from segmentry.skills.errors import InputError
+from segmentry.skills.errors import InputError, listing
 from segmentry.skills.frozen import Frozen
 from segmentry.skills.segmentation.choices import MAX_K
+from segmentry.skills.segmentation.edit_options import Edits
 from segmentry.skills.segmentation.goal import Goal, Wish
 from segmentry.skills.segmentation.personas.naming import name_key
 from segmentry.skills.words import joined
@@ -15,19 +17,24 @@ Action = Literal[
     "rename",
     "merge",
     "split",
+    "rule",
+    "solution",
     "change_k",
     "switch",
     "recluster",
     "reselect_features",
     "reject",
 ]
-Reviewer = Literal["auto", "terminal", "form", "command"]
+Reviewer = Literal["auto", "terminal", "form", "command", "explorer"]
 MAX_NAME = 80
+NOT_CARRIED_OUT = "The reviewer's answer was not carried out."
 SEARCHING = ("change_k", "switch", "recluster", "reselect_features")  # these find new segments
 TAKES = {
     "rename": ("segment", "new name"),
     "merge": ("segment", "merge with", "new name"),
     "split": ("segment", "number of segments"),
+    "rule": ("rule",),
+    "solution": ("solution",),
     **dict.fromkeys(SEARCHING, ("number of segments",)),
     "switch": ("view", "number of segments"),
 }
@@ -46,6 +53,17 @@ class Decision(Frozen):
     name: str = ""
     k: int | None = None
     view: str = ""
+    rules: list[str] = []  # noqa: RUF012 (each NAME=CONDITION)
+    solution: int | None = None
+
+    @property
+    def segments(self) -> list[int]:
+        return [n for n in (self.segment, self.merge_with) if n is not None]
+
+    def following(self, merged: Mapping[int | None, int]) -> "Decision":
+        """With the numbers that its segments have had since they were `merged`."""
+        pair = {"segment": self.segment, "merge_with": self.merge_with}
+        return self.but(**{field: merged.get(n, n) for field, n in pair.items()})
 
     def with_edit(self, wishes: list[Wish]) -> "Decision":
         """The split or the merge that the feedback asks for, if it asks for one."""
@@ -67,7 +85,8 @@ class Decision(Frozen):
         action, numbers = self.action, ", ".join(map(str, names))
         filled = {"segment": self.segment is not None, "merge with": self.merge_with is not None}
         filled |= {"new name": bool(self.name.strip()), "number of segments": self.k is not None}
-        filled["view"] = bool(self.view)
+        filled |= {"view": bool(self.view), "rule": bool(self.rules)}
+        filled["solution"] = self.solution is not None
         if unused := [f for f, given in filled.items() if given and f not in TAKES.get(action, ())]:
             return f"{action} takes no {joined(unused)}. Clear that, or choose the action for it."
         asked = [wish for wish in wishes if wish.wants not in ("unknown", action)]
@@ -84,6 +103,10 @@ class Decision(Frozen):
             return "Merging the last two segments would leave one. Reject the run instead."
         if action == "rename" and not self.name.strip():
             return "To rename, give the new name."
+        if action == "rule" and not self.rules:
+            return "Give the rule as a name and a condition, as in Whales=sum_amount > 5000."
+        if action == "solution" and self.solution is None:
+            return "Give the solution's number."
         if action == "switch" and not self.view:
             return "To switch, give the name of a view or a column."
         if len(self.name) > MAX_NAME:
@@ -113,8 +136,56 @@ class Decision(Frozen):
             "rename": f" segment {self.segment} to {self.name!r}",
             "merge": f" segments {self.segment} and {self.merge_with}",
             "split": f" segment {self.segment} in {self.k or 2}",
+            "rule": f" {listing(self.rules)}",
+            "solution": f" {self.solution}",
             **dict.fromkeys(SEARCHING, f" to {self.k} segments" if self.k else ""),
             "switch": f" to {self.view!r}" + (f", in {self.k} segments" if self.k else ""),
         }
         feedback = f" Feedback: {self.feedback}" if self.feedback else ""
         return f"{self.action.replace('_', ' ')}{details.get(self.action, '')}.{feedback}"
+
+
+def decisions_in(edits: Edits, by: Reviewer) -> list[Decision]:
+    """In the order in which they are carried out. Names are given last, unless a search is to
+    carry them over."""
+    given: list[dict[str, Any]] = []
+    if edits.solution is not None:
+        given.append({"action": "solution", "solution": edits.solution})
+    for group in edits.merge:
+        first, *others = (_number(n, "--merge", group, "1 2") for n in re.split(r"[\s,+]+", group))
+        if not others:
+            raise InputError(f"--merge {group!r} needs two segments' numbers, as in '1 2'.")
+        given += [{"action": "merge", "segment": first, "merge_with": n} for n in others]
+    for said in edits.split:
+        segment, *pieces = (_number(n, "--split", said, "2=3") for n in said.split("=", 1))
+        given.append({"action": "split", "segment": segment, "k": next(iter(pieces), edits.k)})
+    given += [{"action": "rule", "rules": edits.rule}] * bool(edits.rule)
+    names: list[dict[str, Any]] = [
+        {"action": "rename", "name": name, "segment": _number(n, "--rename", said, "2=Regulars")}
+        for said in edits.rename
+        for n, _, name in [said.partition("=")]
+    ]
+    searches = {"switch": edits.view, "recluster": edits.recluster}
+    searches["reselect_features"] = edits.reselect
+    asked = [action for action, wanted in searches.items() if wanted]
+    asked = asked or ["change_k"] * (edits.k is not None and not edits.split)
+    asked = asked or ["recluster"] * bool(edits.feedback and not (given or edits.approve))
+    if len(asked) + bool(asked and given) > 1:
+        raise InputError(
+            "A search finds new segments, so nothing else can be asked of them yet. Give one of "
+            "--k, --view, --recluster and --reselect, or else --solution, --merge, --split and "
+            "--rule."
+        )
+    last: list[dict[str, Any]] = [
+        {"action": action, "k": edits.k, "view": edits.view or ""} for action in asked
+    ]
+    last += [{"action": "approve"}] * edits.approve
+    if edits.feedback:
+        (last or given)[0]["feedback"] = edits.feedback
+    return [Decision(by=by, **each) for each in (*given, *names, *last)]
+
+
+def _number(text: str, option: str, said: str, example: str) -> int:
+    if not text.strip().isdecimal():
+        raise InputError(f"{option} {said!r} must give a segment's number, as in '{example}'.")
+    return int(text)

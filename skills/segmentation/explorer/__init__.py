@@ -1,0 +1,1 @@
+"""The explorer: a run to compare, cross, map and edit."""

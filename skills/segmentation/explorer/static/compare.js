@@ -1,0 +1,48 @@
+// The run's solutions side by side, and who goes where between two of them.
+
+import { takeSolution } from "./editing.js";
+import { choice, fill, flows, h, named, newest, panel, percent, reporting, soft, state, track, variableChoice } from "./parts.js";
+
+const KINDS = { natural: "Natural groups", reproducible: "A dependable cut", constructive: "One cut of many" };
+let variable = "";
+const pair = [0, 1];
+
+function card(own, place, taken) {
+  const title = h("h2", {}, `${place}. By ${own.view}`);
+  if (own.problem) return panel(title, soft(own.problem));
+  const rows = own.segments.map((each) => h("tr", {},
+    h("td", {}, named(each)), h("td", { class: "figure soft" }, percent(each.share)), h("td", { class: "figure" }, h("b", {}, each.rate ?? "–"))));
+  return h("section", { class: "panel", "aria-label": `Solution ${place}` }, title,
+    h("span", {}, `${own.segments.length} segments. ${KINDS[own.structure]}.`),
+    h("span", {}, "Stability ", h("b", {}, own.stability.toFixed(2))),
+    own.explained != null && h("span", {}, "Explains ", h("b", {}, percent(own.explained)), " of the figure"),
+    h("p", {}, track(own.segments)), h("table", {}, rows), soft(own.why),
+    h("button", { disabled: place === taken, onclick: reporting(() => takeSolution(place)) },
+      place === taken ? "In use" : `Take solution ${place}`));
+}
+
+export async function compareView(view) {
+  const [heading, cards, choices, diagram] = [soft(), h("div", { class: "solutions" }), h("div", { class: "controls" }), h("div")];
+  const taken = state.edits[0]?.decision.solution ?? 0, lower = panel(h("h2", {}, "Who goes where"), choices, diagram);
+  const drawMoves = newest("moves", async (moves) => {
+    await flows(diagram, moves.from, moves.to, moves.links, `Solution ${pair[0]} ↓ Solution ${pair[1]} →`);
+    if (moves.estimated) diagram.append(soft("The counts are scaled up from a random sample."));
+  });
+  const drawCards = newest("compare", ({ solutions, outcome }) => {
+    heading.textContent = solutions.length
+      ? `Beside each segment: its share${outcome ? `, and in bold this figure: ${outcome}` : ""}. Taking a solution replaces your other edits.`
+      : "This run was stored with no solutions. Run it again to get some.";
+    fill(cards, solutions.map((own, place) => card(own, place, taken)));
+    const options = solutions.map((own, place) => [place, `${place}. By ${own.view}`]);
+    const side = (label, n) => choice(label, options, pair[n], (value) => ((pair[n] = Number(value)), drawMoves({ solutions: pair })));
+    fill(choices, side("From", 0), side("To", 1));
+    lower.hidden = solutions.length < 2;
+  });
+  lower.hidden = true;
+  fill(view, h("div", { class: "controls" },
+    variableChoice("Compare on", variable, (name) => drawCards({ variable: (variable = name) || null }), "The run's own outcome")),
+  heading, cards, lower);
+  heading.textContent = "Describing each solution …";
+  await drawCards({ variable: variable || null });
+  if (!lower.hidden) await drawMoves({ solutions: pair });
+}

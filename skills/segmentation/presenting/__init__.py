@@ -1,0 +1,1 @@
+"""A run as a deck and as a workbook."""

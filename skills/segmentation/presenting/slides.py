@@ -1,0 +1,178 @@
+"""The deck: the answer, a slide for each persona, what backs them, and how far to trust them."""
+
+from io import BytesIO
+
+from segmentry.skills.segmentation.features.wording import value_noun
+from segmentry.skills.segmentation.outcomes.crosstab import Cell, CrossTab
+from segmentry.skills.segmentation.outcomes.evaluation import SegmentMeasure
+from segmentry.skills.segmentation.presenting import story
+from segmentry.skills.segmentation.presenting.canvas import (
+    FAINT,
+    INK,
+    MARGIN,
+    WHITE,
+    Deck,
+    Paragraph,
+)
+from segmentry.skills.segmentation.report import outcomes
+from segmentry.skills.segmentation.report.charts import colour
+from segmentry.skills.segmentation.report.composition import composition
+from segmentry.skills.segmentation.report.summary import HEADLINES, standing_of, timeline_sentences
+from segmentry.skills.segmentation.runs.stored import StoredRun
+from segmentry.skills.segmentation.runs.timeline import timeline_notes
+from segmentry.skills.words import percent, sentence_case
+
+WHOLE = MARGIN, 1.55, 12.1, 5.15
+NARROW, WIDE = (MARGIN, 1.55, 4.9, 5.15), (5.7, 1.45, 7.1, 5.25)
+SHADES = {1: "#cfdff1", 0: "#f6f7f9", -1: "#f8e1cb"}
+TABLE_ROWS, TABLE_SLIDES, WARNINGS = 13, 2, 4
+
+
+def deck_of(run: StoredRun) -> bytes:
+    deck, result, file = Deck(), run.summary, BytesIO()
+    title = f"{result.n_segments} segments of {result.n_entities:,} {result.entities}"
+    lines = [
+        result.settings.get("purpose"),
+        result.input.as_of and f"Data up to {result.input.as_of.date()}",
+        result.status != "approved" and standing_of(result),
+    ]
+    shares = [(colour(n), persona.pct_total) for n, persona in run.personas.items()]
+    deck.cover(title, [line for line in lines if line] or [HEADLINES[result.structure]], shares)
+    _answer(deck, run)
+    for segment in sorted(run.personas, key=lambda n: -run.personas[n].pct_total):
+        _persona(deck, run, segment)
+    for block in outcomes.measure_groups(result.outcomes, result.entities)[:2]:
+        _measure(deck, run, block.measures[0], block.heading)
+    segments = run.segments_of(run.held.index)[run.held.index].to_numpy()
+    for heading, tables in composition(run.plan, run.held, segments).items():
+        _tables(deck, run, heading, tables)
+    if result.timeline:
+        _timeline(deck, run)
+    _trust(deck, run)
+    deck.file.core_properties.title = title
+    deck.file.core_properties.author = deck.file.core_properties.last_modified_by = "Segmentry"
+    deck.file.core_properties.comments = ""
+    deck.file.save(file)
+    return file.getvalue()
+
+
+def _names(run: StoredRun) -> list[str]:
+    return [persona.name for persona in run.personas.values()]
+
+
+def _answer(deck: Deck, run: StoredRun) -> None:
+    result, personas, shares = run.summary, run.personas, story.value_shares(run)
+    deck.new_slide(story.answer(run))
+    said: list[Paragraph] = [(HEADLINES[result.structure], 20, "bold"), (result.verdict, 16, "")]
+    at_risk = outcomes.at_risk_sentence(result.outcomes).partition(". That is")[0]
+    for n, persona in personas.items():
+        at_risk = at_risk.replace(f"segment {n} has", f"“{persona.name}” has")
+    deck.text((MARGIN, 1.55, 3.9, 5.15), said + [(f"{at_risk}.", 16, "")] * bool(at_risk))
+    sizes, whose = (
+        [persona.pct_total for persona in personas.values()],
+        f"Share of {result.entities}",
+    )
+    box = 4.7, 1.45, 8.1, 5.5
+    if shares:
+        worth = f"Share of {value_noun(run.plan.roles)}"
+        series = {whose: (sizes, FAINT), worth: ([shares[n] for n in personas], colour(0))}
+        deck.bars(box, _names(run), series, "0%")
+    else:
+        deck.text((4.7, 1.55, 8, 0.4), [(whose, 14, "soft")])
+        colours = [*map(colour, personas)]
+        deck.bars((4.7, 1.9, 8.1, 5.1), _names(run), {whose: (sizes, colours)}, "0%")
+
+
+def _persona(deck: Deck, run: StoredRun, segment: int) -> None:
+    result, persona = run.summary, run.personas[segment]
+    evidence, rule = result.segments[segment], persona.rule
+    exact = rule.written or rule.recall == rule.precision == 1
+    footer = f"Rule{'' if exact else ' of thumb'}: {rule.text}. Stability {evidence.stability:.2f}."
+    deck.new_slide(persona.name, colour(segment), footer)
+    size = f"{persona.n_entities:,} {result.entities}, {percent(persona.pct_total)} of all"
+    if (share := story.value_shares(run).get(segment)) is not None:
+        size += f", with {percent(share)} of all {value_noun(run.plan.roles)}"
+    said: list[Paragraph] = [(persona.tagline, 20, "bold"), (f"{size}.", 16, "")]
+    if not result.outcome or result.outcome.related:
+        heading = "".join(b.heading for b in outcomes.measure_groups(result.outcomes)[:1])
+        phrases = outcomes.outcome_phrases(result.outcomes, segment)
+        when = heading.partition(",")[0] + ": " if heading.startswith("In the") else ""
+        said += [(sentence_case(f"{when}{'; '.join(phrases)}."), 16, "")] * bool(phrases)
+    said += [(trait, 14, "bullet") for trait in persona.traits[:4]]
+    if persona.suggestion:
+        said.append((f"A model's suggestion, untested: {persona.suggestion}", 14, "soft"))
+    if not evidence.trusted:
+        said.append(("Not to be trusted: it dissolves when the data is resampled.", 14, "bold"))
+    markers = story.markers(run, segment)
+    deck.text(NARROW if markers else WHOLE, said)
+    if markers:
+        own, others = [m.own for m in markers], [m.others for m in markers]
+        series = {"Share of this segment": (own, colour(segment)), "Of the others": (others, FAINT)}
+        deck.bars(WIDE, [marker.label for marker in markers], series, "0%")
+
+
+def _measure(deck: Deck, run: StoredRun, measure: SegmentMeasure, heading: str) -> None:
+    deck.new_slide(story.range_of(run, measure), footer=outcomes.NO_CAUSE)
+    ranked = sorted(measure.by_segment.items(), key=lambda each: -each[1].rate)
+    bars = [(run.personas[n].name, own, colour(n)) for n, own in ranked]
+    bars.append(("All", measure.overall, FAINT))
+    deck.text((MARGIN, 1.4, 12.1, 0.5), [(f"{heading}. In brackets, 95% intervals.", 14, "soft")])
+    deck.bars(
+        (MARGIN, 1.9, 12.1, 4.85),
+        [f"{name} ({outcomes.interval(measure, own)})" for name, own, _ in bars],
+        {measure.label: ([own.rate for _, own, _ in bars], [own for *_, own in bars])},
+        "0%" if measure.is_share else "#,##0" if abs(measure.overall.rate) >= 100 else "0.00",
+    )
+
+
+def _tables(deck: Deck, run: StoredRun, heading: str, tables: list[CrossTab]) -> None:
+    """As many to a slide as fit."""
+    pages: list[list[list[tuple[str, str]]]] = []
+    for table in tables:
+        rows = [[(table.label, "#dfe3e8"), *[("", "#dfe3e8")] * (len(run.personas) + 1)]]
+        for line in table.lines:
+            cells: list[Cell | None] = [line.by_segment.get(n) for n in run.personas]
+            figures = [(line.shown(c.rate), SHADES[c.mark]) if c else ("–", WHITE) for c in cells]
+            rows.append([(line.label, WHITE), *figures, (line.shown(line.overall.rate), WHITE)])
+        if not pages or len(pages[-1]) + len(rows) > TABLE_ROWS:
+            pages.append([])
+        pages[-1] += rows
+    top = [("", INK), *((p.name, colour(n)) for n, p in run.personas.items()), ("All", INK)]
+    for rows in pages[:TABLE_SLIDES]:
+        deck.new_slide(
+            heading, footer="Blue is above the other segments and orange below, beyond chance."
+        )
+        deck.table((MARGIN, 1.45, 12.1, 0.7 + 0.32 * len(rows)), [top, *rows])
+
+
+def _timeline(deck: Deck, run: StoredRun) -> None:
+    months = run.summary.timeline
+    notes = " ".join(timeline_notes(months, run.plan, run.assigner))
+    title, *more = timeline_sentences(run.summary)
+    deck.new_slide(title.removesuffix("."), footer=notes)
+    deck.text((MARGIN, 1.35, 12.1, 0.45), [(sentence, 14, "soft") for sentence in more])
+    series = {
+        persona.name: ([month.sizes.get(n, 0) for month in months], colour(n))
+        for n, persona in run.personas.items()
+    }
+    dates = [f"{month.as_of:%d %b %Y}" for month in months]
+    deck.bars((MARGIN, 1.85, 12.1, 4.9), dates, series, "#,##0", stacked=True)
+
+
+def _trust(deck: Deck, run: StoredRun) -> None:
+    result = run.summary
+    deck.new_slide("How far to trust this")
+    stability = (
+        f"Stability is {result.stability:.2f}. It tells how well other samples find the same "
+        "segments, and 0.75 is stable."
+    )
+    rows = f"Of {result.input.rows_read:,} rows, {result.input.rows_used:,} were used."
+    said = [result.verdict, stability, " ".join(result.how_read), rows, standing_of(result)]
+    warnings = [q.finding for q in result.questions if q.open] + result.other_warnings
+    more = f"The report has {len(warnings) - WARNINGS} more warning(s)."
+    paragraphs: list[Paragraph] = [(text, 16, "bullet") for text in said if text]
+    if warnings:
+        paragraphs.append(("Worth knowing", 16, "bold"))
+        paragraphs += [(text, 13, "bullet") for text in warnings[:WARNINGS]]
+        paragraphs += [(more, 13, "soft")] * (len(warnings) > WARNINGS)
+    deck.text(WHOLE, paragraphs)
