@@ -57,3 +57,12 @@ deployments:
     description: Reopen the form of a run that nobody answered in time.
     entrypoint: segmentry.flows.review.review
     work_pool: *pool
+
+  - name: edits
+    description: Make a new run from a finished one, with other names, merges, splits or rules.
+    entrypoint: segmentry.flows.revise.revise
+    work_pool: *pool
+    parameters:
+      settings:
+        run: latest
+        outputs: s3://shop/segments

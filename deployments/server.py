@@ -176,14 +176,11 @@ def _serve(port: int) -> None:
     threading.Thread(target=end_with_parent, daemon=True).start()
     collect_garbage_seldom()
     import uvicorn
+    from prefect.server.api.server import create_app
 
-    uvicorn.run(
-        "prefect.server.api.server:create_app",
-        factory=True,
-        host="127.0.0.1",
-        port=port,
-        log_level="error",
-    )
+    from segmentry.deployments.retrying import retrying
+
+    uvicorn.run(retrying(create_app()), host="127.0.0.1", port=port, log_level="error")
 
 
 if __name__ == "__main__":

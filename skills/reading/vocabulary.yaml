@@ -83,6 +83,7 @@ sales pipeline: stage opportunity deal pipeline close closed
 loading: sync synced extracted loaded ingested ingestion imported emitted etl elt batch
   batched replicated dbt dw dwh
 batches: batch extract load sync etl partition wave snapshot file filename
+segments: segment cluster persona
 changes: updated modified changed
 valid from: [valid from, effective from, effective start, valid start, row start]
 valid to: [valid to, valid until, effective to, effective end, valid end, row end]

@@ -1,6 +1,7 @@
 """A person's condition on the features, as in a segment's rule or a filter of the members."""
 
 from collections.abc import Iterable
+from functools import cache
 
 import duckdb
 import numpy as np
@@ -17,6 +18,12 @@ from segmentry.skills.segmentation.features.variables import Variable, variables
 _COMPARISONS = (exp.EQ, exp.NEQ, exp.GT, exp.GTE, exp.LT, exp.LTE, exp.In, exp.Between)
 
 
+@cache
+def _database() -> duckdb.DuckDBPyConnection:
+    """It stays empty. Opening one takes longer than most conditions do."""
+    return duckdb.connect()
+
+
 class Predicate(Frozen):
     said: str
     sql: str  # DuckDB's, on the features' own columns
@@ -24,11 +31,10 @@ class Predicate(Frozen):
 
     def met(self, table: pd.DataFrame) -> np.ndarray:
         """As in a WHERE clause, a condition that is blank is not met."""
-        with duckdb.connect() as db:
+        with _database().cursor() as db:
             db.register("features", table[self.features].reset_index(drop=True))
-            query = f"SELECT coalesce({self.sql}, false) AS met FROM features"
             try:
-                met = np.asarray(db.sql(query).fetchnumpy()["met"])
+                met = db.sql(f"SELECT {self.sql} AS met FROM features").fetchnumpy()["met"]
             except duckdb.Error as error:
                 raise InputError(
                     f"{self.said!r} cannot be computed: {str(error).splitlines()[0][:200]}"
@@ -38,7 +44,7 @@ class Predicate(Frozen):
                 f"{self.said!r} is not true or false of each one. Compare a feature with a value, "
                 f"as in {self.features[0]} > 5."
             )
-        return met
+        return np.asarray(np.ma.filled(met, False))
 
 
 class SegmentRule(Frozen):

@@ -3,10 +3,12 @@
 import textwrap
 from typing import Literal
 
+import numpy as np
 from pydantic import Field
 
 from segmentry.skills.frozen import Frozen
 from segmentry.skills.segmentation.choices import ClassifierModel
+from segmentry.skills.segmentation.models.base import NOISE
 from segmentry.skills.segmentation.personas.separability import (
     Separability,
     cross_validate,
@@ -45,6 +47,8 @@ def validate_segments(
     table = features.load(assigner.preprocessor.features)
     choice = _choose_model(context, clustering, features.n_entities)
     segments = features.assigned(assigner).segment.to_numpy()
+    if len(clustering.profiles) - len(assigner.by_rule) > 1:  # a rule need not be learnt
+        segments = np.where(np.isin(segments, [*assigner.by_rule]), NOISE, segments)
     rows, names = stratified_sample(segments), assigner.forming()
     points = assigner.preprocessor.points(table.iloc[rows], names)
     try:

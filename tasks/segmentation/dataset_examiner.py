@@ -78,9 +78,12 @@ def examine_dataset(context: AgentContext, intent: Intent) -> DatasetProfile:
     ).groups
 
     missing = {column.name: round(column.missing / table.rows, 4) for column in table.columns}
-    measured = [c.name for c in table.of_type("number", "time", "category")]
+    measured = table.of_type("number", "time", "category")
     issues = list(table.warnings)
-    if gappy := [name for name in measured if missing[name] > MANY_MISSING]:
+    # The cells that `only_if` blanks are no gaps.
+    if gappy := [
+        c.name for c in measured if missing[c.name] > MANY_MISSING and not c.entry.only_if
+    ]:
         issues.append(
             f"Over {MANY_MISSING:.0%} of the cells are missing in {listing(gappy)}. Gaps are "
             "filled from each entity's other features."

@@ -13,6 +13,7 @@ from segmentry.skills.frozen import Frozen
 from segmentry.skills.reading import sql
 from segmentry.skills.reading.meaning.account import account_of, dictionary_used, written
 from segmentry.skills.segmentation.decision import Reviewer
+from segmentry.skills.segmentation.features.months import month_ends
 from segmentry.skills.segmentation.personas.rules import segments_sql
 from segmentry.skills.segmentation.personas.topics import quotes_of
 from segmentry.skills.segmentation.precedent import Decisions, with_goal
@@ -29,7 +30,7 @@ from segmentry.skills.segmentation.runs.result import (
     Status,
 )
 from segmentry.skills.segmentation.runs.stored import StoredRun
-from segmentry.skills.segmentation.runs.timeline import timeline_notes
+from segmentry.skills.segmentation.runs.timeline import NOT_FOLLOWED, timeline_notes
 from segmentry.skills.storage.files import read_json, write_json
 from segmentry.skills.storage.folder import staged
 from segmentry.skills.storage.store import RESULT
@@ -133,6 +134,7 @@ def summarise(
         llm_usage=model_usage.model_dump(),
         warnings=list(dict.fromkeys(held_back + issues + model_warnings)),
         notes=clustering.fit.notes
+        + [NOT_FOLLOWED] * bool(month_ends(features.plan) and not timeline)
         + [stage.message.doubts for stage in stages[1:] if stage.message.doubts],
         settings=run.settings.model_dump(mode="json"),
         relations=table.relations,

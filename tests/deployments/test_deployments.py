@@ -123,15 +123,12 @@ def test_from_the_link_that_serve_prints_to_an_approval_by_clicking(blobs, tmp_p
         link = next(line for line in up.stdout if line.startswith("Segment: ")).split()[1]
         assert link.startswith(f"{home}/v2/")
         page = laptop(playwright, chromium)
-        for _ in range(3):  # a busy SQLite refuses a write, and the UI leaves the retry to its user
-            page.goto(link)
-            page.get_by_role("button", name="Run", exact=True).click()
-            page.get_by_role("menuitem", name="Custom run").click()
-            page.locator("textarea").nth(1).fill("members")  # the entity follows the data
-            with page.expect_response(re.compile("create_flow_run")) as created:
-                page.get_by_role("button", name="Submit").click()
-            if created.value.ok:
-                break
+        page.goto(link)
+        page.get_by_role("button", name="Run", exact=True).click()
+        page.get_by_role("menuitem", name="Custom run").click()
+        page.locator("textarea").nth(1).fill("members")  # the entity follows the data
+        with page.expect_response(re.compile("create_flow_run")) as created:
+            page.get_by_role("button", name="Submit").click()
         assert created.value.ok, (created.value.status, created.value.text())
         run, forms = created.value.json(), set()
 
@@ -171,6 +168,9 @@ def test_from_the_link_that_serve_prints_to_an_approval_by_clicking(blobs, tmp_p
         page.reload()
         resume(page).get_by_role("link", name="Open the full report").click()
         expect(page.locator("article", has_text="Joined")).to_contain_text("Merged from 2")
+        page.get_by_role("link", name="List the 80 members").click()
+        expect(page.locator("b[role=status]")).to_have_text("80 members")
+        expect(page.locator("#saving")).to_contain_text("waits in Prefect")
 
         # In the V1 UI the description has room, and a list opens from the keyboard.
         page.goto(f"{home}/runs/flow-run/{run['id']}")

@@ -21,7 +21,7 @@ def served(tmp_path_factory):
     (outputs / "latest").symlink_to("run é")
     (outputs / "away").symlink_to(home)
     (outputs / "run é/chart.html").symlink_to("assignments.csv")
-    with serving_reports(outputs, free_port()) as url:
+    with serving_reports(outputs, free_port(), "token") as url:
         yield outputs, url
 
 
@@ -55,6 +55,6 @@ def test_nothing_else_is_served(served, path):
 def test_a_port_in_use_is_passed_over(served):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]
-        with serving_reports(served[0], port) as url:
+        with serving_reports(served[0], port, "token") as url:
             assert url.startswith("http://127.0.0.1:") and not url.endswith(f":{port}")
             assert get(url, "/latest/report.html")[0] == 200

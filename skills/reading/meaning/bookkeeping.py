@@ -85,6 +85,20 @@ def batches(outline: Outline) -> Iterator[Question]:
                 )
 
 
+def earlier_segments(outline: Outline) -> Iterator[Question]:
+    """Segments that were formed from these would only find the old ones again."""
+    for column in outline.of_type("number"):
+        is_named = not known("segments").isdisjoint(names.nouns(column.name)[-1:])
+        if is_named and column.whole and 1 < column.distinct <= outline.table.rows / ROWS_PER_BATCH:
+            yield Question(
+                finding=f"{column.name!r} looks like the numbers of an earlier segmentation.",
+                columns=[column.name],
+                proposed=for_columns("it only describes", column.name, role="describe"),
+                as_it_is=for_columns("it is a trait like any other", column.name, role="feature"),
+                taken=True,
+            )
+
+
 def restated_dates(outline: Outline) -> Iterator[Question]:
     """A year, a week's number or a campaign's name: each of its values has a time of its own."""
     if not (outline.time and outline.is_log):

@@ -42,6 +42,7 @@ GUESSERS: list[Guesser] = [
     rows.money_in,
     rows.unlike_periods,
     bookkeeping.restated_dates,
+    bookkeeping.earlier_segments,
     surveys.worded_codes,
     surveys.scales,
     surveys.tick_boxes,

@@ -5,6 +5,7 @@ from itertools import combinations
 import numpy as np
 from sklearn.metrics import pairwise_distances_argmin
 
+from segmentry.skills.reading.meaning.surveys import LONGEST_SCALE
 from segmentry.skills.segmentation.evidence.stability import jaccard
 from segmentry.skills.segmentation.evidence.valley_test import (
     DEPTH,
@@ -98,6 +99,8 @@ def _valley(
             continue
         # A split that only repeats a yes/no column, or "bought once", is no discovery.
         spelled = _spells_out(matrix.unscaled[a][:, columns], matrix.unscaled[b][:, columns])
+        if len(matrix.names) > FEW_FEATURES:
+            spelled |= _is_lone_scale(matrix.unscaled[:, columns], a, b)
         if matrix.reference is None and not spelled.any():
             return valley
         if len(rest := columns[~spelled]):
@@ -115,6 +118,16 @@ def _nearest_to_reference(problem: Problem, columns: tuple[int, ...]) -> np.ndar
     """For each simulated entity, the nearest real one."""
     simulated, real = np.asarray(problem.matrix.reference), problem.matrix.jittered
     return np.asarray(pairwise_distances_argmin(simulated[:, columns], real[:, columns]))
+
+
+def _is_lone_scale(values: np.ndarray, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """The one feature that parts the groups, if it is a short scale. Its codes need not be evenly
+    spaced, so a gap between two of them is no valley."""
+    one, other = (
+        np.quantile(np.nan_to_num(values[rows]), [1 - SAME, SAME], axis=0) for rows in (a, b)
+    )
+    parting = (one[1] < other[0]) | (other[1] < one[0])
+    return parting & (parting.sum() == 1 and len(np.unique(values[:, parting])) <= LONGEST_SCALE)
 
 
 def _spells_out(a: np.ndarray, b: np.ndarray) -> np.ndarray:

@@ -29,7 +29,7 @@ from segmentry.skills.segmentation.runs.timeline import MONTHLY, segments_by_mon
 from segmentry.skills.storage.files import write_csv
 from segmentry.skills.words import percent
 
-DOTS, PAGE = 4_000, 50
+DOTS, PAGE = 5_000, 50
 
 
 class Selection(Frozen):

@@ -18,7 +18,12 @@ from segmentry.skills.segmentation.outcomes.evaluation import SegmentMeasure, me
 from segmentry.skills.segmentation.personas.persona import Persona
 from segmentry.skills.segmentation.report.charts import colour
 from segmentry.skills.segmentation.report.summary import HEADLINES, standing_of
-from segmentry.skills.segmentation.runs.timeline import MONTHLY, timeline_notes, timeline_of
+from segmentry.skills.segmentation.runs.timeline import (
+    MONTHLY,
+    NOT_FOLLOWED,
+    timeline_notes,
+    timeline_of,
+)
 from segmentry.skills.words import counted, figure, percent, sentence_case
 
 Json = dict[str, Any]
@@ -216,5 +221,5 @@ def timeline(bench: Workbench, preview: Preview) -> Json:
     months = timeline_of(run.folder / MONTHLY, run.plan, assigner, preview.segments, sizes)
     return {
         "months": [month.model_dump(mode="json") for month in months],
-        "notes": timeline_notes(months, run.plan, assigner) if months else [],
+        "notes": timeline_notes(months, run.plan, assigner) if months else [NOT_FOLLOWED],
     }

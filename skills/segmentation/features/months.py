@@ -18,12 +18,12 @@ _KEY, _DIGITS = "\tkey", 2
 
 
 def month_ends(plan: Plan) -> list[datetime]:
-    """Those with at least four weeks of the log before them."""
+    """Those with at least four weeks of the log before them, and one week after."""
     if not (plan.as_of and plan.roles.time and plan.roles.entity and plan.roles.has_habits):
         return []
     today = pd.Timestamp(plan.as_of.date())
     first = today - pd.Timedelta(days=plan.history_days - 27)
-    ends = pd.date_range(first, today - pd.Timedelta(days=1), freq="ME")[-MONTHS:]
+    ends = pd.date_range(first, today - pd.Timedelta(days=7), freq="ME")[-MONTHS:]
     return [datetime.combine(end.date(), time.max) for end in ends]
 
 
@@ -37,7 +37,6 @@ def monthly_features(
     ends = month_ends(plan)
     count = np.clip(2 * EVENT_MONTHS / (events_each * len(ends)), FEWEST, MOST)
     followed = entities[: int(count)]
-    plan = plan.only([feature.name for feature in plan.features if not feature.is_text])
     db.register("followed", followed.to_frame(index=False))
     moments = ", ".join(
         f"('{n:0{_DIGITS}}', {sql.text(at)}::TIMESTAMP)" for n, at in enumerate(ends)
@@ -47,7 +46,9 @@ def monthly_features(
     def by_month(name: str, own: Table, number: int) -> Table:
         roles = plan.part(name).roles
         entity, key = roles.entity_sql(own), sql.name(str(roles.entity))
-        needed = dict.fromkeys([*plan.sources[name].types, *roles.columns])
+        needed = dict.fromkeys([*plan.sources[name].types, *roles.columns, "file_row_number"])
+        present = db.sql(f"FROM {own.relation}").columns
+        needed = dict.fromkeys(column for column in needed if column in present)
         cells = ", ".join(
             f"{entity} AS {key}" if column == roles.entity else sql.name(column)
             for column in needed

@@ -1,5 +1,6 @@
 """Features as people think of them: a category is one variable, though each level has a flag."""
 
+import re
 from dataclasses import dataclass
 from typing import Literal
 
@@ -52,6 +53,10 @@ def _number(feature: Feature) -> Variable:
 
 
 def _gathered(plan: Plan, features: list[Feature]) -> Variable:
+    figures = [re.search(r"\d+(\.\d+)?", str(f.level).replace(",", "")) for f in features]
+    if all(figures) and features[0].kind == "flag":  # bands, with "under 15" before "15 to 24"
+        places = [(float(found[0]), -found.start()) for found in figures if found]
+        features = [features[n] for n in sorted(range(len(places)), key=places.__getitem__)]
     first = features[0]
     column, kind = str(first.column), _GATHERED[first.statistic]
     entry, label = plan.roles.dictionary.column(column), called(plan.roles, column)

@@ -92,9 +92,9 @@ def split(inputs: FitInputs, fit: Fit, segment: int, pieces: int) -> Fit:
     assigner, parts = without_rules(fit.assigner, fit.lineage)
     problem = inputs.problem(assigner.preprocessor)[0]
     own = [p for p, n in fit.assigner.segments.items() if n == segment and p in parts]
-    labels = fit.assigner.assign(problem.sample.table).part.to_numpy()
+    ruled, found = (each.assign(problem.sample.table).part for each in (fit.assigner, assigner))
     lineage = Lineage(problem, [*assigner.steps], parts, own)
-    lineage.labels = np.where(np.isin(labels, [*parts]), labels, NOISE)
+    lineage.labels = np.where(ruled == found, found, NOISE)  # whom a rule moves has no say
     if (missing := pieces - len(own)) > 0:
         largest = max(own, key=lineage.share)
         rows = lineage.members(largest)

@@ -11,6 +11,7 @@ from segmentry.skills.segmentation.assigner import Assigner
 from segmentry.skills.segmentation.choices import MAX_K
 from segmentry.skills.segmentation.evidence.evidence import Evidence, fitted
 from segmentry.skills.segmentation.evidence.separation import FEW_FEATURES
+from segmentry.skills.segmentation.features.statistics import ALL
 from segmentry.skills.segmentation.features.weighting import shares_of
 from segmentry.skills.segmentation.fit.lineage import Lineage
 from segmentry.skills.segmentation.models.discriminant import centres_of, renumbered
@@ -59,7 +60,9 @@ def _pieces(share: float, limit: float) -> int:
 def deepen(lineage: Lineage, chosen: Evidence) -> list[str]:
     """With no limits given, divide the segments that are too large to use. Say why any stays."""
     problem = lineage.problem
-    two_halves = len(lineage.leaves) == chosen.k == 2 and chosen.problem.cached(_hide_more, chosen)
+    two_halves = len(lineage.leaves) == chosen.k == 2 and (
+        _repeat_a_column(chosen) or chosen.problem.cached(_hide_more, chosen)
+    )
     for depth in range(2):
         for part in [part for part in lineage.leaves if lineage.parts[part].depth == depth]:
             share = lineage.share(part)
@@ -72,6 +75,16 @@ def deepen(lineage: Lineage, chosen: Evidence) -> list[str]:
         for share in map(lineage.share, lineage.leaves)
         if share > OVERSIZED
     ]
+
+
+def _repeat_a_column(chosen: Evidence) -> bool:
+    """Whether they are those with and without one thing, which is too little to act on."""
+    problem, views = chosen.problem, {*chosen.division.split_by} - {ALL}
+    names = [problem.sample.names[n] for view in views for n in problem.sample.views.get(view, ())]
+    if problem.task is not Task.ACT or problem.goal.picked or not names:
+        return False
+    alike = (problem.sample.table[names] == 0).eq(chosen.labels == 0, axis=0).mean()
+    return bool(np.maximum(alike, 1 - alike).max() >= NEARLY_EVERYONE)
 
 
 def _hide_more(problem: Problem, chosen: Evidence) -> bool:

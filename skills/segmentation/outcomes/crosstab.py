@@ -51,6 +51,10 @@ class CrossTab(Frozen):
         return [*filter(None, [self.mean]), *self.lines]
 
     @property
+    def differs(self) -> bool:
+        return any(cell.mark for line in self.all_lines for cell in line.by_segment.values())
+
+    @property
     def explained(self) -> float:
         return max((line.explained for line in self.all_lines), default=0)
 

@@ -146,7 +146,7 @@ def _life_cycle(standing: Standing, topic: str, history_days: int) -> NamePart |
     least, most = int(standing.bounds.least), int(standing.bounds.most)
     at_least, within = f"{counted(least, 'day')} or more", f"the last {counted(most + 1, 'day')}"
     match topic, standing.side if standing.grade else None:
-        case "recency", "high" if least >= 7:
+        case "recency", "high" | "middle" if least >= 7:
             word = Activity.LAPSED if least >= history_days / 4 else Activity.QUIET
             return NamePart("stage", word, f"have been away for {at_least}")
         case "recency", "low" if most <= history_days / 4:

@@ -25,7 +25,7 @@ _WEAKER = {
     Activity.NEW: (Activity.NEWER,),
 }
 _LINKS = frozenset({"with", "who", "and", "or", "not", "no"})
-_UNINFORMATIVE = ("unknown", "other", "missing", "n/a", "na")
+_UNINFORMATIVE = ("unknown", "other", "missing", "n/a", "na", "?")
 # Beside the first of each pair, the second goes without saying, or cannot be meant.
 _IMPLIED: set[tuple[Activity | None, ...]] = {
     *product(

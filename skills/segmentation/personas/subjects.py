@@ -60,7 +60,9 @@ class FeatureNames:
             if self.plan.roles.dictionary.column(column).label is None and _CODE.search(column):
                 yield column, self.full(feature)
             is_level = feature.level and feature.statistic != "scale" and level == feature.level
-            if is_level and feature.statistic != "flag" and _CODE.search(level):
+            # One that is plainly a code gives away the column's others, which may look like words.
+            is_coded = any(map(_CODE.search, [level, *self.levels(feature)]))
+            if is_level and feature.statistic != "flag" and is_coded:
                 yield column, level
 
     def level(self, feature: Feature, level: str | None = None) -> str:

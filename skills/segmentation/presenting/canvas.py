@@ -64,6 +64,9 @@ class Deck:
         if footer:
             self.text((MARGIN, 6.8, 12.1, 0.55), [(footer, 11, "soft")])
 
+    def notes(self, lines: Sequence[str]) -> None:
+        self.slide.notes_slide.notes_text_frame.text = "\n".join(map(_clean, lines))
+
     def _block(self, box: Box, colour: str) -> None:
         block = self.slide.shapes.add_shape(MSO_SHAPE.RECTANGLE, *map(Inches, box))
         block.fill.solid()

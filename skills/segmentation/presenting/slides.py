@@ -20,12 +20,12 @@ from segmentry.skills.segmentation.report.composition import composition
 from segmentry.skills.segmentation.report.summary import HEADLINES, standing_of, timeline_sentences
 from segmentry.skills.segmentation.runs.stored import StoredRun
 from segmentry.skills.segmentation.runs.timeline import timeline_notes
-from segmentry.skills.words import percent, sentence_case
+from segmentry.skills.words import counted, joined, percent, sentence_case
 
 WHOLE = MARGIN, 1.55, 12.1, 5.15
 NARROW, WIDE = (MARGIN, 1.55, 4.9, 5.15), (5.7, 1.45, 7.1, 5.25)
 SHADES = {1: "#cfdff1", 0: "#f6f7f9", -1: "#f8e1cb"}
-TABLE_ROWS, TABLE_SLIDES, WARNINGS = 13, 2, 4
+TABLE_ROWS, TABLE_SLIDES = 13, 2
 
 
 def deck_of(run: StoredRun) -> bytes:
@@ -37,15 +37,18 @@ def deck_of(run: StoredRun) -> bytes:
         result.status != "approved" and standing_of(result),
     ]
     shares = [(colour(n), persona.pct_total) for n, persona in run.personas.items()]
-    deck.cover(title, [line for line in lines if line] or [HEADLINES[result.structure]], shares)
-    _answer(deck, run)
+    deck.cover(title, [line for line in lines if line] or [result.started[:10]], shares)
+    blocks = outcomes.measure_groups(result.outcomes, result.entities)[:2]
+    if result.outcome:  # it is what was asked
+        _measure(deck, run, result.outcome, blocks.pop(0).heading)
+    _sizes(deck, run)
     for segment in sorted(run.personas, key=lambda n: -run.personas[n].pct_total):
         _persona(deck, run, segment)
-    for block in outcomes.measure_groups(result.outcomes, result.entities)[:2]:
+    for block in blocks:
         _measure(deck, run, block.measures[0], block.heading)
     segments = run.segments_of(run.held.index)[run.held.index].to_numpy()
     for heading, tables in composition(run.plan, run.held, segments).items():
-        _tables(deck, run, heading, tables)
+        _tables(deck, run, heading, [table for table in tables if table.differs])
     if result.timeline:
         _timeline(deck, run)
     _trust(deck, run)
@@ -60,14 +63,15 @@ def _names(run: StoredRun) -> list[str]:
     return [persona.name for persona in run.personas.values()]
 
 
-def _answer(deck: Deck, run: StoredRun) -> None:
+def _sizes(deck: Deck, run: StoredRun) -> None:
     result, personas, shares = run.summary, run.personas, story.value_shares(run)
-    deck.new_slide(story.answer(run))
+    deck.new_slide(story.sizes(run))
     said: list[Paragraph] = [(HEADLINES[result.structure], 20, "bold"), (result.verdict, 16, "")]
-    at_risk = outcomes.at_risk_sentence(result.outcomes).partition(". That is")[0]
-    for n, persona in personas.items():
-        at_risk = at_risk.replace(f"segment {n} has", f"“{persona.name}” has")
-    deck.text((MARGIN, 1.55, 3.9, 5.15), said + [(f"{at_risk}.", 16, "")] * bool(at_risk))
+    if result.at_risk and (total := sum(result.at_risk.by_segment.values())) > 0:
+        n, most = next(iter(result.at_risk.by_segment.items()))
+        lost = f"Of all that is likely to be lost, {percent(most / total)} is in"
+        said.append((f"{lost} “{personas[n].name}”.", 16, ""))
+    deck.text((MARGIN, 1.55, 3.9, 5.15), said)
     sizes, whose = (
         [persona.pct_total for persona in personas.values()],
         f"Share of {result.entities}",
@@ -94,9 +98,10 @@ def _persona(deck: Deck, run: StoredRun, segment: int) -> None:
         size += f", with {percent(share)} of all {value_noun(run.plan.roles)}"
     said: list[Paragraph] = [(persona.tagline, 20, "bold"), (f"{size}.", 16, "")]
     if not result.outcome or result.outcome.related:
-        heading = "".join(b.heading for b in outcomes.measure_groups(result.outcomes)[:1])
-        phrases = outcomes.outcome_phrases(result.outcomes, segment)
-        when = heading.partition(",")[0] + ": " if heading.startswith("In the") else ""
+        phrases, when = outcomes.outcome_phrases(result.outcomes, segment), ""
+        if result.backtests and not (result.outcome or result.described):
+            test = result.backtests[-1]
+            when = f"in the {counted(test.days, 'day')} after {test.cut_off}: "
         said += [(sentence_case(f"{when}{'; '.join(phrases)}."), 16, "")] * bool(phrases)
     said += [(trait, 14, "bullet") for trait in persona.traits[:4]]
     if persona.suggestion:
@@ -168,11 +173,12 @@ def _trust(deck: Deck, run: StoredRun) -> None:
     )
     rows = f"Of {result.input.rows_read:,} rows, {result.input.rows_used:,} were used."
     said = [result.verdict, stability, " ".join(result.how_read), rows, standing_of(result)]
-    warnings = [q.finding for q in result.questions if q.open] + result.other_warnings
-    more = f"The report has {len(warnings) - WARNINGS} more warning(s)."
-    paragraphs: list[Paragraph] = [(text, 16, "bullet") for text in said if text]
-    if warnings:
-        paragraphs.append(("Worth knowing", 16, "bold"))
-        paragraphs += [(text, 13, "bullet") for text in warnings[:WARNINGS]]
-        paragraphs += [(more, 13, "soft")] * (len(warnings) > WARNINGS)
-    deck.text(WHOLE, paragraphs)
+    if shaky := [f"“{p.name}”" for n, p in run.personas.items() if not result.segments[n].trusted]:
+        said.insert(2, f"Another sample might not show {joined(shaky)}.")
+    said += [f"Still open: {question.finding}" for question in result.questions if question.open]
+    if result.warnings:
+        said.append(
+            f"The run gave {counted(len(result.warnings), 'warning')}: see this slide's notes."
+        )
+        deck.notes(result.warnings)
+    deck.text(WHOLE, [(text, 18, "bullet") for text in said if text])

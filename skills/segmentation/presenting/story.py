@@ -44,10 +44,8 @@ def range_of(run: StoredRun, measure: SegmentMeasure) -> str:
     )
 
 
-def answer(run: StoredRun) -> str:
+def sizes(run: StoredRun) -> str:
     result, personas, shares = run.summary, run.personas, value_shares(run)
-    if result.outcome:
-        return range_of(run, result.outcome)
     if shares:
         top = max(shares, key=lambda n: shares[n] - personas[n].pct_total)
         if shares[top] >= CONCENTRATED * personas[top].pct_total:
@@ -87,7 +85,8 @@ def _marker(run: StoredRun, trait: Trait, members: np.ndarray) -> Marker | None:
         sign = 1 if trait.direction == "high" else -1
         beyond, at_least = sign * values > sign * middle, sign * values >= sign * middle
         met = max(beyond, at_least, key=lambda own: own[members].mean() - own[~members].mean())
-        label += f": {_bound(run, trait, middle, met is beyond)}"
+        is_none = not (feature.steps or values[met].any())
+        label += ": none" if is_none else f": {_bound(run, trait, middle, met is beyond)}"
     weights = known * (1.0 if weights is None else weights)
     if not (weights[members].any() and weights[~members].any()):
         return None

@@ -82,15 +82,19 @@ def _timeline(result: RunResult) -> ReportChart:
     from matplotlib.ticker import StrMethodFormatter
 
     axes, months = _axes(6.4, 3.8), result.timeline
-    places, below = np.arange(len(months)), np.zeros(len(months))
+    places, below = np.array([month.as_of.toordinal() for month in months]), np.zeros(len(months))
     for segment in sorted({n for month in months for n in month.sizes}):
         sizes = np.array([month.sizes.get(segment, 0) for month in months])
-        axes.bar(places, sizes, 0.85, below, color=colour(segment))
+        axes.fill_between(places, below, below + sizes, color=colour(segment), linewidth=0)
         if sizes[-1] > 0.06 * result.n_entities:
             axes.text(places[-1], below[-1] + sizes[-1] / 2, str(segment), **_badge(segment))
         below += sizes
-    ticks = places[::-1][:: -(-len(months) // 6)]
-    axes.set_xticks(ticks, [f"{months[n].as_of:%d %b}\n{months[n].as_of:%Y}" for n in ticks])
+    ticks = months[-2 :: -(len(months) // 6 + 1)]
+    axes.set_xticks(
+        [own.as_of.toordinal() for own in ticks],
+        [f"{own.as_of:%d %b}\n{own.as_of.year}" for own in ticks],
+    )
+    axes.set_ylim(0)
     axes.yaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
     return ReportChart(_png(axes), f"The {result.entities} in each segment, at each month's end.")
 

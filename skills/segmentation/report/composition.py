@@ -9,7 +9,7 @@ from segmentry.skills.segmentation.features.wording import is_money
 from segmentry.skills.segmentation.outcomes.crosstab import Crosser, CrossTab
 
 MIXES, ATTRIBUTES, LINES = 4, 8, 10
-FEWEST = 5  # members with a value: a figure for fewer would all but show their own
+FEWEST = 10  # members with a value: a figure for fewer is mostly chance, and may show their own
 
 
 def composition(
@@ -37,7 +37,7 @@ def composition(
         ("What they buy" if is_money(plan.roles) else "What they do", mixes, MIXES),
         ("Who they are", attributes, ATTRIBUTES),
     ):
-        tables = sorted(map(crosser.cross, own), key=lambda table: -table.explained)
+        tables = sorted(map(crosser.cross, own), key=lambda t: (not t.differs, -t.explained))
         if tables := [_brief(table) for table in tables if table.lines][:most]:
             found[heading] = tables
     return found
@@ -48,6 +48,6 @@ def _brief(table: CrossTab) -> CrossTab:
     lines = [
         line.but(by_segment={n: cell for n, cell in line.by_segment.items() if cell.n >= FEWEST})
         for line in table.lines
-        if line in largest and line.overall.rate * line.overall.n >= FEWEST
+        if line in largest and line.overall.rate * line.overall.n >= FEWEST / 2
     ]
     return table.but(lines=lines, mean=None)

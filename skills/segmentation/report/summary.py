@@ -116,7 +116,8 @@ def timeline_sentences(result: RunResult) -> list[str]:
     moved = {pair: count for pair, count in moves.items() if pair[0] != pair[1]}
     sentences = [
         f"Since {before.as_of}, {percent(sum(moved.values()) / max(sum(moves.values()), 1))} of "
-        f"the {result.entities} have changed segment, and {sum(now.joined.values()):,} are new."
+        f"the {result.entities} have changed segment"
+        + (f", and {new:,} more have come." if (new := sum(now.joined.values())) else ".")
     ]
     for pair in sorted(moved, key=moved.__getitem__, reverse=True)[:1]:
         was, is_now = (f"“{result.personas[n].name}”" if n >= 0 else "no segment" for n in pair)

@@ -1,5 +1,6 @@
 """The segments' sizes at the end of each past month, and the moves between them."""
 
+from collections.abc import Collection
 from datetime import date
 from pathlib import Path
 
@@ -13,6 +14,10 @@ from segmentry.skills.segmentation.features.plan import Plan
 from segmentry.skills.segmentation.models.base import NOISE
 
 MONTHLY = "monthly.parquet"
+NOT_FOLLOWED = (
+    "There is no timeline: these segments read a feature that was not followed over time. Unless "
+    "that is a text's, a refit gives one."
+)
 
 
 class Month(Frozen):
@@ -23,10 +28,14 @@ class Month(Frozen):
     followed: int | None = None  # if the figures are scaled up from so many
 
 
+def has_features(path: Path, names: Collection[str]) -> bool:
+    return path.exists() and {*names} <= {*pq.read_schema(path).names}
+
+
 def segments_by_month(path: Path, assigner: Assigner, entity: str | None = None) -> pd.Series:
     """By date and entity. Empty if the months' features were not kept, or a text is needed."""
     needed = assigner.preprocessor.features
-    if path.exists() and {*needed} <= {*pq.read_schema(path).names}:
+    if has_features(path, needed):
         only = None if entity is None else [("entity", "==", entity)]
         if len(rows := pd.read_parquet(path, columns=[*needed, AS_OF], filters=only)):
             segments = assigner.assign(rows).segment

@@ -10,13 +10,13 @@ const pair = [0, 1];
 function card(own, place, taken) {
   const title = h("h2", {}, `${place}. By ${own.view}`);
   if (own.problem) return panel(title, soft(own.problem));
-  const rows = own.segments.map((each) => h("tr", {},
-    h("td", {}, named(each)), h("td", { class: "figure soft" }, percent(each.share)), h("td", { class: "figure" }, h("b", {}, each.rate ?? "–"))));
+  const rows = own.segments.map((each) =>
+    h("li", {}, named(each), h("p", {}, h("span", { class: "soft" }, `${percent(each.share)} of all`), h("b", {}, each.rate ?? ""))));
   return h("section", { class: "panel", "aria-label": `Solution ${place}` }, title,
     h("span", {}, `${own.segments.length} segments. ${KINDS[own.structure]}.`),
     h("span", {}, "Stability ", h("b", {}, own.stability.toFixed(2))),
-    own.explained != null && h("span", {}, "Explains ", h("b", {}, percent(own.explained)), " of the figure"),
-    h("p", {}, track(own.segments)), h("table", {}, rows), soft(own.why),
+    own.explained != null && h("span", {}, "Explains ", h("b", {}, percent(own.explained)), " of its variance"),
+    h("p", {}, track(own.segments)), h("ul", {}, rows), soft(own.why),
     h("button", { disabled: place === taken, onclick: reporting(() => takeSolution(place)) },
       place === taken ? "In use" : `Take solution ${place}`));
 }
@@ -30,7 +30,7 @@ export async function compareView(view) {
   });
   const drawCards = newest("compare", ({ solutions, outcome }) => {
     heading.textContent = solutions.length
-      ? `Beside each segment: its share${outcome ? `, and in bold this figure: ${outcome}` : ""}. Taking a solution replaces your other edits.`
+      ? `${outcome ? `In bold, under each segment: ${outcome}. ` : ""}Taking a solution replaces your other edits.`
       : "This run was stored with no solutions. Run it again to get some.";
     fill(cards, solutions.map((own, place) => card(own, place, taken)));
     const options = solutions.map((own, place) => [place, `${place}. By ${own.view}`]);

@@ -8,7 +8,7 @@ let variable = null;
 function cell(own) {
   if (!own) return "–";
   const [shade, mark] = MARKS[own.mark ?? 0];
-  return h("td", { class: shade }, h("b", {}, own.text + mark), own.index != null && ` · ${own.index}`,
+  return h("td", { class: shade }, h("b", {}, own.text + mark), own.index != null && h("span", { class: "soft" }, ` (${own.index})`),
     h("br"), h("span", { class: "soft" }, own.interval));
 }
 
@@ -41,7 +41,7 @@ export async function crossView(view) {
     const forms = variables.find((own) => own.name === crossed.name).group === "Forms the segments";
     fill(result, panel(h("h2", {}, crossed.label), picture), panel(
       h("div", { class: "scroll", tabindex: 0 }, table(["", ...segments.map(named), "All"], rows, "crosstab")),
-      soft("Each cell has the figure, its index (everyone is 100) and its 95% interval. ▲ and ▼ differ from the other segments beyond chance.",
+      soft("Each cell has the figure, in brackets its index (everyone is 100), and its 95% interval. ▲ and ▼ differ from the other segments beyond chance.",
         forms && " This helped to form the segments, so differences are to be expected.",
         weighted && " The figures are weighted.", crossed.blank > 0 && ` ${percent(crossed.blank)} have no value, and are left out.`)));
     return distribution(picture, crossed, segments);

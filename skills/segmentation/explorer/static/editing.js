@@ -2,7 +2,7 @@
 
 import { ask, badge, byId, count, fill, h, openDialog, percent, reporting, soft, state, token, track } from "./parts.js";
 
-const undone = []; // the lists of edits that undoing goes back to
+let undone = []; // the lists of edits that undoing goes back to
 const SAVING = {
   paused: "The run waits in Prefect. Edits and the approval go to its form.",
   pending: "The run awaits a decision. Saving changes it in place.",
@@ -16,20 +16,15 @@ const segment = (number) => state.overview.segments.find((own) => own.segment ==
 const edit = (words, decision) => ({ words, decision: { by: "explorer", ...decision } });
 
 // The edits are taken only if the server can make them all.
-async function preview(edits) {
+async function preview(edits, earlier = undone) {
   state.overview = await ask("overview", { edits: edits.map((own) => own.decision) });
-  state.edits = edits;
+  [state.edits, undone] = [edits, earlier];
   byId("status").textContent = "";
   drawSegments();
-  await redraw();
+  reporting(redraw)();
 }
 
-async function change(edits) {
-  const before = state.edits;
-  await preview(edits);
-  undone.push(before);
-  enable();
-}
+const change = (edits) => preview(edits, [...undone, state.edits]);
 
 export const takeSolution = (solution) => change(solution ? [edit(`Take solution ${solution}`, { action: "solution", solution })] : []);
 
@@ -132,8 +127,8 @@ function drawSegments() {
   fill(byId("segments"), h("legend", { hidden: true }, "Segments"), segments.map((own) =>
     h("label", { class: "segment" },
       h("input", { type: "checkbox", value: own.segment, disabled: own.segment < 0, onchange: enable }),
-      badge(own), h("b", {}, own.name), h("span", { class: "soft" }, `${count(own.size)} · ${percent(own.share)}`),
-      track([{ ...own, share: own.share / largest }]))));
+      badge(own), h("b", {}, own.name), track([{ ...own, share: own.share / largest }]),
+      h("span", { class: "soft figure" }, `${count(own.size)} · ${percent(own.share)}`))));
   fill(byId("edits"), state.edits.map((own) => h("li", {}, own.words)));
   enable();
 }
@@ -143,7 +138,7 @@ export async function startEditing(drawView) {
   Object.entries({
     rename, merge, split,
     rule: () => ruleForm(...ticked().flatMap((n) => [segment(n).name, segment(n).rule ?? ""])),
-    undo: async () => (await preview(undone.at(-1)), undone.pop(), enable()),
+    undo: () => preview(undone.at(-1), undone.slice(0, -1)),
     save: () => save(byId("live").checked),
     approve: () => save(true),
     live: enable,

@@ -7,7 +7,7 @@ const NONE = { segment: -1, name: "In no segment", colour: "#b8bec6" };
 
 export async function timelineView(view) {
   const { months, notes } = await ask("timeline");
-  if (!months.length) return fill(view, panel("These segments need a text, which is not followed over time."));
+  if (!months.length) return fill(view, panel(notes));
   const segments = [...state.overview.segments.filter((own) => own.segment >= 0), ...(months.some((month) => month.sizes[-1]) ? [NONE] : [])];
   const picture = h("div", { style: "height: 250px", role: "img", "aria-label": "The segments' sizes by month" }), diagram = h("div");
   const drawSizes = (norm) => plot(picture, segments.map((own) => ({
