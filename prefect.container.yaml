@@ -58,6 +58,20 @@ deployments:
     entrypoint: segmentry.flows.review.review
     work_pool: *pool
 
+  - name: audience
+    description: Choose whom to contact, and hold out a control group. Give it a name.
+    entrypoint: segmentry.flows.campaign.campaign
+    work_pool: *pool
+    parameters:
+      settings: *settings
+
+  - name: effect
+    description: Measure a campaign against its control group. Give its folder.
+    entrypoint: segmentry.flows.measure.measure
+    work_pool: *pool
+    parameters:
+      settings: *settings
+
   - name: edits
     description: Make a new run from a finished one, with other names, merges, splits or rules.
     entrypoint: segmentry.flows.revise.revise

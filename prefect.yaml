@@ -51,6 +51,23 @@ deployments:
         run: latest
         outputs: outputs
 
+  - name: audience
+    description: Choose whom to contact, and hold out a control group. Give it a name.
+    entrypoint: flows/campaign.py:campaign
+    work_pool: *pool
+    parameters:
+      settings:
+        data: data/raw/shop/orders.csv
+        outputs: outputs
+
+  - name: effect
+    description: Measure a campaign against its control group. Give its folder, and the results.
+    entrypoint: flows/measure.py:measure
+    work_pool: *pool
+    parameters:
+      settings:
+        outputs: outputs
+
   - name: team
     description: Ask a question of the data. A supervisor routes the work.
     entrypoint: flows/ask.py:ask

@@ -19,6 +19,8 @@ from segmentry.deployments.reports import serving_reports
 
 LASSO = [[np.cos(angle), np.sin(angle)] for angle in np.linspace(0, 6.2, 40)]
 REQUESTS: dict[str, tuple[str, dict[str, Any]]] = {
+    "Opening the run": ("overview", {}),
+    "Opening the map": ("dots", {}),
     "A cross-tab of a number": ("cross", {"variable": "savings"}),
     "A cross-tab of 12 levels": ("cross", {"variable": "region"}),
     "A search for an id": ("members", {"selection": {"search": "m00123"}}),
@@ -51,12 +53,11 @@ def main(count: int) -> None:
                 web.post(route, json=asked, headers={"X-Token": "token"}).raise_for_status()
                 return round(time.perf_counter() - started, 2)
 
-            requests = {"Opening the run": ("overview", {}), "Opening the map": ("dots", {})}
-            rows = [
-                {"Request": name, "First": seconds(*request), "Again": seconds(*request)}
-                for name, request in (requests | REQUESTS).items()
-            ]
-    show(rows)
+            rows = {
+                name: {"first": seconds(*request), "again": seconds(*request)}
+                for name, request in REQUESTS.items()
+            }
+    show(f"Seconds, for {count:,} entities", rows)
 
 
 if __name__ == "__main__":

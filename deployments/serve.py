@@ -32,6 +32,8 @@ def serve_deployments(
     from segmentry.deployments.reports import serving_reports
     from segmentry.deployments.server import connected
     from segmentry.flows.ask import ask
+    from segmentry.flows.campaign import campaign
+    from segmentry.flows.measure import measure
     from segmentry.flows.review import review
     from segmentry.flows.revise import revise
     from segmentry.flows.score import score
@@ -51,6 +53,9 @@ def serve_deployments(
     asking = {name: value for name, value in asking.items() if not is_store(str(value))}
     asking["outputs"] = str(here)
     reviewing = {"storage_block": settings.storage_block} if settings.storage_block else {}
+    stored = {"settings": reviewing | {"outputs": given["outputs"]}}
+    live = ("write_table", "history_table", "force")  # the segments' tables are no campaign's
+    drawing = {name: value for name, value in scoring.items() if name not in live}
     common: dict[str, Any] = {"entrypoint_type": EntrypointType.MODULE_PATH}
     with temporary_settings({PREFECT_API_URL: url}), connected():
         try:
@@ -66,11 +71,11 @@ def serve_deployments(
                 "Review a pending run": review.to_deployment(
                     "pending", parameters=reviewing, **common
                 ),
-                "Revise a finished run": revise.to_deployment(
-                    "edits",
-                    parameters={"settings": reviewing | {"outputs": given["outputs"]}},
-                    **common,
+                "Revise a finished run": revise.to_deployment("edits", parameters=stored, **common),
+                "Draw a campaign": campaign.to_deployment(
+                    "audience", parameters={"settings": drawing}, **common
                 ),
+                "Measure a campaign": measure.to_deployment("effect", parameters=stored, **common),
                 "Ask": ask.to_deployment("team", parameters={"settings": asking}, **common),
             }
         except ValueError as error:

@@ -11,10 +11,12 @@ from segmentry.skills.stores import shown
 DRIFT = "segmentry.drift.detected"
 WAITING = "segmentry.review.waiting"
 PUBLISHED = "segmentry.run.published"
+DRAWN, MEASURED = "segmentry.campaign.drawn", "segmentry.campaign.measured"
+_RESOURCES = {DRIFT: "score", DRAWN: "campaign", MEASURED: "measure"}
 
 
 def emit(event: str, folder: Path, outputs: str, **payload: object) -> None:
-    kind, flow_run = "score" if event == DRIFT else "run", runtime.flow_run.id
+    kind, flow_run = _RESOURCES.get(event, "run"), runtime.flow_run.id
     resource = {
         "prefect.resource.id": f"segmentry.{kind}.{flow_run}",
         "prefect.resource.name": folder.name,

@@ -7,7 +7,17 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from segmentry.api import ask, explore, export, revise, rollback, score, segment
+    from segmentry.api import (
+        ask,
+        campaign,
+        explore,
+        export,
+        measure,
+        revise,
+        rollback,
+        score,
+        segment,
+    )
     from segmentry.estimator import Segmenter
     from segmentry.skills.errors import InputError
     from segmentry.tasks.settings import Settings
@@ -17,8 +27,10 @@ __all__ = [
     "Segmenter",
     "Settings",
     "ask",
+    "campaign",
     "explore",
     "export",
+    "measure",
     "revise",
     "rollback",
     "score",
@@ -29,7 +41,9 @@ _HOMES = {
     "Segmenter": "estimator",
     "Settings": "tasks.settings",
     "ask": "api",
+    "campaign": "api",
     "explore": "api",
+    "measure": "api",
     "export": "api",
     "revise": "api",
     "rollback": "api",

@@ -11,7 +11,9 @@ from segmentry.skills.reading.sources import files_of, glance
 from segmentry.skills.stores import place
 from segmentry.tasks.access import storage_credentials
 from segmentry.tasks.settings import (
+    CampaignSettings,
     ExploreSettings,
+    MeasureSettings,
     ReviseSettings,
     RollbackSettings,
     RunSettings,
@@ -26,6 +28,8 @@ if TYPE_CHECKING:
     from segmentry.skills.answers.answer import Answer
     from segmentry.skills.segmentation.runs.result import RunResult
     from segmentry.skills.segmentation.scoring.score import Scored
+    from segmentry.tasks.segmentation.campaigner import Drawn
+    from segmentry.tasks.segmentation.measurer import MeasureResult
     from segmentry.tasks.segmentation.rollback import RolledBack
 
 NAMING_COLUMNS = (
@@ -150,6 +154,36 @@ def export(
 
         with storage_credentials(settings.storage_block):
             present(settings, slides, workbook)
+
+
+def campaign(run: str | Path, data: "str | Path | pd.DataFrame", **options: Any) -> "Drawn":
+    """Score `data` with a finished run, and draw an audience and its control group from it.
+
+    `options` are those of `segmentry campaign`. Returns `audience` (a DataFrame), `campaign` and
+    `folder`. Raises `InputError` on unusable input.
+    """
+    with settings_for(CampaignSettings, data, {"run": run, **options}) as settings:
+        server.warm_up()
+        from segmentry.flows.campaign import campaign as flow
+
+        with server.connected():
+            return flow(settings)
+
+
+def measure(
+    campaign: str | Path, data: "str | Path | pd.DataFrame", **options: Any
+) -> "MeasureResult":
+    """Measure the effect of the campaign in that folder, from a table of results or a later log.
+
+    `options` are those of `segmentry measure`. Returns `measurement`, which has the fields of
+    measure.json, and `folder`. Raises `InputError` on unusable input.
+    """
+    with settings_for(MeasureSettings, data, {"campaign": campaign, **options}) as settings:
+        server.warm_up()
+        from segmentry.flows.measure import measure as flow
+
+        with server.connected():
+            return flow(settings)
 
 
 def rollback(run: str | Path, **options: Any) -> "RolledBack":

@@ -31,6 +31,7 @@ URL_OPTIONS = (
     "outputs",
     "run",
     "previous",
+    "campaign",
 )
 
 

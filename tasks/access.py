@@ -62,23 +62,23 @@ def check_write_back(source: SharedSettings) -> None:
         from segmentry.skills.storage.database import check_targets
 
         tables = source.write_table, source.history_table
-        check_targets(*_database(source), *tables, create=bool(source.write_db))
+        check_targets(*database_of(source), *tables, create=bool(source.write_db))
 
 
-def _database(source: SharedSettings) -> tuple[str, str | None]:
+def database_of(source: SharedSettings) -> tuple[str, str | None]:
     return str(source.write_db or source.data), password_for(source)
 
 
 def live_tables(source: SharedSettings) -> dict[str, tuple[int, datetime | None]]:
     from segmentry.skills.storage.database import state_of
 
-    return state_of(*_database(source), source.write_table, source.history_table)
+    return state_of(*database_of(source), source.write_table, source.history_table)
 
 
 def history_after(source: SharedSettings, moment: datetime) -> "pd.DataFrame":
     from segmentry.skills.storage.database import changed_since
 
-    return changed_since(*_database(source), str(source.history_table), moment)
+    return changed_since(*database_of(source), str(source.history_table), moment)
 
 
 def require_date(source: SharedSettings, as_of: datetime | None) -> None:
@@ -105,4 +105,4 @@ def write_back(
     history = None
     if source.history_table and as_of:
         history = Snapshot(source.history_table, as_of, run, renamed, rewind)
-    return write_tables(*_database(source), assignments, source.write_table, history, as_of)
+    return write_tables(*database_of(source), assignments, source.write_table, history, as_of)

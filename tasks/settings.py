@@ -8,6 +8,7 @@ from pydantic import (
 )
 
 from segmentry.skills.options import Options, Place, Text, option
+from segmentry.skills.segmentation.campaigns.options import Measuring, Targeting
 from segmentry.skills.segmentation.choices import ClassifierModel
 from segmentry.skills.segmentation.edit_options import Edits
 from segmentry.skills.segmentation.settings import FitSettings, SourceSettings
@@ -113,6 +114,26 @@ class ScoreSettings(SharedSettings):
 
 def _like(name: str) -> Any:
     return copy(Settings.model_fields[name])
+
+
+class CampaignSettings(Targeting, ScoreSettings):
+    """The settings of a campaign."""
+
+    write_table: Text = option(None, "Output", "A database table for the campaigns' audiences.")
+    force: bool = option(False, "Output", "Draw it even if the data or a list looks wrong.")
+
+    @model_validator(mode="after")
+    def _has_no_history(self) -> Self:
+        if self.history_table:
+            raise ValueError("A campaign writes no history. Drop --history-table.")
+        return self
+
+
+class MeasureSettings(Measuring, Places, SourceSettings):
+    """The settings of a campaign's measurement."""
+
+    campaign: Place = option("", "Data", "The campaign's folder.")
+    storage_block: Text = _like("storage_block")
 
 
 class RunSettings(Options):

@@ -15,7 +15,9 @@ from segmentry.skills.segmentation.choices import Dialect
 from segmentry.skills.segmentation.edit_options import Edits
 from segmentry.tasks.options import read_config
 from segmentry.tasks.settings import (
+    CampaignSettings,
     ExploreSettings,
+    MeasureSettings,
     ReviseSettings,
     RollbackSettings,
     ScoreSettings,
@@ -156,6 +158,40 @@ def score(
 
         with server.connected():
             show_scored(flow(settings))
+
+
+@app.command()
+@with_options(CampaignSettings, without=("history_table",))
+def campaign(
+    run: Annotated[str, typer.Argument(help="A run's folder, or 'latest'.", show_default=False)],
+    data: Annotated[str, DATA],
+    *,
+    options: dict[str, Any],
+) -> None:
+    """Choose whom to contact, and hold out a control group."""
+    from segmentry import api
+
+    drawn = api.campaign(run, data, **options)
+    from segmentry.cli.campaigns import show_campaign
+
+    show_campaign(drawn)
+
+
+@app.command()
+@with_options(MeasureSettings, arguments=("campaign", "data"))
+def measure(
+    campaign: Annotated[str, typer.Argument(help="A campaign's folder.", show_default=False)],
+    data: Annotated[str, typer.Argument(help="Its results, or a later log.", show_default=False)],
+    *,
+    options: dict[str, Any],
+) -> None:
+    """Measure a campaign's effect against its control group."""
+    from segmentry import api
+
+    done = api.measure(campaign, data, **options)
+    from segmentry.cli.campaigns import show_measurement
+
+    show_measurement(done)
 
 
 @app.command()

@@ -39,7 +39,7 @@ def with_options(
         for name in model.model_fields
         if name not in (*arguments, *without) and (not groups or group_of(model, name) in groups)
     ]
-    names.sort(key=lambda name: group_of(model, name) not in ("Intent", "Request"))
+    names.sort(key=lambda name: group_of(model, name) not in ("Audience", "Intent", "Request"))
 
     def decorate(command: Command) -> Command:
         @wraps(command)

@@ -5,7 +5,18 @@ from typing import Any
 
 # What people fill in comes first. A group that is not named here comes last.
 LEADING = ("request", "data")
-GROUPS = ("Intent", "Data", "Request", "Edits", "Columns", "Review", "Output", "Reading", "Method")
+GROUPS = (
+    "Audience",
+    "Intent",
+    "Data",
+    "Request",
+    "Edits",
+    "Columns",
+    "Review",
+    "Output",
+    "Reading",
+    "Method",
+)
 _FLAG = re.compile(r"\bsegmentry [a-z]+ (?:[^.\n]|\.(?=\S))*|(?<![\w-])--([a-z][a-z0-9-]*)")
 
 

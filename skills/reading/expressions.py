@@ -63,7 +63,10 @@ def checked(text: str, option: str, named: Callable[[str, str], str]) -> exp.Exp
     try:
         trees = [tree for tree in sqlglot.parse(text, read=DIALECT) if tree]
     except (sqlglot.errors.SqlglotError, RecursionError) as error:
-        raise InputError(f"{shown} is not valid SQL: {str(error).splitlines()[0]}") from None
+        raise InputError(
+            f"{shown} is not valid SQL: {str(error).splitlines()[0]} A name with a space stands in "
+            '"double quotes".'
+        ) from None
     if len(trees) != 1:
         raise InputError(f"{shown} must be exactly one expression.")
     tree = exp.Paren(this=trees[0])

@@ -42,6 +42,8 @@ inflows: credit deposit in inflow haben
 side amounts: discount disc tax vat shipping freight tip coupon refund balance
 coordinates: latitude longitude lat lon lng
 outcomes: churn churned exited attrition target outcome converted fraud defaulted
+losses: churn churned exited attrition fraud default defaulted lapsed cancelled canceled unsubscribed
+  died death complaint
 sensitive: gender sex race ethnicity religion nationality disability marital age birth dob
 
 # What a survey tool records of each response. This is a regular expression.

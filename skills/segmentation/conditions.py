@@ -1,5 +1,6 @@
 """A person's condition on the features, as in a segment's rule or a filter of the members."""
 
+import re
 from collections.abc import Iterable
 from functools import cache
 
@@ -15,6 +16,7 @@ from segmentry.skills.reading.dictionary.entries import number_in
 from segmentry.skills.segmentation.features.plan import Feature, Plan
 from segmentry.skills.segmentation.features.variables import Variable, variables_of
 
+_GROUPED = re.compile(r"(?<![\w.])[1-9]\d{0,2}(,\d{3}|\.\d00)\b")  # 80,000 or 80.000
 _COMPARISONS = (exp.EQ, exp.NEQ, exp.GT, exp.GTE, exp.LT, exp.LTE, exp.In, exp.Between)
 
 
@@ -67,7 +69,15 @@ def predicate_of(said: str, plan: Plan, option: str) -> Predicate:
     variables = variables_of(plan)
     categories = {n: v for n, v in variables.items() if v.kind in ("category", "choices")}
     names = [*categories, *(feature.name for feature in plan.features if not feature.is_text)]
-    by_case = {name.casefold(): name for name in names}
+    by_case = {
+        variable.label.casefold(): name for name, variable in variables.items() if name in names
+    }
+    by_case |= {name.casefold(): name for name in names}
+    if grouped := _GROUPED.search(re.sub(r"'[^']*'|\"[^\"]*\"|\([\d\s.,]*\)", "", said)):
+        raise InputError(
+            f"{grouped[0]} in {said!r} could be two numbers. Write it with no mark for thousands, "
+            "and with a point for decimals."
+        )
 
     def named(wanted: str, _option: str) -> str:
         if wanted.casefold() not in by_case:

@@ -95,6 +95,8 @@ class Decision(Frozen):
                 f"The feedback asks for this: {asked[0].in_words()}. {action} would not do it; "
                 "choose recluster, or clear the feedback."
             )
+        if absent := [n for n in self.segments if n not in names]:
+            return f"There is no segment {absent[0]}. To {action}, choose a segment: {numbers}."
         if "segment" in TAKES.get(action, ()) and self.segment not in names:
             return f"To {action}, choose a segment: {numbers}."
         if action == "merge" and self.merge_with not in names.keys() - {self.segment}:
@@ -165,6 +167,8 @@ def decisions_in(edits: Edits, by: Reviewer) -> list[Decision]:
         for said in edits.rename
         for n, _, name in [said.partition("=")]
     ]
+    if len({each["segment"] for each in names}) < len(names):
+        raise InputError("--rename gives one segment two names. Give each segment once.")
     searches = {"switch": edits.view, "recluster": edits.recluster}
     searches["reselect_features"] = edits.reselect
     asked = [action for action, wanted in searches.items() if wanted]

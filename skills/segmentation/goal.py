@@ -25,6 +25,7 @@ Wants = Literal[
     "cut_on",  # unless there are natural groups that bear on it
     "only_on",
     "differ_in",  # an outcome: one column, or a forecast
+    "treatment",  # a column, whose `level` is the control: differ in its effect on the outcome
     "leave_out",
     "keep",
     "rows",  # they were filtered as they were read
@@ -191,7 +192,8 @@ class Goal(Frozen):
         out = Subjects()
         for wish in sorted(self.of("keep", "leave_out"), key=lambda w: (w.round, w.wants)):
             out = out | wish.subjects if wish.wants == "leave_out" else out - wish.subjects
-        out |= self.outcome.subjects if self.outcome else Subjects()
+        for aim in filter(None, [self.outcome, self.treatment]):
+            out |= aim.subjects
         return [feature.name for feature in plan.forming if out.covers(feature, plan.roles)]
 
     @property
@@ -199,6 +201,10 @@ class Goal(Frozen):
         """The latest. One with neither a column nor a forecast takes the earlier ones back."""
         last = next(reversed(self.of("differ_in")), None)
         return last if last and (last.subjects or last.forecast) else None
+
+    @property
+    def treatment(self) -> Wish | None:
+        return next(reversed(self.of("treatment")), None)
 
     def _overruled(self, wish: Wish) -> bool:
         if wish.wants == "differ_in":
@@ -276,7 +282,7 @@ class Goal(Frozen):
                 asked = f"{wish.in_words()} ({wish.source.replace('_', '-')}), but {instead}"
                 if self.holds(wish) and not self.rules:  # limits bind the segments beneath
                     unmet.append(f"Not met: {asked}.")
-                else:
+                elif not wish.picked:  # that number came with a solution
                     warnings.append(f"Overruled since: {asked}.")
         if self.outcome and self.algorithm:
             warnings.append(f"{self.algorithm} is used only if nothing foretells the outcome.")

@@ -16,7 +16,7 @@ from segmentry.skills.reading.dictionary.entries import DESCRIBING
 from segmentry.skills.reading.dictionary.question import Interpretation
 from segmentry.skills.reading.roles import Roles
 from segmentry.skills.segmentation.assigner import Assigner
-from segmentry.skills.segmentation.choices import OUTCOME, TOPICS, ClassifierModel
+from segmentry.skills.segmentation.choices import EFFECT, OUTCOME, TOPICS, ClassifierModel
 from segmentry.skills.segmentation.features.plan import Plan, Recipe
 from segmentry.skills.segmentation.features.planner import DataProfile
 from segmentry.skills.segmentation.features.select import SAMPLE, Choice
@@ -50,6 +50,7 @@ class Decisions(Frozen):
     # These serve a revision. Up to format 2 they were not stored.
     measured_on: dict[str, float] = {}  # noqa: RUF012
     natural_groups: int | None = None
+    cut_for: str = ""
     reliability: dict[str, float] = {}  # noqa: RUF012
 
 
@@ -240,7 +241,7 @@ class Precedent:
             return None
         before = then.goal.counts, then.parameters.algorithm, then.parameters.k_range
         now = goal.counts, parameters.algorithm, parameters.k_range
-        if self._run.assigner.strategy == OUTCOME:
+        if self._run.assigner.strategy in (OUTCOME, EFFECT):
             same = self._aims_alike(then.goal, goal)
         elif self._run.assigner.strategy == TOPICS:  # each fit of a text has features of its own
             same = then.goal.cut_on == goal.cut_on and self._unchanged("text_column")
@@ -267,7 +268,7 @@ class Precedent:
 
     def _aims_alike(self, then: Goal, now: Goal) -> bool:
         aims = [w and (w.subjects, w.level, w.forecast) for w in (then.outcome, now.outcome)]
-        return aims[0] == aims[1] and self._unchanged("horizon")
+        return aims[0] == aims[1] and self._unchanged("horizon", "treatment")
 
     @property
     def next_number(self) -> int:

@@ -52,6 +52,7 @@ class Target:
     seen: pd.Series  # the outcome itself; blank where it is unknown, held out or still to come
     features: list[Feature]  # the matrix's
     least_share: float  # that leaves a segment enough held-out entities to be measured on
+    effects: pd.DataFrame | None = None  # of each arm of a treatment, if that is what is expected
 
 
 @dataclass(frozen=True)
@@ -219,6 +220,8 @@ class Problem:
         """
         if self.target is None:
             return self.sample.points[:, self.focus]
+        if self.target.effects is not None:
+            return np.asarray(self.target.effects)
         from sklearn.linear_model import RidgeCV
 
         points, expected = self.sample.points, self.target.expected.to_numpy()

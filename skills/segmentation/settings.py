@@ -104,7 +104,14 @@ class Parameters(Tunable, Frozen):
         return self.but(more_features=True, vif_threshold=max(RELAXED_VIF, self.vif_threshold))
 
 
-class FitSettings(Tunable, Memory, Described, SourceSettings):
+class Economics(Options):
+    value: float | None = option(
+        None, "Intent", "What one more of the outcome is worth. Negative for a loss, such as churn."
+    )
+    cost: float | None = option(None, "Intent", "What it costs to treat or contact one.", ge=0)
+
+
+class FitSettings(Economics, Tunable, Memory, Described, SourceSettings):
     entity: Text = option(None, "Intent", "What is being segmented, such as 'customers'.")
     purpose: Text = option(
         None, "Intent", "What the segments are for. It chooses how a continuum is cut."
@@ -113,6 +120,9 @@ class FitSettings(Tunable, Memory, Described, SourceSettings):
     view: Text = option(None, "Intent", "Divide by this view or column alone, such as 'timing'.")
     outcome: Text = option(
         None, "Intent", "Make segments that differ in this column: COLUMN, COLUMN=LEVEL or 'none'."
+    )
+    treatment: Text = option(
+        None, "Intent", "Make segments that differ in its effect on the outcome: COLUMN=CONTROL."
     )
     forecast: Literal["spend", "lapse", "none"] | None = option(
         None, "Intent", "Make segments that differ in what a log's entities will do next."
@@ -231,6 +241,10 @@ class FitSettings(Tunable, Memory, Described, SourceSettings):
     @property
     def embedder(self) -> str | None:
         return None if self.embedding == "none" else self.embedding
+
+    @property
+    def treats(self) -> str | None:
+        return None if self.treatment == "none" else self.treatment
 
     @property
     def forecasts(self) -> str | None:

@@ -115,6 +115,12 @@ def publish(folder: Path, staging: Path, files: Sequence[Path], gone: Collection
             store.rm_file(f"{key}/{name}")
 
 
+def read_each(home: Path, name: str) -> dict[Path, bytes]:
+    with opened(home) as (store, key):
+        found = store.glob(f"{key}/*/{name}")
+        return {home / path.split("/")[-2]: bytes(store.cat_file(path)) for path in found}
+
+
 def latest_in(home: Path) -> Path | None:
     with opened(home) as (store, key):
         name = _get(store, f"{key}/{LATEST}")

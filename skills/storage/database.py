@@ -21,6 +21,30 @@ ASSIGNMENT_TYPES: dict[str, Any] = {
 }
 
 
+AUDIENCE_TYPES: dict[str, Any] = {
+    **dict.fromkeys(["campaign", "entity", "persona", "group", "action"], sa.Text),
+    "segment": sa.Integer,
+    "score": sa.Float,
+}
+
+
+def check_audience_table(url: str, password: str | None, table: str, create: bool) -> None:
+    with connected(url, password, create) as connection:
+        our_table(connection, table, AUDIENCE_TYPES, "--write-table")
+
+
+def write_audience(
+    url: str, password: str | None, table: str, campaign: str, audience: pd.DataFrame
+) -> None:
+    """Replace this campaign's rows, in one transaction. Those of other campaigns stay."""
+    with connected(url, password) as connection:
+        target = our_table(connection, table, AUDIENCE_TYPES, "--write-table")
+        target.create(connection, checkfirst=True)
+        connection.execute(target.delete().where(target.c.campaign == campaign))
+        insert(connection, target, audience.reindex(columns=[*AUDIENCE_TYPES]), campaign=campaign)
+        connection.commit()
+
+
 def check_targets(
     url: str, password: str | None, table: str | None, history: str | None, create: bool
 ) -> None:

@@ -33,6 +33,10 @@ def publish(folder: Path, staging: Path, files: Sequence[Path], gone: Collection
     """Moving the files into the folder is all that it takes."""
 
 
+def read_each(home: Path, name: str) -> dict[Path, bytes]:
+    return {path.parent: path.read_bytes() for path in home.glob(f"*/{name}")}
+
+
 def latest_in(home: Path) -> Path | None:
     pointer = home / LATEST
     return pointer.resolve() if pointer.is_symlink() or pointer.is_dir() else None

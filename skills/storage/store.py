@@ -27,6 +27,9 @@ class Store(Protocol):
     ) -> None:
         """Keep these staged files, in this order, and delete those that are `gone`."""
 
+    def read_each(self, home: Path, name: str) -> dict[Path, bytes]:
+        """The file of this name in each of the folders in `home` that has one."""
+
     def latest_in(self, home: Path) -> Path | None:
         """The folder that `latest` names, whether or not it is still there."""
 

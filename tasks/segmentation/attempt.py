@@ -107,7 +107,9 @@ class FinishedAttempt(Attempt):
     @property
     def falls_short(self) -> bool:
         """Whether it takes a person to approve it."""
-        return bool(self.blocker or self.audit[0] or self.naming.not_found)
+        uplift = self.clustering.outcomes.uplift
+        not_random = uplift and not uplift.randomised
+        return bool(self.blocker or self.audit[0] or self.naming.not_found or not_random)
 
 
 def groundwork_of(run: Run) -> Groundwork:

@@ -4,6 +4,7 @@ import shutil
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 
@@ -29,9 +30,10 @@ from segmentry.skills.segmentation.runs.result import (
     RunResult,
     Status,
 )
+from segmentry.skills.segmentation.runs.scores import PROPENSITY
 from segmentry.skills.segmentation.runs.stored import StoredRun
 from segmentry.skills.segmentation.runs.timeline import NOT_FOLLOWED, timeline_notes
-from segmentry.skills.storage.files import read_json, write_json
+from segmentry.skills.storage.files import copy, read_json, write_json
 from segmentry.skills.storage.folder import staged
 from segmentry.skills.storage.store import RESULT
 from segmentry.skills.stores import shown
@@ -51,6 +53,7 @@ from segmentry.tasks.segmentation.attempt import (
 from segmentry.tasks.segmentation.feature_engineer import KEPT, TEXTS
 from segmentry.tasks.segmentation.levels import levels_of
 from segmentry.tasks.segmentation.precedent import precedent_of
+from segmentry.tasks.segmentation.propensity import scores_of
 from segmentry.tasks.segmentation.timeline import months_of
 from segmentry.tasks.waiting import resume_clock, seconds_worked
 
@@ -185,6 +188,7 @@ def write_run(run: Run, result: RunResult) -> dict[str, ReportChart]:
         next_number=candidate.clustering.fit.next_number,
         measured_on=candidate.clustering.fit.measured_on,
         natural_groups=candidate.clustering.fit.natural_groups,
+        cut_for=candidate.clustering.fit.outcome,
         reliability=candidate.features.reliability,
     )
     words = {segment: persona.words for segment, persona in result.personas.items()}
@@ -195,8 +199,11 @@ def write_run(run: Run, result: RunResult) -> dict[str, ReportChart]:
         _copy(
             [*KEPT, *[TEXTS] * (result.status == "pending")], candidate.features.path.parent, place
         )
+        model, scores = scores_of(run, candidate) or (None, None)
+        if model:
+            copy(model, place / PROPENSITY)
         with lists_of(run, candidate) as lists:
-            lists.write(place, plan.as_of, result.outcome.expected if result.outcome else None)
+            replace(lists, scores=scores).write(place, plan.as_of, result.outcomes.by_segment)
         write_json(place / "personas.json", result.personas)
         write_json(place / "cluster_profiles.json", candidate.clustering.profiles)
         write_json(place / "pipeline_log.json", log)

@@ -1,5 +1,7 @@
 """Score data with a finished run. It needs no language model."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -32,20 +34,17 @@ def finished_run(name: str, outputs: str, statuses: tuple[str, ...] = FINISHED) 
     return open_run(folder, statuses)
 
 
-def score_data(
-    settings: ScoreSettings, fitted: StoredRun, folder: Path | None, in_memory: bool
-) -> Scored:
-    """Write the assignments and drift.json to `folder`, unless it is None.
-
-    Without `in_memory`, the assignments enter memory only when they are asked for.
-    """
+@contextmanager
+def scoring(
+    settings: ScoreSettings, fitted: StoredRun, folder: Path | None
+) -> Iterator[tuple[sql.Connection, Path]]:
+    """Hold `folder`, and yield a database and a working folder in which data can be scored."""
     if settings.data is None:
         raise InputError("No data was given. Set 'data' to a file, a folder or a URL.")
     if settings.embedding and not any(space.embedding for space in fitted.plan.texts):
         raise InputError(
             "The run was fitted with no embedding. Drop --embedding, or refit with it."
         )
-    check_write_back(settings)
     with plain_disk_errors(), TemporaryDirectory(dir=work_root(settings.work_dir)) as scratch:
         work = Path(scratch)
         embedding = embedding_for(
@@ -57,14 +56,26 @@ def score_data(
             embedding,
             cluster(settings, work),
         ):
-            scored, lists = score_source(db, fitted, settings, work, password_for(settings))
-            require_date(settings, scored.coverage.as_of)
-            if folder:
-                _write(scored, lists, fitted, folder, settings)
-            scored = replace(scored, folder=folder)
-            if in_memory:
-                members = lists.members(scored.as_of, fitted.expected)
-                scored = replace(scored, held=lists.assignments(), held_members=members)
+            yield db, work
+
+
+def score_data(
+    settings: ScoreSettings, fitted: StoredRun, folder: Path | None, in_memory: bool
+) -> Scored:
+    """Write the assignments and drift.json to `folder`, unless it is None.
+
+    Without `in_memory`, the assignments enter memory only when they are asked for.
+    """
+    with scoring(settings, fitted, folder) as (db, work):
+        check_write_back(settings)
+        scored, lists = score_source(db, fitted, settings, work, password_for(settings))
+        require_date(settings, scored.coverage.as_of)
+        if folder:
+            _write(scored, lists, fitted, folder, settings)
+        scored = replace(scored, folder=folder)
+        if in_memory:
+            members = lists.members(scored.as_of, fitted.by_segment)
+            scored = replace(scored, held=lists.assignments(), held_members=members)
     return _published(scored, fitted, settings) if settings.tables else scored
 
 
@@ -91,5 +102,5 @@ def _write(
     account |= {"run": shown(fitted.folder), "as_of": scored.coverage.as_of}
     account |= settings.model_dump(include={*TABLE_SETTINGS, "data"})
     with staged(folder, last=DRIFT) as staging:
-        lists.write(staging, scored.as_of, fitted.expected)
+        lists.write(staging, scored.as_of, fitted.by_segment)
         write_json(staging / DRIFT, scored.drift.model_dump() | account)

@@ -77,7 +77,9 @@ def judge(
             trusted=trusted,
         )
     count = len(segments)
-    mean = round(sum(evidence.stability for evidence in segments.values()) / count, 3)
+    # No sample found a rule's segment, so it must not flatter the others.
+    found = {n for part, n in segment_of.items() if not parts[part].by_rule} or set(segments)
+    mean = round(sum(segments[n].stability for n in sorted(found)) / len(found), 3)
     naturals = [evidence for evidence in segments.values() if evidence.natural]
     is_there = mean >= STABLE and sum(evidence.share for evidence in naturals) > 0.5
     structure: Structure

@@ -18,6 +18,7 @@ from segmentry.skills.segmentation.outcomes.evaluation import SegmentMeasure, me
 from segmentry.skills.segmentation.personas.persona import Persona
 from segmentry.skills.segmentation.report.charts import colour
 from segmentry.skills.segmentation.report.summary import HEADLINES, standing_of
+from segmentry.skills.segmentation.runs.population import leading_variables
 from segmentry.skills.segmentation.runs.timeline import (
     MONTHLY,
     NOT_FOLLOWED,
@@ -53,7 +54,7 @@ def overview(bench: Workbench, preview: Preview) -> Json:
         | (_persona(preview, n) if n != NOISE else {})
         for n in sorted(sizes, key=lambda n: (n == NOISE, n))
     ]
-    forming, leading = {*assigner.forming()}, _leading(bench, preview)
+    forming, leading = {*assigner.forming()}, leading_variables(plan, preview.personas)
     return {
         "run": bench.run.folder.name,
         "title": f"{len(preview.personas)} segments of {result.n_entities:,} {result.entities}",
@@ -78,6 +79,7 @@ def overview(bench: Workbench, preview: Preview) -> Json:
 def _persona(preview: Preview, segment: int) -> Json:
     persona, evidence = preview.personas[segment], preview.verdict.segments[segment]
     told = {"tagline": persona.tagline, "traits": persona.traits, "short_rule": persona.rule.text}
+    told["named_by"] = persona.named_by
     return told | evidence.model_dump(include={"stability", "natural", "trusted"})
 
 
@@ -101,17 +103,6 @@ def _group(bench: Workbench, variable: Variable, forming: set[str]) -> str:
         return "Only describes"
     forms = any(feature.name in forming for feature in variable.features)
     return "Forms the segments" if forms else "Other features"
-
-
-def _leading(bench: Workbench, preview: Preview) -> list[Variable]:
-    """Those that a reader looks at first: what only describes, the value, and the main traits."""
-    plan, personas = bench.run.plan, preview.personas.values()
-    of_feature = {f.name: v for v in bench.variables.values() for f in v.features}
-    traits = sorted((n, t.feature) for p in personas for n, t in enumerate(p.evidence))
-    names = [f.name for f in plan.features if f.column in plan.describe_only and not f.window]
-    names += [plan.total.name] if plan.total else []
-    found = [of_feature[name] for name in (*names, *(n for _, n in traits)) if name in of_feature]
-    return list({variable.name: variable for variable in found}.values())
 
 
 def cross(bench: Workbench, preview: Preview, name: str) -> Json:
@@ -177,7 +168,7 @@ def _outcome(
         segments = preview.fit.assigner.assign(table).segment.to_numpy()
         found = measure(label, y, segments, "flag" if yes_no else "number", plan.weights(table))
         return sentence_case(label), _rates(found), _explained(y, segments)
-    leading = _leading(bench, solution(bench, 0))
+    leading = leading_variables(plan, bench.run.personas)
     if by is None and not leading:
         return "", {}, None
     variable, held = variable_named(bench, by) if by else leading[0], bench.run.held

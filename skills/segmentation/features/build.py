@@ -104,7 +104,12 @@ def build_features(
 def places_of(features: pd.DataFrame, plan: Plan) -> np.ndarray:
     """The numbers by which entities are put in their random order."""
     keys = features.index if plan.roles.entity else features.reset_index(drop=True)
-    return np.asarray(pd.util.hash_pandas_object(keys, index=False))
+    places = pd.util.hash_pandas_object(keys, index=False)
+    if plan.roles.entity:
+        return np.asarray(places)
+    # Rows that are alike must not stay together, or the first n would be no fair sample.
+    copies = places.groupby(places).cumcount().to_numpy(dtype="uint64")
+    return np.where(copies, pd.util.hash_array(places.to_numpy() + copies), places)
 
 
 def _aggregated(

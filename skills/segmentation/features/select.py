@@ -43,6 +43,7 @@ class Finding(Frozen):
     withheld: list[str]  # the outcome's own features, and those that give it away
     warnings: list[str]
     undated: list[str] = []  # noqa: RUF012 (for a forecast: not known to be as they were then)
+    randomised: bool = True  # for a treatment: as far as the data can show
 
 
 class Choice(Frozen):

@@ -1,8 +1,12 @@
 """Features as people think of them: a category is one variable, though each level has a flag."""
 
 import re
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Literal
+
+import numpy as np
+import pandas as pd
 
 from segmentry.skills.segmentation.features.plan import Feature, Plan
 from segmentry.skills.segmentation.features.wording import called, value_noun
@@ -36,12 +40,27 @@ class Variable:
     def is_attribute(self) -> bool:
         return self.first.builder == "static_attributes"
 
+    def values(self, column: Callable[[str], np.ndarray]) -> pd.Series:
+        """Numbers, or words, from its features' columns. A mix is told by its largest part."""
+        cells = np.column_stack([column(feature.name) for feature in self.features])
+        if self.kind == "number":
+            return pd.Series(cells[:, 0])
+        levels, filled = np.array(self.levels, dtype=object), np.nan_to_num(cells)
+        if self.kind == "choices":
+            words = np.array([", ".join(levels[own > 0]) for own in filled], dtype=object)
+        else:
+            words = np.where(filled.any(axis=1), levels[filled.argmax(axis=1)], self.rest)
+        return pd.Series(words, dtype="string").mask(np.isnan(cells[:, 0]))
 
-def variables_of(plan: Plan) -> dict[str, Variable]:
-    """In the plan's order. A text's dimensions mean nothing alone, and are none."""
+
+def variables_of(plan: Plan, by_level: Collection[str] = ()) -> dict[str, Variable]:
+    """In the plan's order. A text's dimensions mean nothing alone, and are none.
+
+    Of the kinds in `by_level`, each level stays a number of its own.
+    """
     groups: dict[tuple[str | None, ...], list[Feature]] = {}
     for feature in (feature for feature in plan.features if not feature.is_text):
-        gathered = feature.statistic in _GATHERED and not feature.window
+        gathered = _GATHERED.get(feature.statistic) not in (None, *by_level) and not feature.window
         key = (feature.source, feature.column, feature.statistic) if gathered else (feature.name,)
         groups.setdefault(key, []).append(feature)
     found = [_gathered(plan, own) if key[1:] else _number(own[0]) for key, own in groups.items()]

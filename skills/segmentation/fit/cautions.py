@@ -23,7 +23,8 @@ REPEATED = 0.5  # over this, they stand in for a column
 
 def cautions(inputs: FitInputs, fit: Fit, verdict: Verdict, segments: pd.Series) -> list[str]:
     by_name, finding = inputs.plan.by_name, inputs.choice.finding
-    columns = dict.fromkeys(by_name[name].column or "" for name in fit.assigner.forming())
+    found_by = fit.assigner.unruled().forming()  # what a rule reads, a person has chosen
+    columns = dict.fromkeys(by_name[name].column or "" for name in found_by)
     warnings = [*finding.warnings] if finding else []
     warnings += _on_text(inputs, fit)
     warnings += [
@@ -73,7 +74,8 @@ def _proxies(inputs: FitInputs, segments: pd.Series) -> list[str]:
     """Leaving out gender is no use if shoe size brings it back."""
     plan, left_out = inputs.plan, inputs.goal.left_out(inputs.plan)
     strongest: dict[str, float] = {}
-    for feature in plan.features:
+    ruled = {name for rule in inputs.goal.rules for name in rule.condition.features}
+    for feature in (feature for feature in plan.features if feature.name not in ruled):
         barred = feature.column in plan.describe_only or feature.name in left_out
         if not barred or feature.is_text or feature.name in inputs.choice.withheld:
             continue

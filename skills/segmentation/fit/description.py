@@ -6,6 +6,8 @@ from typing import Annotated
 import pandas as pd
 
 from segmentry.skills.frozen import Frozen, stored_as
+from segmentry.skills.reading import names
+from segmentry.skills.reading.vocabulary import known
 from segmentry.skills.segmentation.evidence.evidence import distances_of, silhouette
 from segmentry.skills.segmentation.evidence.verdict import Verdict
 from segmentry.skills.segmentation.features.plan import Plan
@@ -13,6 +15,7 @@ from segmentry.skills.segmentation.fit.cautions import cautions, explained_subje
 from segmentry.skills.segmentation.fit.inputs import FitInputs
 from segmentry.skills.segmentation.fit.segments import Fit
 from segmentry.skills.segmentation.outcomes.evaluation import OutcomeEvaluator, SegmentOutcomes
+from segmentry.skills.segmentation.outcomes.uplift import Uplift, uplift_of
 from segmentry.skills.segmentation.personas.persona import Tone, Writer
 from segmentry.skills.segmentation.personas.profiles import Profile, profile_segments, recounted
 from segmentry.skills.segmentation.problem import POOL_ROWS
@@ -44,6 +47,23 @@ class Description(Frozen):
         return Writer(plan, features, segments, *made, *defined)
 
 
+def uplift_in(inputs: FitInputs, segments: pd.Series) -> Uplift | None:
+    """Borders that were drawn with no regard to the outcome can be judged on everyone."""
+    experiment, finding, settings = (
+        inputs.experiment,
+        inputs.choice.finding,
+        inputs.precedent.settings,
+    )
+    if experiment is None or finding is None:
+        return None
+    rows = experiment.held_out if finding.related else slice(None)
+    left = experiment.residuals(inputs.plan, finding.telling, rows, inputs.seed)
+    own = segments[experiment.outcome.features.index[rows]].to_numpy()
+    is_loss = names.mentions(experiment.outcome.label, known("losses"))
+    value = (-1 if is_loss else 1) if settings.value is None else settings.value
+    return uplift_of(experiment, rows, left, own, value, settings.cost or 0, finding.randomised)
+
+
 def describe(
     inputs: FitInputs, fit: Fit, assigned: pd.DataFrame, counts: SegmentCounts
 ) -> tuple[Description, list[str]]:
@@ -61,6 +81,7 @@ def describe(
         counts.values or counts.weights,
         plan.undated_columns(assigner.forming()),
     ).outcomes(inputs.model, bool(fit.outcome), inputs.past, inputs.later)
+    outcomes = outcomes.but(uplift=uplift_in(inputs, segments))
     description = Description(
         fit=fit,
         verdict=verdict,

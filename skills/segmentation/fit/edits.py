@@ -1,5 +1,6 @@
 """A person's edits to a fit. None searches again, so each can be previewed."""
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
@@ -50,7 +51,7 @@ def edited(inputs: FitInputs, fit: Fit, names: Names, decision: Decision) -> Edi
 
 
 def _given(name: str, *segments: int) -> Names:
-    name = " ".join(name.split())
+    name = " ".join(re.sub(r"""^\s*(['"])([^'"]+)\1\s*$""", r"\2", name).split())
     return dict.fromkeys(segments, (name, "reviewer")) if name else {}
 
 
@@ -79,7 +80,7 @@ def _split(inputs: FitInputs, fit: Fit, names: Names, decision: Decision) -> Edi
     (segment,), pieces = decision.segments, decision.k or 2
     if segment in fit.assigner.by_rule:
         raise Refused(f"A rule defines segment {segment}. To divide it, give narrower rules.")
-    aim = inputs.goal.only("differ_in", "cut_on", "only_on", "leave_out", "keep")
+    aim = inputs.goal.only("differ_in", "treatment", "cut_on", "only_on", "leave_out", "keep")
     done = split(replace(inputs, goal=aim, parameters=Parameters()), fit, segment, pieces)
     numbers = [segment, *range(fit.next_number, done.next_number)]
     wish = Wish(wants="split", said=decision.feedback, numbers=numbers, size=pieces)
@@ -165,7 +166,7 @@ def _solution(inputs: FitInputs, fit: Fit, names: Names, decision: Decision) -> 
     # What a reviewer asked of the old segments does not bind these.
     overruled = ("merge", "split", "only_on")
     wishes = [w for w in goal.wishes if not (w.source == FEEDBACK and w.wants in overruled)]
-    return Edited(done, Goal(wishes=wishes).amended([exactly(carved.count)]), kept)
+    return Edited(done, Goal(wishes=wishes).amended([exactly(carved.count).but(picked=True)]), kept)
 
 
 def _rule(inputs: FitInputs, fit: Fit, names: Names, decision: Decision) -> Edited:

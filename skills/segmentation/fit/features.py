@@ -85,7 +85,9 @@ def read_source(
         load(db, settings.dictionary, earlier.stated, folder),
         choices_of(settings),
         as_of,
-        " ".join(filter(None, [settings.where, settings.outcome, settings.view])),
+        " ".join(
+            filter(None, [settings.where, settings.outcome, settings.treatment, settings.view])
+        ),
         earlier,
         precedent.modelled,
         # A forecast is about what comes next on the calendar.

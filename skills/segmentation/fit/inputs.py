@@ -16,8 +16,10 @@ from segmentry.skills.segmentation.features.preprocessing import (
     fit_scalers,
 )
 from segmentry.skills.segmentation.features.select import SAMPLE, Choice, screen
+from segmentry.skills.segmentation.features.wording import called
 from segmentry.skills.segmentation.goal import Goal
 from segmentry.skills.segmentation.mixtures.counts import blocks_of
+from segmentry.skills.segmentation.outcomes.experiment import EffectModel, Experiment, experiment_of
 from segmentry.skills.segmentation.outcomes.history import Period
 from segmentry.skills.segmentation.outcomes.labelled import LabelledSplit, labelled_split
 from segmentry.skills.segmentation.outcomes.model import Model
@@ -29,6 +31,7 @@ from segmentry.skills.segmentation.texts.words import Corpus
 
 ORDINARY = 0.8  # with a smaller share left, the rest are not a few extremes
 LEAST_HELD_OUT = 15  # entities, on whom a segment's outcome is measured
+LEAST_TREATED = 0.08  # of the entities: an effect takes many more to measure
 
 
 @dataclass(frozen=True)
@@ -60,6 +63,16 @@ class FitInputs:
             return None
         names = self.choice.focus if finding.related else finding.telling
         return Model(self.plan, self.labelled, names, self.seed)
+
+    @cached_property
+    def experiment(self) -> Experiment | None:
+        return experiment_of(self.plan, self.features, self.goal)
+
+    @cached_property
+    def effects(self) -> EffectModel | None:
+        if not (self.experiment and self.has_target):
+            return None
+        return EffectModel(self.plan, self.experiment, self.choice.focus, self.seed)
 
     @property
     def has_target(self) -> bool:
@@ -173,6 +186,19 @@ class FitInputs:
         )
 
     def _target(self, sample: FeatureMatrix) -> Target | None:
+        features = [self.plan.by_name[name] for name in sample.names]
+        if self.effects and (own := self.experiment):
+            effects = pd.DataFrame(self.effects.predict(sample.table), sample.table.index)
+            return Target(
+                label=(
+                    f"the effect of {called(self.plan.roles, own.treatment)} on {own.outcome.label}"
+                ),
+                expected=effects[0],
+                seen=effects[0] * np.nan,  # no entity's own effect is ever seen
+                features=features,
+                least_share=LEAST_TREATED,
+                effects=effects / effects.std().max(),
+            )
         if not (self.has_target and self.model):
             return None
         labelled, index = self.model.labelled, sample.table.index
@@ -186,6 +212,6 @@ class FitInputs:
             label=labelled.label,
             expected=pd.Series(expected / expected.std(), index),
             seen=pd.Series(labelled.scaled, labelled.features.index)[learnt].reindex(index),
-            features=[self.plan.by_name[name] for name in sample.names],
+            features=features,
             least_share=LEAST_HELD_OUT / len(labelled.y[labelled.held_out]),
         )

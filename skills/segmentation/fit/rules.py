@@ -19,7 +19,7 @@ from segmentry.skills.segmentation.fit.inputs import FitInputs
 from segmentry.skills.segmentation.models.base import NOISE, ROOT, SegmentModel
 from segmentry.skills.segmentation.models.by_rule import ByRule
 from segmentry.skills.segmentation.models.prototypes import fit_prototypes
-from segmentry.skills.words import counted
+from segmentry.skills.words import counted, percent
 
 Tree = tuple[Assigner, dict[int, Part]]
 
@@ -116,6 +116,15 @@ def rule_warnings(inputs: FitInputs, assigner: Assigner) -> list[str]:
             warnings.append(
                 f"{counted(lost, noun)}{held} meet {whose} and an earlier one, which takes them."
             )
+    if rules:
+        before, now = (a.assign(inputs.features).segment for a in (assigner.unruled(), assigner))
+        kept = (before == now).groupby(before).mean()
+        warnings += [
+            f"Rules have taken {percent(1 - share)} of segment {n}. Its stability was measured "
+            "before that, and says little of those who are left."
+            for n, share in kept.items()
+            if share < 0.5 and n in assigner.segments.values() and n not in assigner.by_rule
+        ]
     if assigner.dissolved and not assigner.segments.keys() & assigner.unruled().segments.keys():
         warnings.append("Only rules are left, so whoever meets none is in no segment.")
     return warnings

@@ -172,7 +172,7 @@ def _solutions(inputs: FitInputs, ranked: list[Ranked]) -> tuple[list[Solution],
         shares = {part: lineage.share(part) for part in numbers}
         outcome = problem.target.label if problem.target else ""
         if place:
-            why = f"It ranks after the one above, which {kept[place - 1].lead_over(each)}."
+            why = f"It ranks after the one before, which {kept[place - 1].lead_over(each)}."
         elif kept[1:]:
             why = f"Compared with the next, it {each.lead_over(kept[1])}."
         else:

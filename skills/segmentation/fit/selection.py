@@ -22,6 +22,7 @@ from segmentry.skills.segmentation.features.statistics import (
     VARIETY,
 )
 from segmentry.skills.segmentation.goal import FEEDBACK, Goal, Subjects
+from segmentry.skills.segmentation.outcomes.experiment import examine_experiment, experiment_of
 from segmentry.skills.segmentation.outcomes.history import Period
 from segmentry.skills.segmentation.outcomes.labelled import labelled_split
 from segmentry.skills.segmentation.outcomes.model import examine
@@ -77,16 +78,22 @@ class Selector:
         return self.finding is not None and self.finding.related
 
     def _finding(self, plan: Plan) -> Finding | None:
-        labelled, wish = (
-            labelled_split(plan, self.features, self.goal, self.past),
-            self.goal.outcome,
-        )
+        settings, wish = self.precedent.settings, self.goal.outcome
+        labelled = labelled_split(plan, self.features, self.goal, self.past)
+        aims = union(each.subjects for each in (wish, self.goal.treatment) if each)
+        own = [f.name for f in plan.features if aims.covers(f, plan.roles)]
+        offered, seed = self._varying(plan.forming), settings.seed
+        if experiment := experiment_of(plan, self.features, self.goal):
+            return examine_experiment(plan, experiment, offered, own, seed)
+        if not settings.treatment and (settings.cost, settings.value) != (None, None):
+            raise InputError(
+                "--cost and --value choose a treatment's best action, and need --treatment. For "
+                "what each entity is worth, give --value-column."
+            )
         if labelled is None or wish is None:
             return None
-        own = [f.name for f in plan.features if wish.subjects.covers(f, plan.roles)]
         kept = union(each.subjects for each in self.goal.of("keep"))
-        trusted, seed = kept.columns | kept.features, self.precedent.settings.seed
-        offered = self._varying(plan.forming)
+        trusted = kept.columns | kept.features
         undated = [
             f.name
             for f in (plan.forming if wish.forecast else ())

@@ -21,7 +21,7 @@ def reliability_of(run: StoredRun, decisions: Decisions) -> dict[str, float]:
 def description_of(run: StoredRun, decisions: Decisions) -> Description:
     result, finding = run.summary, decisions.choice.finding
     models = read_json(run.folder / "model/solutions.json") if result.solutions else []
-    natural = decisions.natural_groups
+    natural, related = decisions.natural_groups, finding and finding.related
     fit = Fit(
         assigner=run.assigner,
         lineage=result.lineage,
@@ -37,7 +37,7 @@ def description_of(run: StoredRun, decisions: Decisions) -> Description:
         solutions=result.solutions,
         runners_up=[Assigner.model_validate(model) for model in models[1:]],
         alternatives=result.alternatives,
-        outcome=result.outcome.label if result.outcome and finding and finding.related else "",
+        outcome=decisions.cut_for or (result.outcome.label if result.outcome and related else ""),
     )
     profiles = read_json(run.folder / "cluster_profiles.json")
     return Description(

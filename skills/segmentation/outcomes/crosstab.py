@@ -12,7 +12,9 @@ from segmentry.skills.frozen import Frozen
 from segmentry.skills.segmentation.features.plan import Feature
 from segmentry.skills.segmentation.features.population import HELD
 from segmentry.skills.segmentation.features.variables import Variable
-from segmentry.skills.segmentation.outcomes.evaluation import CONFIDENCE, Estimate, estimate_from
+from segmentry.skills.segmentation.outcomes.effects import CONFIDENCE
+from segmentry.skills.segmentation.outcomes.evaluation import Estimate, estimate_from
+from segmentry.skills.segmentation.personas.profiles import is_year
 from segmentry.skills.segmentation.personas.rules import round_edges
 from segmentry.skills.segmentation.personas.traits import shown
 from segmentry.skills.words import figure, percent
@@ -134,6 +136,7 @@ class Crosser:
             is_share = feature.kind in ("share", "flag")
             label = "Mean" + f", on steps {_steps_of(feature)}" * bool(feature.steps)
             has_zero = not (feature.is_relative or feature.steps or feature.kind == "hour")
+            has_zero &= not is_year(feature, bounds[1])
             yield _line(label, moments(first, False), bounds, is_share, False, has_zero)
             edges, labels = _bands(feature, first[known][:HELD])
             cells = np.searchsorted(edges, first, "right") * len(base[0]) + self._places

@@ -14,12 +14,13 @@ from segmentry.skills.frozen import Frozen
 from segmentry.skills.segmentation.features.plan import Plan
 from segmentry.skills.segmentation.features.weighting import effective_size
 from segmentry.skills.segmentation.features.wording import value_noun
+from segmentry.skills.segmentation.outcomes.effects import CONFIDENCE
 from segmentry.skills.segmentation.outcomes.history import Period
 from segmentry.skills.segmentation.outcomes.labelled import MAX_KNOWN, LabelledSplit
 from segmentry.skills.segmentation.outcomes.model import Model
+from segmentry.skills.segmentation.outcomes.uplift import Uplift
 from segmentry.skills.words import counted
 
-CONFIDENCE = 0.95
 SHOWN_LEVELS = 12  # of a column that describes
 _PLAIN = (
     "attribute scale days_since flag is_level has_choice is_open pct_count mean raw_mean sum own "
@@ -39,6 +40,7 @@ class SegmentMeasure(Frozen):
     is_share: bool
     overall: Estimate
     by_segment: dict[int, Estimate]  # a segment with nobody to measure is missing
+    is_difference: bool = False
 
 
 class OutcomeMeasure(SegmentMeasure):
@@ -75,6 +77,14 @@ class SegmentOutcomes(Frozen):
     described: list[SegmentMeasure] = []  # noqa: RUF012
     backtests: list[Backtest] = []  # noqa: RUF012 (the earliest first)
     at_risk: ValueAtRisk | None = None
+    uplift: Uplift | None = None
+
+    @property
+    def by_segment(self) -> dict[str, Mapping[int, float | str]]:
+        """The columns of the members' list that only depend on the segment."""
+        if self.uplift:
+            return {"action": self.uplift.actions}
+        return {"expected": self.outcome.expected} if self.outcome else {}
 
     def doubts(self, has_target: bool) -> list[str]:
         if (outcome := self.outcome) is None or outcome.related:

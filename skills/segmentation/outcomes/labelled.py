@@ -58,9 +58,9 @@ def labelled_split(
     plan: Plan, features: pd.DataFrame, goal: Goal, past: Period | None
 ) -> LabelledSplit | None:
     wish = goal.outcome
-    if wish is None:
+    if wish is None or goal.treatment:  # then it is the effect on it that is learnt
         return None
-    labelled = _from_past(plan, wish, past) if wish.forecast else _from_column(plan, features, wish)
+    labelled = _from_past(plan, wish, past) if wish.forecast else from_column(plan, features, wish)
     noun, y = plan.roles.noun, labelled.y
     if len(y) < MIN_KNOWN:
         cure = "Give a shorter --horizon, or more data." if wish.forecast else "Give more data."
@@ -101,10 +101,12 @@ def _from_past(plan: Plan, wish: Wish, past: Period | None) -> LabelledSplit:
     return LabelledSplit(f"{value_noun(plan.roles)} {within}", False, then, spent, "spend")
 
 
-def _from_column(plan: Plan, features: pd.DataFrame, wish: Wish) -> LabelledSplit:
+def from_column(
+    plan: Plan, features: pd.DataFrame, wish: Wish, most: int = MAX_KNOWN
+) -> LabelledSplit:
     (column,) = wish.subjects.columns
     feature = plan.outcome_feature(column, wish.level)
-    values, label = features[feature.name].dropna()[:MAX_KNOWN], called(plan.roles, column)
+    values, label = features[feature.name].dropna()[:most], called(plan.roles, column)
     y = values.to_numpy()
     if feature.kind == "flag" and (feature.statistic, feature.level) != ("flag", "1"):
         level = _level(plan, feature, wish.level, y.mean())

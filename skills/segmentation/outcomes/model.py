@@ -90,7 +90,7 @@ def examine(
     trusted: Collection[str],
     seed: int,
 ) -> Finding:
-    leaks, warnings = _leaks(plan, labelled, offered, trusted, seed)
+    leaks, warnings = leaks_of(plan, labelled, offered, trusted, seed)
     names = [name for name in offered if name not in leaks]
     if not names:
         raise InputError(" ".join([f"Nothing is left to foretell {labelled.label}.", *warnings]))
@@ -100,7 +100,7 @@ def examine(
     )
 
 
-def _leaks(
+def leaks_of(
     plan: Plan, labelled: LabelledSplit, offered: list[str], trusted: Collection[str], seed: int
 ) -> tuple[list[str], list[str]]:
     by_column: dict[str, list[str]] = {}

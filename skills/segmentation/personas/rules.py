@@ -62,7 +62,8 @@ def written_rule(rules: Sequence[SegmentRule], features: pd.DataFrame, members: 
         features=list(dict.fromkeys(name for each in conditions for name in each.features)),
     )
     precision = round(float(members.sum() / either.met(features).sum()), 3)
-    return Rule(conditions=[], text=either.said, precision=precision, recall=1, written=either)
+    text = either.said + ", unless an earlier rule takes them" * (precision < 1)
+    return Rule(conditions=[], text=text, precision=precision, recall=1, written=either)
 
 
 def find_rule(

@@ -39,10 +39,12 @@ def deck_of(run: StoredRun) -> bytes:
     shares = [(colour(n), persona.pct_total) for n, persona in run.personas.items()]
     deck.cover(title, [line for line in lines if line] or [result.started[:10]], shares)
     blocks = outcomes.measure_groups(result.outcomes, result.entities)[:2]
-    if result.outcome:  # it is what was asked
-        _measure(deck, run, result.outcome, blocks.pop(0).heading)
+    if blocks and (result.outcome or result.uplift):  # it is what was asked
+        first = blocks.pop(0)
+        for measure in first.measures:
+            _measure(deck, run, measure, first.heading)
     _sizes(deck, run)
-    for segment in sorted(run.personas, key=lambda n: -run.personas[n].pct_total):
+    for segment in run.personas:
         _persona(deck, run, segment)
     for block in blocks:
         _measure(deck, run, block.measures[0], block.heading)
@@ -99,7 +101,7 @@ def _persona(deck: Deck, run: StoredRun, segment: int) -> None:
     said: list[Paragraph] = [(persona.tagline, 20, "bold"), (f"{size}.", 16, "")]
     if not result.outcome or result.outcome.related:
         phrases, when = outcomes.outcome_phrases(result.outcomes, segment), ""
-        if result.backtests and not (result.outcome or result.described):
+        if result.backtests and not (result.outcome or result.uplift or result.described):
             test = result.backtests[-1]
             when = f"in the {counted(test.days, 'day')} after {test.cut_off}: "
         said += [(sentence_case(f"{when}{'; '.join(phrases)}."), 16, "")] * bool(phrases)
@@ -117,7 +119,9 @@ def _persona(deck: Deck, run: StoredRun, segment: int) -> None:
 
 
 def _measure(deck: Deck, run: StoredRun, measure: SegmentMeasure, heading: str) -> None:
-    deck.new_slide(story.range_of(run, measure), footer=outcomes.NO_CAUSE)
+    uplift = run.summary.uplift if measure.is_difference else None
+    footer = " ".join(outcomes.uplift_sentences(uplift)[:2]) if uplift else outcomes.NO_CAUSE
+    deck.new_slide(story.range_of(run, measure), footer=footer)
     ranked = sorted(measure.by_segment.items(), key=lambda each: -each[1].rate)
     bars = [(run.personas[n].name, own, colour(n)) for n, own in ranked]
     bars.append(("All", measure.overall, FAINT))
@@ -126,7 +130,11 @@ def _measure(deck: Deck, run: StoredRun, measure: SegmentMeasure, heading: str) 
         (MARGIN, 1.9, 12.1, 4.85),
         [f"{name} ({outcomes.interval(measure, own)})" for name, own, _ in bars],
         {measure.label: ([own.rate for _, own, _ in bars], [own for *_, own in bars])},
-        "0%" if measure.is_share else "#,##0" if abs(measure.overall.rate) >= 100 else "0.00",
+        "0" + ".0" * measure.is_difference + "%"
+        if measure.is_share
+        else "#,##0"
+        if abs(measure.overall.rate) >= 100
+        else "0.00",
     )
 
 

@@ -35,8 +35,13 @@ def range_of(run: StoredRun, measure: SegmentMeasure) -> str:
     """It claims a difference only where the two intervals do not overlap."""
     ranked = sorted(measure.by_segment.items(), key=lambda each: each[1].rate)
     (lowest, low), (highest, high), label = ranked[0], ranked[-1], sentence_case(measure.label)
-    outcome = run.summary.outcome
-    if low.high >= high.low or (measure is outcome and outcome and not outcome.related):
+    outcome, uplift = run.summary.outcome, run.summary.uplift
+    by_chance = measure.is_difference and uplift and not uplift.differs
+    if (
+        low.high >= high.low
+        or by_chance
+        or (measure is outcome and outcome and not outcome.related)
+    ):
         return f"{label}: the segments do not clearly differ"
     return (
         f"{label}: {outcomes.shown(measure, high.rate)} in “{run.personas[highest].name}”, and "

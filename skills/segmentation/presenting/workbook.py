@@ -5,6 +5,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from xlsxwriter import Workbook
 
@@ -16,12 +17,13 @@ from segmentry.skills.segmentation.presenting.story import value_shares
 from segmentry.skills.segmentation.report.charts import colour
 from segmentry.skills.segmentation.report.summary import headline, standing_of
 from segmentry.skills.segmentation.runs.members import key_features
-from segmentry.skills.segmentation.runs.population import Population
+from segmentry.skills.segmentation.runs.population import Population, leading_variables
 from segmentry.skills.segmentation.runs.stored import StoredRun
 from segmentry.skills.segmentation.runs.timeline import timeline_notes
 from segmentry.skills.words import sentence_case
 
 SHEET_ROWS = 1_048_575  # Excel's limit, less the heading
+MEMBERS_COLUMNS = 10
 SHADES = {1: "#cfdff1", -1: "#f8e1cb"}
 MARKS = {1: "▲", 0: "", -1: "▼"}
 Styled = tuple[Any, dict[str, Any]]  # a value, and XlsxWriter's format properties
@@ -54,7 +56,8 @@ def write_workbook(run: StoredRun, path: Path) -> None:
                         own.write(r, c, None if pd.isna(value) else value, look)
 
         count = len(run.personas)
-        sheet("Segments", [9, 30, 11, 9, 11, 9, 45, 70, 45], _segments(run), 2)
+        worth = 11 if value_shares(run) else 0  # a column of no width is hidden
+        sheet("Segments", [9, 30, 11, 9, worth, 9, 45, 70, 45], _segments(run), 2)
         lines = list(_lines(run, population))
         sheet("Cross-tabs", [34, 26, 11, *[14, 3, 7] * count], _crosstabs(run, lines), 2)
         sheet("Intervals", [34, 26, *[14, 11, 9] * count], _intervals(run, lines), 2)
@@ -76,7 +79,7 @@ def _headed(heading: list[Styled], rows: Iterable[Sequence[Any]]) -> Iterator[Se
 
 def _segments(run: StoredRun) -> Iterator[Sequence[Any]]:
     shares, noun = value_shares(run), sentence_case(run.summary.entities)
-    worth = f"Share of {value_noun(run.plan.roles)}" if shares else ""
+    worth = f"Share of {value_noun(run.plan.roles) or 'value'}"
     titles = "Segment", "Name", noun, "Share", worth, "Stability", "In brief", "Traits", "Rule"
     yield [(title, HEADING) for title in titles]
     for n, persona in run.personas.items():
@@ -155,8 +158,12 @@ def _members(run: StoredRun, population: Population) -> pd.DataFrame:
     names = {n: persona.name for n, persona in run.personas.items()}
     members = pd.DataFrame({ENTITY: population.ids.to_pandas(), "segment": assigned.segment})
     members = members.assign(persona=assigned.segment.map(names), confidence=assigned.confidence)
-    for feature in filter(None, [*key_features(run.plan).values(), run.plan.weight]):
-        members.insert(members.shape[1], feature.label, population.column(feature.name), True)
+    plan, everyone = run.plan, np.arange(len(members))
+    keys = [feature.name for feature in (*key_features(plan).values(), plan.weight) if feature]
+    for variable in leading_variables(plan, run.personas, keys)[:MEMBERS_COLUMNS]:
+        members.insert(
+            members.shape[1], variable.label, population.values(variable, everyone), True
+        )
     order = members[ENTITY] if run.plan.roles.entity else members[ENTITY].astype(int)
     return members.iloc[order.argsort(kind="stable")]
 

@@ -1,6 +1,6 @@
 """The report's pictures. They hold only numbers; users' words go in the captions, in any script."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from io import BytesIO
 from typing import TYPE_CHECKING, Any
@@ -13,6 +13,7 @@ from segmentry.skills.display.pages import COLOURS
 from segmentry.skills.segmentation.assigner import Assigner
 from segmentry.skills.segmentation.features.plan import Plan
 from segmentry.skills.segmentation.models.discriminant import fit_discriminant, renumbered
+from segmentry.skills.segmentation.outcomes.effects import Effect
 from segmentry.skills.segmentation.outcomes.evaluation import SegmentMeasure
 from segmentry.skills.segmentation.report.outcomes import measure_groups
 from segmentry.skills.segmentation.runs.result import RunResult
@@ -76,6 +77,19 @@ def _conduct(result: RunResult, measure: SegmentMeasure) -> ReportChart:
         f"Lines are 95% intervals; the dashes are all {result.entities}."
     )
     return ReportChart(_png(axes), caption)
+
+
+def effects_chart(by_segment: Mapping[int, Effect], overall: Effect, is_share: bool) -> bytes:
+    """A forest plot: each segment's effect and interval, and then everyone's."""
+    rows = [*((str(n), own, colour(n)) for n, own in by_segment.items()), ("All", overall, INK)]
+    axes, unit = _axes(6.4, 1.2 + 0.4 * len(rows)), 100 if is_share else 1
+    for place, (_, own, ink) in enumerate(rows):
+        axes.plot([unit * own.low, unit * own.high], [place] * 2, color=ink, linewidth=2.5)
+        axes.plot(unit * own.effect, place, "o", color=ink, markersize=9)
+    axes.axvline(0, color=INK, linewidth=0.8, linestyle="--")
+    axes.set_yticks(range(len(rows)), [name for name, *_ in rows])
+    axes.set(xlabel="Effect" + ", in percentage points" * is_share, ylim=(len(rows) - 0.5, -0.5))
+    return _png(axes)
 
 
 def _timeline(result: RunResult) -> ReportChart:

@@ -3,11 +3,13 @@
 from dataclasses import dataclass
 
 from segmentry.skills.errors import listing
+from segmentry.skills.segmentation.outcomes.effects import Effect
 from segmentry.skills.segmentation.outcomes.evaluation import (
     Estimate,
     SegmentMeasure,
     SegmentOutcomes,
 )
+from segmentry.skills.segmentation.outcomes.uplift import Uplift
 from segmentry.skills.words import counted, figure, percent, sentence_case
 
 NO_CAUSE = (
@@ -27,7 +29,76 @@ class MeasureGroup:
 
 
 def shown(measure: SegmentMeasure, value: float) -> str:
+    if measure.is_difference:
+        return difference(value, measure.is_share)
     return percent(value) if measure.is_share else figure(value)
+
+
+def difference(value: float, is_share: bool) -> str:
+    """With its sign. That of two shares is in percentage points."""
+    digits = 1 if abs(value) >= 0.001 or not value else 2
+    return f"{100 * value:+.{digits}f} points" if is_share else "+" * (value > 0) + figure(value)
+
+
+def _effects(uplift: Uplift) -> list[SegmentMeasure]:
+    def estimate(own: Effect) -> Estimate:
+        return Estimate(
+            n=own.n_treated + own.n_control, rate=own.effect, low=own.low, high=own.high
+        )
+
+    return [
+        SegmentMeasure(
+            label=f"effect of {_arm(uplift, arm)} on {uplift.outcome}",
+            is_share=uplift.is_share,
+            is_difference=True,
+            overall=estimate(overall),
+            by_segment={
+                n: estimate(own.effects[arm])
+                for n, own in uplift.by_segment.items()
+                if arm in own.effects
+            },
+        )
+        for arm, overall in uplift.overall.items()
+    ]
+
+
+def _arm(uplift: Uplift, arm: str) -> str:
+    return f"“{arm}”" if any(map(str.isalpha, arm)) else f"{uplift.treatment} {arm}"
+
+
+def best_action(uplift: Uplift, segment: int) -> str:
+    best = uplift.actions.get(segment, uplift.control)
+    return f"best: {'do nothing' if best == uplift.control else _arm(uplift, best)}"
+
+
+def uplift_sentences(uplift: Uplift) -> list[str]:
+    said = [
+        f"The effect on {uplift.outcome} differs between the segments, beyond chance."
+        if uplift.differs
+        else f"The effect on {uplift.outcome} is not shown to differ between the segments: take it "
+        "to be the same for everyone. So they all have one best action."
+    ]
+    said += [
+        f"For everyone, the {own.label} is {shown(own, own.overall.rate)} "
+        f"({interval(own, own.overall)})."
+        for own in _effects(uplift)
+    ]
+    if not uplift.randomised:
+        said.insert(0, "The treatment does not look random, so these may not be its effects.")
+    is_plain = abs(uplift.value) == 1 and not uplift.cost
+    aim = f"{'more' if uplift.value > 0 else 'less'} {uplift.outcome}, at no cost"
+    if not is_plain:
+        aim = f"{figure(uplift.value)} for {uplift.outcome}, less {figure(uplift.cost)} a treatment"
+    said.append(f"The best action is judged by {aim}; --value and --cost set that.")
+    for arm, own in uplift.policy.items():
+        gain, low, high = (
+            difference(n, uplift.is_share and is_plain) for n in (own.gain, own.low, own.high)
+        )
+        rival = (
+            "treating nobody" if arm == uplift.control else f"giving everyone {_arm(uplift, arm)}"
+        )
+        said.append(f"Against {rival}, the best actions gain {gain} a head ({low} to {high}).")
+    return said
 
 
 def interval(measure: SegmentMeasure, estimate: Estimate) -> str:
@@ -39,6 +110,11 @@ def measure_groups(outcomes: SegmentOutcomes, noun: str = "entities") -> list[Me
     blocks = []
     if outcome := outcomes.outcome:
         blocks.append(MeasureGroup(f"Among {outcome.overall.n:,} held-out {noun}", [outcome]))
+    if uplift := outcomes.uplift:
+        heading = (
+            f"Among {uplift.n:,} {'held-out ' * uplift.held_out}{noun}, against “{uplift.control}”"
+        )
+        blocks += [MeasureGroup(heading, _effects(uplift))] * bool(uplift.overall)
     if outcomes.described:
         blocks.append(MeasureGroup("Columns that only describe", outcomes.described))
     for test in reversed(outcomes.backtests):
@@ -59,7 +135,7 @@ def outcome_phrases(outcomes: SegmentOutcomes, segment: int) -> list[str]:
         f"{measure.label} {shown(measure, own.rate)} ({interval(measure, own)})"
         for measure in measures
         if (own := measure.by_segment.get(segment))
-    ]
+    ] + ([best_action(outcomes.uplift, segment)] if outcomes.uplift else [])
 
 
 def score_sentence(outcomes: SegmentOutcomes) -> str:
@@ -92,4 +168,6 @@ def outcome_sentences(outcomes: SegmentOutcomes, noun: str) -> list[str]:
     if not (blocks := measure_groups(outcomes, noun)):
         return []
     basis = f"{sentence_case(blocks[0].heading)}; in brackets, 95% intervals."
+    if outcomes.uplift:
+        return [basis, *uplift_sentences(outcomes.uplift)]
     return [*filter(None, [basis, score_sentence(outcomes), at_risk_sentence(outcomes), NO_CAUSE])]

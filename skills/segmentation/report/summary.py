@@ -30,6 +30,7 @@ HEADLINES = {
 def standing_of(result: RunResult) -> str:
     approved = "Approved " + ("automatically" if result.reviewed_by == "auto" else "by a reviewer")
     held = ", but held back: it has not replaced all that is live" if result.held_back else ""
+    held += ", as an experiment: it has replaced nothing" * bool(result.settings.get("experiment"))
     return {
         "approved": f"{approved}{held}.",
         "best_effort": "Best effort: these segments failed a check, and nobody approved them.",
@@ -42,9 +43,8 @@ def change_sentences(result: RunResult) -> list[str]:
     changes = result.changes
     if changes is None:
         return []
-    sentences = changes.material or [
-        "Nothing material changed: the same segments, of much the same size."
-    ]
+    as_before = "Nothing material changed: the same segments, of much the same size."
+    sentences = changes.material or [as_before] * (result.revises is None)
     if changes.moves:
         movement = (
             f"{percent(changes.moved_share)} of the {result.entities} in both runs changed segment."

@@ -6,8 +6,10 @@ from datetime import datetime
 import pandas as pd
 
 from segmentry.skills.segmentation.features.plan import ENTITY, Feature, Plan
+from segmentry.skills.segmentation.outcomes.propensity import REASONS, SCORE
 
-MEMBERS, PREVIOUS = "members.csv", "previous_segment"
+MEMBERS, PREVIOUS, ACTION = "members.csv", "previous_segment", "action"
+BySegment = Mapping[str, Mapping[int, float | str]]  # columns, with each segment's value
 
 
 def key_features(plan: Plan) -> dict[str, Feature]:
@@ -22,9 +24,9 @@ def key_features(plan: Plan) -> dict[str, Feature]:
 
 
 def members_of(
-    rows: pd.DataFrame, plan: Plan, as_of: datetime | None, expected: Mapping[int, float] | None
+    rows: pd.DataFrame, plan: Plan, as_of: datetime | None, by_segment: BySegment
 ) -> pd.DataFrame:
-    """From assignments with the key figures beside them. What is `expected` is by segment."""
+    """From assignments with the key figures, and any scores, beside them."""
     members = rows[[ENTITY, "segment", "persona"]].copy()
     members[PREVIOUS] = rows[PREVIOUS].astype("Int64")
     for column in key_features(plan):
@@ -34,6 +36,6 @@ def members_of(
     if as_of and "last_seen" in members:
         days = members.last_seen.where(members.orders > 0)  # the others have no dated event in view
         members["last_seen"] = pd.Timestamp(as_of.date()) - pd.to_timedelta(days, "D")
-    if expected is not None:
-        members["expected"] = members.segment.map(expected)
-    return members
+    for column, own in by_segment.items():
+        members[column] = members.segment.map(own)
+    return members.join(rows.filter([SCORE, REASONS]))

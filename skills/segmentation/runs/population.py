@@ -1,6 +1,6 @@
 """Everyone in a stored run. A column is read when it is first needed."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, lru_cache
 
 import numpy as np
@@ -10,14 +10,27 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from segmentry.skills.segmentation.assigner import Assigner
-from segmentry.skills.segmentation.features.plan import ENTITY
+from segmentry.skills.segmentation.features.plan import ENTITY, Plan
 from segmentry.skills.segmentation.features.population import chunks_of
-from segmentry.skills.segmentation.features.variables import Variable
+from segmentry.skills.segmentation.features.variables import Variable, variables_of
 from segmentry.skills.segmentation.outcomes.crosstab import Crosser
+from segmentry.skills.segmentation.personas.persona import Persona
 from segmentry.skills.segmentation.runs.lists import ASSIGNMENTS
 from segmentry.skills.segmentation.runs.stored import StoredRun
 
 KEPT_COLUMNS, KEPT_ASSIGNMENTS = 60, 6
+
+
+def leading_variables(
+    plan: Plan, personas: Mapping[int, Persona], first: Sequence[str] = ()
+) -> list[Variable]:
+    """Those that a reader looks at first: what only describes, the value, and the main traits."""
+    of_feature = {f.name: v for v in variables_of(plan).values() for f in v.features}
+    traits = sorted((n, t.feature) for p in personas.values() for n, t in enumerate(p.evidence))
+    names = [f.name for f in plan.features if f.column in plan.describe_only and not f.window]
+    names = [*first, *names, *([plan.total.name] if plan.total else []), *(n for _, n in traits)]
+    found = [of_feature[name] for name in names if name in of_feature]
+    return list({variable.name: variable for variable in found}.values())
 
 
 class Population:
@@ -65,13 +78,4 @@ class Population:
         return Crosser(self.assigned(assigner).segment.to_numpy(), self.column, self.weights)
 
     def values(self, variable: Variable, rows: np.ndarray) -> pd.Series:
-        """Numbers, or words. A mix is told by its largest part."""
-        cells = np.column_stack([self.column(feature.name)[rows] for feature in variable.features])
-        if variable.kind == "number":
-            return pd.Series(cells[:, 0])
-        levels, filled = np.array(variable.levels, dtype=object), np.nan_to_num(cells)
-        if variable.kind == "choices":
-            words = np.array([", ".join(levels[own > 0]) for own in filled], dtype=object)
-        else:
-            words = np.where(filled.any(axis=1), levels[filled.argmax(axis=1)], variable.rest)
-        return pd.Series(words, dtype="string").mask(np.isnan(cells[:, 0]))
+        return variable.values(lambda name: self.column(name)[rows])

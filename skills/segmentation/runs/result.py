@@ -21,6 +21,7 @@ from segmentry.skills.segmentation.outcomes.evaluation import (
     SegmentOutcomes,
     ValueAtRisk,
 )
+from segmentry.skills.segmentation.outcomes.uplift import Uplift
 from segmentry.skills.segmentation.personas.persona import Persona
 from segmentry.skills.segmentation.personas.separability import Separability
 from segmentry.skills.segmentation.runs.changes import Changes
@@ -107,6 +108,7 @@ class RunResult(Frozen):
     described: list[SegmentMeasure] = []  # noqa: RUF012
     backtests: list[Backtest] = []  # noqa: RUF012 (the earliest first)
     at_risk: ValueAtRisk | None = None
+    uplift: Uplift | None = None
     solutions: list[Solution] = []  # noqa: RUF012 (the chosen one first)
     alternatives: list[Alternative] = []  # noqa: RUF012 (best first)
     families: list[Family] = []  # noqa: RUF012 (largest first)

@@ -1,5 +1,6 @@
 """Open a finished run. Every format version ever released opens here."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -13,11 +14,13 @@ from segmentry.skills.segmentation.assigner import Assigner
 from segmentry.skills.segmentation.features.plan import ENTITY, Plan
 from segmentry.skills.segmentation.features.population import chunks_of, held_of
 from segmentry.skills.segmentation.models.base import NOISE
-from segmentry.skills.segmentation.outcomes.evaluation import OutcomeMeasure
+from segmentry.skills.segmentation.outcomes.evaluation import SegmentOutcomes
+from segmentry.skills.segmentation.outcomes.propensity import Propensity
 from segmentry.skills.segmentation.personas.persona import Persona
 from segmentry.skills.segmentation.runs.coverage import Coverage
 from segmentry.skills.segmentation.runs.lists import ASSIGNMENTS
 from segmentry.skills.segmentation.runs.result import FORMAT_VERSION, RunResult
+from segmentry.skills.segmentation.runs.scores import PROPENSITY
 from segmentry.skills.storage.files import read_json
 from segmentry.skills.storage.store import RESULT
 from segmentry.skills.stores import shown
@@ -45,9 +48,15 @@ class StoredRun:
         return RunResult.model_validate(self.result | {"folder": self.folder})
 
     @property
-    def expected(self) -> dict[int, float] | None:
-        outcome = self.result.get("outcome")
-        return OutcomeMeasure(**outcome).expected if outcome else None
+    def by_segment(self) -> dict[str, Mapping[int, float | str]]:
+        return SegmentOutcomes.model_validate(self.result).by_segment
+
+    @cached_property
+    def propensity(self) -> Propensity | None:
+        """An outcome that a review has since dropped may have left its model behind."""
+        outcome, path = self.result.get("outcome"), self.folder / PROPENSITY
+        stands = outcome and outcome["related"] and path.exists()
+        return Propensity.model_validate(read_json(path)) if stands else None
 
     @property
     def coverage(self) -> Coverage:

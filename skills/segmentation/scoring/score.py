@@ -1,6 +1,7 @@
 """Label new data with a finished run, by replaying its feature plan."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
@@ -26,6 +27,7 @@ from segmentry.skills.segmentation.runs.counts import SegmentCounts, count_segme
 from segmentry.skills.segmentation.runs.coverage import Coverage, coverage_of, is_dated
 from segmentry.skills.segmentation.runs.lists import ASSIGNMENTS, Lists
 from segmentry.skills.segmentation.runs.members import MEMBERS, key_features
+from segmentry.skills.segmentation.runs.scores import write_scores
 from segmentry.skills.segmentation.runs.stored import StoredRun
 from segmentry.skills.segmentation.scoring.drift import MIN_ENTITIES, Drift, measure_drift
 from segmentry.skills.segmentation.settings import SourceSettings
@@ -113,12 +115,14 @@ def score_source(
     settings: SourceSettings,
     folder: Path,
     password: str | None,
+    also: Sequence[str] = (),
 ) -> tuple[Scored, Lists]:
-    """The lists can be made while `db` and the working `folder` last."""
+    """The lists can be made while `db` and the working `folder` last. `also` are more features."""
     fitted = run.assigner.preprocessor.features
     # A table's value is one more column, which the data need not have.
     listed = [] if run.plan.roles.worth else [f.name for f in key_features(run.plan).values()]
-    plan = run.plan.only([*fitted, *listed])
+    model = run.propensity
+    plan = run.plan.only([*fitted, *listed, *also, *(model.features if model else ())])
     missing = settings.missing or run.result["settings"].get("missing", [])
     settings = settings.model_copy(update={"missing": missing}).relating(run.result["settings"])
     table, partitioned, days = replay(db, plan, settings, folder, password)
@@ -166,7 +170,8 @@ def score_source(
         rows_used=built.rows_used,
         set_aside=table.set_aside | built.set_aside,
     )
-    return scored, Lists(db, counts, plan, names, run.folder)
+    scores = model and write_scores(partitioned.parts, plan, model, folder / "scores.parquet")
+    return scored, Lists(db, counts, plan, names, run.folder, scores or None)
 
 
 def _unsound(run: StoredRun, built: Built, counts: SegmentCounts, table: Table) -> str | None:

@@ -23,6 +23,8 @@ COUNTS = range(3, 9)
 def propose(problem: Problem) -> Iterator[Candidate]:
     if problem.target is None:
         raise Declined("No outcome was given, or nothing foretells it.")
+    if problem.target.effects is not None:
+        raise Declined("The goal is about a treatment's effect on the outcome.")
     counts = problem.goal.counts
     ks = [k for k in counts if k in COUNTS] or counts[:1] or list(COUNTS)
     for k in ks:
@@ -38,7 +40,7 @@ def tree(problem: Problem, k: int, most: int, least: float) -> Division | None:
 
 def _trees(problem: Problem, most: int, least: float) -> list[RuleTree]:
     features = [f for f in problem.target.features if not f.is_text] if problem.target else []
-    expected = problem.places[problem.rows, 0]
+    expected = problem.places[problem.rows, :1]
     return list(islice(trees(problem.matrix.table, features, expected, least), most - 1))
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
-from segmentry.skills.segmentation.choices import OUTCOME, TOPICS
+from segmentry.skills.segmentation.choices import EFFECT, OUTCOME, TOPICS
 from segmentry.skills.segmentation.models.base import SegmentModel
 from segmentry.skills.segmentation.models.by_rule import ByRule
 from segmentry.skills.segmentation.models.carve import Carve
@@ -23,6 +23,7 @@ from segmentry.skills.segmentation.problem import (
 from segmentry.skills.segmentation.strategies import (
     classes,
     cuts,
+    effect,
     gaussians,
     outcome,
     topics,
@@ -44,6 +45,7 @@ STRATEGIES = {
     "classes": Strategy(classes.propose, LatentClasses, classes.separated),
     TOPICS: Strategy(topics.propose, Prototypes, topics.separated),
     OUTCOME: Strategy(outcome.propose, RuleTree),
+    EFFECT: Strategy(effect.propose, RuleTree),
 }
 
 

@@ -18,7 +18,7 @@ Splits = list[tuple[int, int]]  # a leaf and an option; the nth moves those who 
 def trees(
     table: pd.DataFrame, features: Sequence[Feature], target: np.ndarray, least: float
 ) -> Iterator[RuleTree]:
-    """Trees of two leaves, three and so on, whose means come nearest to `target`.
+    """Trees of two leaves, three and so on, whose means come nearest to `target`'s columns.
 
     No leaf holds less than the share `least` of the entities.
     """
@@ -26,7 +26,7 @@ def trees(
     if not options:
         return
     met = np.array([option.holds(table) for option in options])
-    grower = _Grower(met, target - target.mean(), max(1, least * len(table)))
+    grower = _Grower(met, target - target.mean(axis=0), max(1, least * len(table)))
     splits: Splits = []
     while True:
         rules = _rules(splits, options)
@@ -83,13 +83,18 @@ class _Grower:
         sizes = np.bincount(leaves, minlength=len(splits) + 1)
         if sizes.min() < self.least:
             return -np.inf
-        return round(float((np.bincount(leaves, self.target) ** 2 / sizes).sum()), 9)
+        return round(float((self.sums(leaves) ** 2 / sizes[:, None]).sum()), 9)
+
+    def sums(self, leaves: np.ndarray) -> np.ndarray:
+        return np.column_stack([np.bincount(leaves, column) for column in self.target.T])
 
     def best_split(self, splits: Splits, may_split: list[bool]) -> tuple[int, int] | None:
         inside = np.eye(len(splits) + 1)[self.leaves(splits)]
-        sizes, sums = inside.sum(axis=0), self.target @ inside
-        n, total = self.weights @ inside, self.weights @ (inside * self.target[:, None])
-        gains = total**2 / n.clip(1) + (sums - total) ** 2 / (sizes - n).clip(1) - sums**2 / sizes
+        sizes, n = inside.sum(axis=0), self.weights @ inside
+        gains = np.zeros_like(n)
+        for column in self.target.T:
+            sums, own = column @ inside, self.weights @ (inside * column[:, None])
+            gains += own**2 / n.clip(1) + (sums - own) ** 2 / (sizes - n).clip(1) - sums**2 / sizes
         gains *= (np.minimum(n, sizes - n) >= self.least) & np.array(may_split)
         option, leaf = np.unravel_index(gains.round(9).argmax(), gains.shape)
         return (int(leaf), int(option)) if gains.max() > 1e-9 else None
@@ -98,9 +103,10 @@ class _Grower:
         """A split that was best alone may not be, once others hang from it."""
         for n, (leaf, _) in enumerate(splits):
             leaves = self.leaves(splits)
-            means = np.bincount(leaves, self.target) / np.bincount(leaves)
+            means = self.sums(leaves) / np.bincount(leaves)[:, None]
             no, yes = (
-                (self.target - means[self.leaves(splits, (n, way))]) ** 2 for way in (False, True)
+                ((self.target - means[self.leaves(splits, (n, way))]) ** 2).sum(axis=1)
+                for way in (False, True)
             )
             likely = np.argsort((self.weights @ (yes - no)).round(9), kind="stable")[
                 :SECOND_THOUGHTS

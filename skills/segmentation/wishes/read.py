@@ -205,19 +205,20 @@ def by_view(name: str, plan: Plan, source: str = FEEDBACK) -> Wish:
     return Wish(wants="only_on", source=source, said=name, subjects=subjects, picked=True)
 
 
-def _by_outcome(given: str, plan: Plan) -> Wish:
-    """A column's own name may hold '='."""
+def _with_level(wants: Wants, source: str, given: str, plan: Plan) -> Wish:
+    """COLUMN or COLUMN=LEVEL. A column's own name may hold '='."""
     columns = {column.casefold(): column for column in Glossary(plan).columns}
     name, level = given, ""
     if given.strip().casefold() not in columns:
         name, _, level = given.partition("=")
     if (column := columns.get(name.strip().casefold())) is None:
         if given == "none":
-            return Wish(wants="differ_in", source="outcome")
+            return Wish(wants=wants, source=source)
         hint = nearest(name, list(columns.values()))
-        raise InputError(f"There is no column {name!r} (--outcome). {hint}")
-    subjects = Subjects(columns={column})
-    return Wish(wants="differ_in", source="outcome", subjects=subjects, level=level.strip())
+        raise InputError(f"There is no column {name!r} (--{source}). {hint}")
+    return Wish(
+        wants=wants, source=source, subjects=Subjects(columns={column}), level=level.strip()
+    )
 
 
 def read_settings(settings: FitSettings, plan: Plan, outcomes: bool = True) -> list[Wish]:
@@ -230,7 +231,14 @@ def read_settings(settings: FitSettings, plan: Plan, outcomes: bool = True) -> l
     wishes += WishReader(plan, "constraints", outcomes=outcomes).read(constraints)
     wishes += [Wish(wants="must_have", source="must_have", said=s) for s in settings.must_have]
     if settings.outcome:
-        wishes.append(_by_outcome(settings.outcome, plan))
+        wishes.append(_with_level("differ_in", "outcome", settings.outcome, plan))
+    if settings.treats:
+        if plan.roles.time and not settings.as_of:
+            raise InputError(
+                "Events after a treatment must form no segment. Give --as-of, the last day "
+                "before it."
+            )
+        wishes.append(_with_level("treatment", "treatment", settings.treats, plan))
     if settings.forecasts:
         wishes.append(Wish(wants="differ_in", source="forecast", forecast=settings.forecasts))
     if settings.view:

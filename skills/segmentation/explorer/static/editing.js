@@ -55,7 +55,8 @@ function rename() {
 function merge() {
   const chosen = ticked().map(segment).sort((a, b) => a.only_rule - b.only_rule || b.size - a.size);
   const [kept, ...others] = chosen.map((own) => own.segment);
-  form(`Merge segments ${ticked().join(", ")}`, [["Name (optional)", { maxlength: 80 }]], (name) =>
+  const value = chosen.find((own) => own.named_by === "reviewer")?.name;
+  form(`Merge segments ${ticked().join(", ")}`, [["Name (optional)", { value, maxlength: 80 }]], (name) =>
     others.map((other) => edit(`Merge ${kept} and ${other}`, { action: "merge", segment: kept, merge_with: other, name })));
 }
 

@@ -52,7 +52,11 @@ export async function membersView(view, linked) {
   const list = h("div", { class: "scroll members", tabindex: 0 });
   const columns = () => [...new Set([colouredBy, ...leading.slice(0, COLUMNS)].filter(Boolean))];
   const asked = () => ({ selection: { ...selection, columns: columns() } });
-  const select = (changes) => (Object.assign(selection, { offset: 0 }, changes), drawMembers(asked()));
+  const select = (changes) => {
+    Object.assign(selection, { offset: 0 }, changes);
+    found.textContent = "…";
+    return drawMembers(asked());
+  };
   const button = (label, work) => h("button", { onclick: reporting(work) }, label);
   const [previous, next] = [["Previous", -PAGE], ["Next", PAGE]].map(([label, step]) => button(label, () => select({ offset: selection.offset + step })));
   const clear = button("Clear the lasso", () => (Plotly.relayout(map, { selections: [] }), select({ lasso: [] })));

@@ -1,0 +1,1 @@
+"""From segments to an audience, and from its results to an effect."""
