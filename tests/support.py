@@ -171,15 +171,18 @@ def program(name, *also):
 
 
 def run_page(name):
-    """Run a page's Python, then each of its commands, and check the lines that it shows of them."""
-    page = (ROOT / "docs" / name).read_text()
-    exec(re.search(r"```python\n(.*?)```", page, re.S)[1], {})
-    turns = re.findall(r"^\$ segmentry (.*)\n((?:[^$`\n].*\n)*)", page, re.M)
-    for words, shown in turns:
+    """Run a page's Python and its commands in turn, and check the lines that it shows of them."""
+    page, names, commands = (ROOT / "docs" / name).read_text(), {}, 0
+    steps = r"```python\n((?s:.*?))```|^\$ segmentry (.*)\n((?:[^$`\n].*\n)*)"
+    for code, words, shown in re.findall(steps, page, re.M):
+        if code:
+            exec(code, names)
+            continue
         done = CliRunner().invoke(app, shlex.split(words), catch_exceptions=False)
+        commands += 1
         for line in shown.splitlines():
             assert line.removesuffix(" ...") in done.stdout, done.stdout
-    return len(turns)
+    return commands
 
 
 def churners(n=2000):

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from segmentry.skills.errors import InputError, NoRows
+from segmentry.skills.errors import InputError, NoRows, listing
 from segmentry.skills.reading import sql
 from segmentry.skills.reading.read import read_table
 from segmentry.skills.reading.table import Hints
@@ -91,7 +91,7 @@ def _summary(
     sizes = pd.crosstab(audience.segment, audience.group).reindex(
         columns=[CONTACT, CONTROL], fill_value=0
     )
-    (contact, control), (outcome, is_share, spread) = sizes.sum(), spread_of(run, audience)
+    (contact, control), (outcome, spread) = sizes.sum(), spread_of(run, audience)
     if not run.plan.roles.entity:
         warnings.append(
             "The rows have no id, so their numbers stand in. Keep their order as it is."
@@ -100,6 +100,9 @@ def _summary(
         warnings.append(
             "The run's treatment did not look random, so its best actions may be wrong."
         )
+    judged = run.summary.uplift.by_segment if run.summary.uplift else {}
+    if unclear := [n for n in sizes.index if n in judged and not judged[n].clear]:
+        warnings.append(f"It is not clear that treating segment(s) {listing(unclear)} pays.")
     if settings.top and contact > settings.top:
         warnings.append(f"{contact:,} are to be contacted, since earlier groups stand.")
     names = {n: persona.name for n, persona in run.personas.items()}
@@ -118,9 +121,7 @@ def _summary(
             for n, own in sizes.iterrows()
         },
         outcome=outcome,
-        is_share=is_share,
         detectable=round(detectable(spread, contact, control), 4) if contact and control else None,
-        by=settings.by,
         warnings=warnings,
     )
 

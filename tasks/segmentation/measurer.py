@@ -58,9 +58,7 @@ def measure_results(settings: MeasureSettings, folder: Path) -> MeasureResult:
         raise InputError("No results were given. Set 'data' to a file, a folder or a URL.")
     campaign, plan = Campaign(**stored), Plan.model_validate(read_json(home / "model/plan.json"))
     audience = pd.read_parquet(home / AUDIENCE).set_index(ENTITY)
-    known = pd.read_parquet(home / BASELINE).join(
-        audience.filter(["score"]).rank(pct=True), rsuffix=" rank"
-    )
+    known = np.hstack([pd.read_parquet(home / BASELINE), audience.filter(["score"]).rank(pct=True)])
     with (
         plain_disk_errors(),
         claimed(folder),

@@ -71,7 +71,7 @@ def test_from_the_printed_link_to_a_saved_revision(shop, shop_run, tmp_path):
         expect(page.get_by_role("row", name="Mean")).to_contain_text(
             f"{spend[was == 2].mean():,.0f}"
         )
-        expect(page.locator(".ytick").first).to_contain_text(NASTY)
+        expect(page.locator(".ytick", has_text=NASTY)).to_be_visible()
         page.get_by_role("link", name="Over time").click()
         expect(page.get_by_role("row", name=re.compile("New"))).to_be_visible()
 

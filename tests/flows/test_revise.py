@@ -58,9 +58,10 @@ def test_several_edits_hold_in_the_run_in_scoring_in_sql_and_in_a_refit(shop, sh
 def test_a_rule_that_nobody_meets_this_month_waits_and_one_with_no_feature_stops(shop, revised):
     refit = find_segments(shop[0].assign(amount=shop[0].amount / 50), previous=revised.folder)
     assert "Whales" not in names(refit) and any("nobody meets" in w for w in refit.warnings)
-    with pytest.raises(InputError, match="'Whales' reads 'sum_amount'"):
-        renamed = shop[0].rename(columns={"amount": "paid"})
-        find_segments(renamed, previous=revised.folder, value_column="paid")
+    stored = ROOT / "tests/formats/3-revised"
+    table = pd.read_parquet(stored / "data.parquet").rename(columns={"plan": "tier"})
+    with pytest.raises(InputError, match="'Paying rich' reads 'plan="):
+        find_segments(table, previous=stored / "run", describe_only="tier", dictionary="none")
 
 
 def test_the_timeline_is_what_scoring_gave_on_that_day(shop, revised):

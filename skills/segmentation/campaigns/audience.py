@@ -2,14 +2,13 @@
 
 import hashlib
 from datetime import datetime
-from typing import Literal
 
 import numpy as np
 import pandas as pd
 
 from segmentry.skills.frozen import Frozen
 from segmentry.skills.segmentation.outcomes.effects import POWER
-from segmentry.skills.words import figure, percent
+from segmentry.skills.words import percent
 
 CAMPAIGN, AUDIENCE, BASELINE = "campaign.json", "audience.parquet", "baseline.parquet"
 CONTACT, CONTROL = "contact", "control"
@@ -37,9 +36,7 @@ class Campaign(Frozen):
     n_control: int
     by_segment: dict[int, SegmentAudience]
     outcome: str  # that `detectable` is of
-    is_share: bool
     detectable: float | None  # None with no control group
-    by: Literal["score", "value"] | None = None
     warnings: list[str]
 
     @property
@@ -47,7 +44,7 @@ class Campaign(Frozen):
         sizes = f"Contact {self.n_contact:,} {self.entities}, and leave {self.n_control:,} alone."
         if self.detectable is None:
             return [sizes, "With no control group, its effect cannot be measured.", *self.chosen]
-        size = f"{100 * self.detectable:.1f} points" if self.is_share else figure(self.detectable)
+        size = f"{100 * self.detectable:.1f} points"
         power = (
             f"This audience can show an effect of {size} or more on {self.outcome}, "
             f"{percent(POWER)} of the time. A smaller one may well go unseen."

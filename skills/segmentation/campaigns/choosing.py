@@ -114,9 +114,8 @@ class Chooser:
         return members.loc[chosen]
 
 
-def spread_of(run: StoredRun, audience: pd.DataFrame) -> tuple[str, bool, float]:
-    """The outcome that is likeliest to be measured, whether it is a yes or no, and its standard
-    deviation in this audience. A campaign may bring a rate nearer to a half, and never by much."""
+def spread_of(run: StoredRun, audience: pd.DataFrame) -> tuple[str, float]:
+    """The yes-or-no outcome that is likeliest to be measured, and its standard deviation here."""
     result = run.summary
     if result.uplift and result.uplift.is_share:
         rates = {
@@ -134,4 +133,4 @@ def spread_of(run: StoredRun, audience: pd.DataFrame) -> tuple[str, bool, float]
     else:
         label, rate = "any yes-or-no outcome", 0.5
     rate = float(np.clip(np.nan_to_num(rate, nan=0.5), 0.01, 0.99))
-    return label, True, (rate * (1 - rate)) ** 0.5
+    return label, (rate * (1 - rate)) ** 0.5

@@ -6,15 +6,15 @@ from segmentry.skills.display.markdown import bullets, escape, paragraphs, table
 from segmentry.skills.display.pages import data_uri, templates
 from segmentry.skills.segmentation.campaigns.measurement import Measured, Measurement
 from segmentry.skills.segmentation.outcomes.effects import Effect, Gain
-from segmentry.skills.segmentation.report.charts import colour, effects_chart
-from segmentry.skills.segmentation.report.outcomes import difference
+from segmentry.skills.segmentation.report.charts import effects_chart
+from segmentry.skills.segmentation.report.outcomes import between, difference
 from segmentry.skills.words import figure, percent, sentence_case
 
 NOTICEABLE = 0.05
 
 
 def _interval(own: Measured, effect: Effect) -> str:
-    return " to ".join(difference(end, own.is_share) for end in (effect.low, effect.high))
+    return between(effect.low, effect.high, own.is_share)
 
 
 def _gain(gain: Gain) -> str:
@@ -100,4 +100,4 @@ def measurement_page(found: Measurement) -> str:
         for own in (found, *found.also)
     ]
     page = templates(Path(__file__).parent).get_template("measure.html.jinja")
-    return page.render(found=found, said=sentences(found), sections=sections, colour=colour)
+    return page.render(found=found, said=sentences(found), sections=sections)

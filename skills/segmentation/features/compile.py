@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping
 from datetime import datetime
-from functools import cache
+from functools import cache, lru_cache
 
 import sqlglot
 from sqlglot import exp
@@ -74,7 +74,13 @@ def everyone_in(events: str) -> str:
 
 def feature_queries(plan: Plan, as_of: datetime | None) -> list[str]:
     """Queries that each give some of the features, for every entity in the view `EVENTS`."""
-    end = f"{sql.text(as_of)}::TIMESTAMP"
+    return _feature_queries(plan.but(texts=[]).model_dump_json(), as_of)
+
+
+@lru_cache(maxsize=32)
+def _feature_queries(stored: str, as_of: datetime | None) -> list[str]:
+    """For a small log, writing them takes longer than running them."""
+    plan, end = Plan.model_validate_json(stored), f"{sql.text(as_of)}::TIMESTAMP"
     trees = (
         FeatureQuery(plan, end).select(features, *key) for key, features in passes(plan).items()
     )

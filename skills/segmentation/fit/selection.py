@@ -84,7 +84,7 @@ class Selector:
         own = [f.name for f in plan.features if aims.covers(f, plan.roles)]
         offered, seed = self._varying(plan.forming), settings.seed
         if experiment := experiment_of(plan, self.features, self.goal):
-            return examine_experiment(plan, experiment, offered, own, seed)
+            return examine_experiment(plan, experiment, offered, own, len(self.features), seed)
         if not settings.treatment and (settings.cost, settings.value) != (None, None):
             raise InputError(
                 "--cost and --value choose a treatment's best action, and need --treatment. For "

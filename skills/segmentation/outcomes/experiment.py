@@ -17,9 +17,11 @@ from segmentry.skills.segmentation.goal import Goal
 from segmentry.skills.segmentation.outcomes.effects import residuals
 from segmentry.skills.segmentation.outcomes.labelled import LabelledSplit, from_column
 from segmentry.skills.segmentation.outcomes.model import ROWS_PER_TREE, TELLING, TREES, leaks_of
+from segmentry.skills.words import percent
 
 HELD_OUT = 0.4
 MOST_ARMS, SMALLEST_ARM = 8, 50
+MOST_TOOK_PART = 0.8
 DIFFERS = 0.05  # the p-value below which segments are cut for the effect; it is then tested anew
 UNBALANCED = 0.001  # the chance that any column of a randomised experiment is flagged
 FAR_APART = 0.25  # standard deviations between two arms, which no slight mishap would cause
@@ -169,7 +171,12 @@ class EffectModel:
 
 
 def examine_experiment(
-    plan: Plan, experiment: Experiment, offered: list[str], withheld: list[str], seed: int
+    plan: Plan,
+    experiment: Experiment,
+    offered: list[str],
+    withheld: list[str],
+    entities: int,
+    seed: int,
 ) -> Finding:
     """A column in which the arms differ forms no segment: it came later, or it decided the arm."""
     unbalanced, decided = _unbalanced(plan, experiment, offered)
@@ -185,6 +192,12 @@ def examine_experiment(
         warnings.append(
             f"The arms of {column} differ in {listing(later)}, which therefore forms no segment. "
             "Either it was measured afterwards, or the treatment was not quite random."
+        )
+    if len(experiment.arms) < MOST_TOOK_PART * entities:
+        warnings.append(
+            f"Only {percent(len(experiment.arms) / entities)} of the {plan.roles.noun} have an arm "
+            "and an outcome. The effects are theirs, and need not hold for others who are "
+            "unlike them."
         )
     barred = [name for name in offered if (plan.by_name[name].column or name) in unbalanced]
     names = [name for name in offered if name not in barred]

@@ -19,6 +19,7 @@ DIFFER_AGAIN, DIFFER = 0.05, 0.01
 
 class SegmentEffects(Frozen):
     best: str  # an arm, or the control
+    clear: bool  # that treating pays, or that it does not, holds all over the intervals
     effects: dict[str, Effect]  # by arm; one with under two in either group is missing
 
 
@@ -63,9 +64,13 @@ def uplift_of(
         )
         return {name: effect for name, effect in zip(names[1:], found, strict=True) if effect}
 
-    def best(own: dict[str, Effect]) -> str:
-        worth = {names[0]: 0.0} | {name: value * e.effect - cost for name, e in own.items()}
-        return max(worth, key=worth.__getitem__)
+    def judged(own: dict[str, Effect]) -> SegmentEffects:
+        basis = own if differs and own else overall
+        worth = {names[0]: 0.0} | {name: value * e.effect - cost for name, e in basis.items()}
+        best = max(worth, key=worth.__getitem__)
+        telling = [basis[best]] if best in basis else basis.values()
+        clear = all((value * e.low > cost) == (value * e.high > cost) for e in telling)
+        return SegmentEffects(best=best, clear=clear, effects=own)
 
     overall = effects(np.full(len(y), True))
     by_segment = {int(n): effects(segments == n) for n in np.unique(segments[segments >= 0])}
@@ -74,7 +79,6 @@ def uplift_of(
     ]
     p, held_out = min(1, min(tests) * len(tests)), len(y) < len(experiment.arms)
     differs = p < (DIFFER_AGAIN if held_out else DIFFER)
-    actions = {n: best(own if differs and own else overall) for n, own in by_segment.items()}
     worth = value * weighted_by_arm(left, arms) - cost * (np.arange(len(names)) > 0)
     return Uplift(
         treatment=experiment.treatment,
@@ -89,9 +93,7 @@ def uplift_of(
         value=value,
         cost=cost,
         overall=overall,
-        by_segment={
-            n: SegmentEffects(best=actions[n], effects=own) for n, own in by_segment.items()
-        },
+        by_segment={n: judged(own) for n, own in by_segment.items()},
         policy=_policy(worth, segments, names) if differs else {},
     )
 

@@ -235,7 +235,7 @@ def _curve(result: RunResult) -> ReportChart:
 def _axes(width: float, height: float) -> "Axes":
     from matplotlib.figure import Figure
 
-    axes = Figure((width, height), dpi=130, layout="constrained").subplots()
+    axes = Figure((width, height), dpi=130).subplots()
     axes.spines[["top", "right"]].set_visible(False)
     axes.spines[["left", "bottom"]].set_color(FAINT)
     axes.tick_params(colors=INK, color=FAINT)
@@ -243,6 +243,8 @@ def _axes(width: float, height: float) -> "Axes":
 
 
 def _png(axes: "Axes") -> bytes:
-    picture = BytesIO()
-    axes.figure.figure.savefig(picture, format="png", metadata={"Software": None})
+    picture, figure = BytesIO(), axes.figure.figure
+    figure.tight_layout(pad=0.4)
+    figure.set_layout_engine(None)  # with one, it would all be drawn twice
+    figure.savefig(picture, format="png", metadata={"Software": None})
     return picture.getvalue()

@@ -67,8 +67,10 @@ def _arm(uplift: Uplift, arm: str) -> str:
 
 
 def best_action(uplift: Uplift, segment: int) -> str:
-    best = uplift.actions.get(segment, uplift.control)
-    return f"best: {'do nothing' if best == uplift.control else _arm(uplift, best)}"
+    if (own := uplift.by_segment.get(segment)) is None:
+        return "none of them was measured"
+    best = "do nothing" if own.best == uplift.control else _arm(uplift, own.best)
+    return f"best: {best}" + ", though not clearly" * (not own.clear)
 
 
 def uplift_sentences(uplift: Uplift) -> list[str]:
@@ -91,17 +93,24 @@ def uplift_sentences(uplift: Uplift) -> list[str]:
         aim = f"{figure(uplift.value)} for {uplift.outcome}, less {figure(uplift.cost)} a treatment"
     said.append(f"The best action is judged by {aim}; --value and --cost set that.")
     for arm, own in uplift.policy.items():
-        gain, low, high = (
-            difference(n, uplift.is_share and is_plain) for n in (own.gain, own.low, own.high)
-        )
+        in_points = uplift.is_share and is_plain
+        gain, ends = difference(own.gain, in_points), between(own.low, own.high, in_points)
         rival = (
             "treating nobody" if arm == uplift.control else f"giving everyone {_arm(uplift, arm)}"
         )
-        said.append(f"Against {rival}, the best actions gain {gain} a head ({low} to {high}).")
+        if own.low < own.high:  # or they are the same policy
+            said.append(f"Against {rival}, the best actions gain {gain} a head ({ends}).")
     return said
 
 
+def between(low: float, high: float, is_share: bool) -> str:
+    """A difference's interval, to follow its figure, which has the unit."""
+    return " to ".join(difference(end, is_share).split()[0] for end in (low, high))
+
+
 def interval(measure: SegmentMeasure, estimate: Estimate) -> str:
+    if measure.is_difference:
+        return between(estimate.low, estimate.high, measure.is_share)
     return f"{shown(measure, estimate.low)} to {shown(measure, estimate.high)}"
 
 
