@@ -6,6 +6,7 @@ import socket
 import threading
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
+from contextvars import copy_context
 from importlib.resources import files
 from pathlib import Path
 
@@ -109,7 +110,10 @@ def serving_reports(
         listening = socket.create_server(("127.0.0.1", 0))
     app = application(outputs, token, open_reports, data)
     server = uvicorn.Server(uvicorn.Config(app, log_config=None, access_log=False, lifespan="off"))
-    thread = threading.Thread(target=server.run, args=([listening],), daemon=True)
+    # In this context, whose settings say which Prefect server is ours.
+    thread = threading.Thread(
+        target=copy_context().run, args=(server.run, [listening]), daemon=True
+    )
     with listening:
         thread.start()
         try:

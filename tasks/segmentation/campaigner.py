@@ -1,11 +1,12 @@
 """Draw a campaign's audience from data that a finished run scores."""
 
-import json
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
 import pandas as pd
+from pydantic import ValidationError
 
 from segmentry.skills.errors import InputError, NoRows, listing
 from segmentry.skills.reading import sql
@@ -164,10 +165,10 @@ def _earlier(settings: CampaignSettings, folder: Path) -> tuple[pd.Series, list[
     found = {}
     for home in dict.fromkeys([folder.parent, place(settings.outputs)]):
         for other, content in store_of(home).read_each(home, CAMPAIGN).items():
-            if (stored := json.loads(content)).get("name") == settings.name and store_of(
-                other
-            ).fetch(other):
-                found[stored["created"]] = other
+            with suppress(ValidationError):  # it is another program's file
+                stored = Campaign.model_validate_json(content)
+                if stored.name == settings.name and store_of(other).fetch(other):
+                    found[stored.created] = other
     if not found:
         return pd.Series(dtype=object), []
     lists = (

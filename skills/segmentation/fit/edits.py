@@ -127,6 +127,8 @@ def renamed(goal: Goal, fit: Fit, names: Names, decision: Decision) -> Edited:
 def _solution(inputs: FitInputs, fit: Fit, names: Names, decision: Decision) -> Edited:
     """It comes first among the solutions. Must-haves are carved out of it again."""
     features, goal, place = inputs.features, inputs.goal, decision.solution or 0
+    if not place:
+        return Edited(fit, goal, names)
     listed = fit.listed(
         fit.verdict(fit.assigner.assign(features), "", inputs.plan.weights(features))
     )

@@ -199,6 +199,8 @@ def examine_experiment(
             "and an outcome. The effects are theirs, and need not hold for others who are "
             "unlike them."
         )
+    if plan.weight:
+        warnings.append("The treatment's effects are those among the respondents, with no weights.")
     barred = [name for name in offered if (plan.by_name[name].column or name) in unbalanced]
     names = [name for name in offered if name not in barred]
     leaks, more = leaks_of(plan, experiment.outcome, names, (), seed) if names else ([], [])
