@@ -75,8 +75,8 @@ def experiment_of(plan: Plan, features: pd.DataFrame, goal: Goal) -> Experiment 
     if len(names) < 2 or any(sizes.get(name, 0) < SMALLEST_ARM for name in names):
         raise InputError(
             f"An experiment needs a control and another arm, each with {SMALLEST_ARM} whose "
-            "outcome "
-            f"is known. {column!r} has {listing(f'{name}: {n:,}' for name, n in sizes.items())}. "
+            f"outcome is known. {column!r} has "
+            f"{listing(f'{name}: {n:,}' for name, n in sizes.items())}. "
             "Give more data, or leave the small arms out with --where."
         )
     arms = levels[table.index].map(names.index).to_numpy(dtype=int)
@@ -91,8 +91,7 @@ def _levels(plan: Plan, features: pd.DataFrame, column: str, control: str) -> tu
     if variable is None or not variable.is_attribute or variable.kind == "choices":
         raise InputError(
             f"The treatment {column!r} must be a column with one value for each entity, and "
-            "not the "
-            "same for all."
+            "not the same for all."
         )
     values = variable.values(lambda name: features[name].to_numpy()).set_axis(features.index)
     codes: dict[str, str] = {}
@@ -102,10 +101,11 @@ def _levels(plan: Plan, features: pd.DataFrame, column: str, control: str) -> tu
         codes = {
             str(f.level): said for f, said in zip(variable.features, variable.levels, strict=True)
         }
-        # Of two numbers, only the larger is stored, so any other that is named is the smaller.
-        codes[variable.rest_code or control] = codes.get(
-            variable.rest_code or control, variable.rest
-        )
+        if variable.rest_code is not None:
+            codes[variable.rest_code] = variable.rest
+        elif variable.first.statistic == "flag":  # of two numbers, the plan holds the larger alone
+            if pd.to_numeric(control, errors="coerce") < float(str(variable.first.level)):
+                codes[control] = variable.rest
     arms = sorted(values.dropna().unique())
     if len(arms) > MOST_ARMS:
         raise InputError(
@@ -113,7 +113,7 @@ def _levels(plan: Plan, features: pd.DataFrame, column: str, control: str) -> tu
         )
     codes |= {arm: arm for arm in arms}
     found = [said for code, said in codes.items() if is_same_code(code, control) and said in arms]
-    if not found or (variable.rest_code is None and found == ["other"] and len(arms) > 2):
+    if not found:
         raise InputError(
             f"The treatment {column!r} has no level {control!r} for a control. Give it as "
             f"COLUMN=CONTROL, with one of {listing(arms)}."

@@ -145,6 +145,16 @@ def test_one_effect_for_all_is_said_to_be_and_less_churn_is_better():
     assert not uplift.differs and set(uplift.actions.values()) == {"letter"}
 
 
+def test_either_of_two_numbered_arms_can_be_the_control():
+    table = experiment(lambda _: (0.2, 0.2), 800).drop(columns="opened")
+    table["offer"] = np.where(table.offer == "none", 1, 2)
+    for control in "12":
+        found = find_segments(table, treatment=f"offer={control}", outcome="bought")
+        assert set(found.outcomes.uplift.actions.values()) == {"2"}
+    with pytest.raises(InputError, match="no level '7'"):
+        find_segments(table, treatment="offer=7", outcome="bought")
+
+
 def test_a_treatment_that_was_not_random_is_flagged():
     table = experiment(lambda _: (0, 0), 2000, lambda table: table.age / 100)
     found = find_segments(table, treatment="offer=none", outcome="bought")
