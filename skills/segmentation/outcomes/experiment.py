@@ -101,11 +101,11 @@ def _levels(plan: Plan, features: pd.DataFrame, column: str, control: str) -> tu
         codes = {
             str(f.level): said for f, said in zip(variable.features, variable.levels, strict=True)
         }
+        first, number = variable.first, pd.to_numeric(control, errors="coerce")
         if variable.rest_code is not None:
             codes[variable.rest_code] = variable.rest
-        elif variable.first.statistic == "flag":  # of two numbers, the plan holds the larger alone
-            if pd.to_numeric(control, errors="coerce") < float(str(variable.first.level)):
-                codes[control] = variable.rest
+        elif first.statistic == "flag" and number < float(str(first.level)):
+            codes[control] = variable.rest  # of two numbers, the plan holds the larger alone
     arms = sorted(values.dropna().unique())
     if len(arms) > MOST_ARMS:
         raise InputError(
