@@ -104,14 +104,7 @@ class Parameters(Tunable, Frozen):
         return self.but(more_features=True, vif_threshold=max(RELAXED_VIF, self.vif_threshold))
 
 
-class Economics(Options):
-    value: float | None = option(
-        None, "Intent", "What one more of the outcome is worth. Negative for a loss, such as churn."
-    )
-    cost: float | None = option(None, "Intent", "What it costs to treat or contact one.", ge=0)
-
-
-class FitSettings(Economics, Tunable, Memory, Described, SourceSettings):
+class FitSettings(Tunable, Memory, Described, SourceSettings):
     entity: Text = option(None, "Intent", "What is being segmented, such as 'customers'.")
     purpose: Text = option(
         None, "Intent", "What the segments are for. It chooses how a continuum is cut."
@@ -124,6 +117,10 @@ class FitSettings(Economics, Tunable, Memory, Described, SourceSettings):
     treatment: Text = option(
         None, "Intent", "Make segments that differ in its effect on the outcome: COLUMN=CONTROL."
     )
+    value: float | None = option(
+        None, "Intent", "What one more of the outcome is worth. Negative for a loss, such as churn."
+    )
+    cost: float | None = option(None, "Intent", "What it costs to treat or contact one.", ge=0)
     forecast: Literal["spend", "lapse", "none"] | None = option(
         None, "Intent", "Make segments that differ in what a log's entities will do next."
     )

@@ -7,6 +7,7 @@ from scipy import stats
 from segmentry.skills.errors import InputError
 from segmentry.skills.frozen import Frozen
 from segmentry.skills.segmentation.campaigns.audience import CONTACT, FORMAT_VERSION, Campaign
+from segmentry.skills.segmentation.campaigns.options import Measuring
 from segmentry.skills.segmentation.campaigns.results import Results
 from segmentry.skills.segmentation.outcomes.effects import (
     Effect,
@@ -15,7 +16,6 @@ from segmentry.skills.segmentation.outcomes.effects import (
     heterogeneity,
     residuals,
 )
-from segmentry.skills.segmentation.settings import Economics
 from segmentry.skills.words import percent
 
 MEASURE = "measure.json"
@@ -86,7 +86,7 @@ def measure_campaign(
     audience: pd.DataFrame,
     known: np.ndarray,
     results: Results,
-    economics: Economics,
+    economics: Measuring,
 ) -> Measurement:
     main, *also = (measured(label, y, audience, known) for label, y in results.outcomes.items())
     unknown = results.outcomes[main.outcome].isna().groupby(audience.group)

@@ -16,7 +16,7 @@ from segmentry.skills.segmentation.runs.stored import open_run
 from segmentry.skills.words import percent
 from tests.support import QUIET, load, program
 
-BLANK = dict.fromkeys(["map", "curve", "outcomes"], charts.ReportChart(b"", ""))
+BLANK = dict.fromkeys(["map", "curve", "outcomes", "timeline"], charts.ReportChart(b"", ""))
 
 
 def report_of(result):

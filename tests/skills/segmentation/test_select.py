@@ -102,7 +102,7 @@ def test_the_losers_differ_in_view_and_their_models_are_stored(segment):
     assert result.solutions[0].n_segments == result.n_segments == 6
     assert agreement(truth // 2, found["timing"]) > 0.95
     assert agreement(truth % 2, found["department mix"]) > 0.95
-    assert "By “timing”: 3 segments, natural groups" in (result.folder / "report.html").read_text()
+    assert "by “timing”: 3 segments, natural groups" in (result.folder / "report.html").read_text()
 
 
 def test_the_recommended_algorithm_depends_on_the_data():
