@@ -45,7 +45,7 @@ def test_inspect_needs_no_prefect(shop_file, shop):
         (["run", "x.csv", "--k", "one"], "--k 'one'"),
         (["run", "x.csv", "--config", "none.yaml"], "none.yaml cannot be read"),
         (["inspect", "[bold]x.csv"], "[bold]x.csv was not found"),
-        (["review", "x", "--approve", "--k", "3"], "one of"),
+        (["review", "x", "--approve", "--k", "3"], "or edits"),
     ],
 )
 def test_unusable_input_is_exit_2_with_no_traceback(words, cause):

@@ -16,6 +16,7 @@ from segmentry.skills.reading.database import connected
 from segmentry.skills.team.prediction.tracking import open_store
 from segmentry.skills.urls import SECRET_URLS_VARIABLE, public, unlocked
 from segmentry.tasks.segmentation.dask import Shared, _shared_folder
+from segmentry.tasks.settings import MeasureSettings
 from segmentry.tasks.supervision.settings import AskSettings
 from tests.support import PASSWORD
 
@@ -62,7 +63,10 @@ def test_a_harmless_url_is_left_alone(url):
 
 @pytest.mark.parametrize("name", URL_OPTIONS)
 def test_a_deployment_refuses_what_a_caller_may_give(name):
-    model, url = Settings if name in Settings.model_fields else AskSettings, "x://h/d?token=hush"
+    model = next(
+        own for own in (Settings, AskSettings, MeasureSettings) if name in own.model_fields
+    )
+    url = "x://h/d?token=hush"
     for refused in (url, [url]):
         with pytest.raises(InputError) as error:
             model.parse({name: refused})

@@ -50,7 +50,7 @@ def test_a_pending_forecast_is_edited_later_and_lists_each_members_figures(segme
     for decision in decisions:
         done = review(str(pending.folder), [decision])
     assert done.status == "approved" and set(done.outcome.by_segment) == set(done.personas)
-    assert not (done.folder / "past.parquet").exists()
+    assert (done.folder / "past.parquet").exists()  # a revision needs it
 
     people, listed = log.groupby("customer_id"), members(done.folder)
     assert listed.spend.to_dict() == pytest.approx(people.amount.sum().to_dict())

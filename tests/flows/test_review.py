@@ -212,8 +212,9 @@ def test_the_tutorial_leads_from_a_file_to_an_approved_run_and_its_list(
     prefect_url, tmp_path, monkeypatch
 ):
     monkeypatch.chdir(tmp_path)
-    assert run_page("tutorial.md") == 4
-    assert (tmp_path / "outputs/latest").resolve().name == "first"
+    assert run_page("tutorial.md") == 5
+    assert (tmp_path / "outputs/latest").resolve().name == "second"
+    assert "Whales" in {*pd.read_csv(tmp_path / "outputs/second/members.csv").persona}
     for folder in ("first", "next"):
         listed = pd.read_csv(tmp_path / "outputs" / folder / "members.csv")
         kinds = listed.entity.str[1:].astype(int) % 3

@@ -33,8 +33,8 @@ def test_a_log_goes_in_and_approved_personas_come_out(shop_run, shop):
     assert (folder.parent / "latest").resolve() == folder
     assert sorted(path.name for path in folder.iterdir()) == (
         "assignments.csv assignments.parquet cluster_profiles.json features.parquet "
-        "members.csv model personas.json pipeline_log.json report.html result.json "
-        "segments.sql".split()
+        "members.csv model monthly.parquet past.parquet personas.json pipeline_log.json "
+        "reference.parquet report.html result.json segments.sql".split()
     )
     for path in folder.rglob("*.json"):
         json.loads(path.read_bytes(), parse_constant=pytest.fail)

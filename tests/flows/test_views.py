@@ -71,13 +71,13 @@ def test_a_reviewer_switches_and_refits_follow(
     monkeypatch.setattr(checkpoint, "answer_by_form", reviewer)
     pending = flow(Settings(data=saved(log), outputs=tmp_path, checkpoint="form"))
     folder = pending.folder
-    assert "By “timing”: 2 segments, natural groups" in forms[0]
+    assert "by “timing”: 2 segments, natural groups" in forms[0]
     assert "To switch, give the name" in forms[1] and "The views are" in forms[2]
     assert agreement(truth.rhythm, segments_in(folder)) > 0.9
     stored = load(folder, "result.json")
     chosen = {each["view"]: each["chosen"] for each in stored["alternatives"]}
     assert [view for view in chosen if chosen[view]] == ["timing"] and "department mix" in chosen
-    assert "By “department mix”" in (folder / "report.html").read_text()
+    assert "by “department mix”" in (folder / "report.html").read_text()
     older = {k: v for k, v in stored.items() if k not in ("alternatives", "families", "finer")}
     assert RunResult(folder=folder, **older).alternatives == []
 

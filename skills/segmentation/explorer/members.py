@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
+from matplotlib.path import Path
 from pydantic import Field
 from sqlglot import exp
 
@@ -99,8 +100,6 @@ def selected(bench: Workbench, preview: Preview, selection: Selection) -> np.nda
             found = found | pd.Index(population.ids.to_pandas()).isin(writers)
         chosen &= found
     if len(selection.lasso) > 2:
-        from matplotlib.path import Path
-
         places, corners = _places(bench)[0], np.array(selection.lasso)
         chosen &= ((places >= corners.min(axis=0)) & (places <= corners.max(axis=0))).all(axis=1)
         chosen[chosen] = Path(corners).contains_points(places[chosen])
