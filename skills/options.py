@@ -6,6 +6,7 @@ arguments of its Python call.
 
 import json
 from collections.abc import Mapping
+from copy import copy
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Self
@@ -154,6 +155,11 @@ class Described(Options):
 
 class Memory(Options):
     memory_limit: str = option("2GB", "Machine", "Past this, DuckDB spills to disk.")
+
+
+def like(model: type[BaseModel], name: str) -> Any:
+    """An option of another command, for this one too."""
+    return copy(model.model_fields[name])
 
 
 def group_of(model: type[Options], name: str) -> str:

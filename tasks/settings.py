@@ -1,13 +1,12 @@
 """What the user asks of a segmentation or a scoring, and every default."""
 
-from copy import copy
-from typing import Any, Literal, Self
+from typing import Literal, Self
 
 from pydantic import (
     model_validator,
 )
 
-from segmentry.skills.options import Options, Place, Text, option
+from segmentry.skills.options import Options, Place, Text, like, option
 from segmentry.skills.segmentation.campaigns.options import Measuring, Targeting
 from segmentry.skills.segmentation.choices import ClassifierModel
 from segmentry.skills.segmentation.edit_options import Edits
@@ -112,10 +111,6 @@ class ScoreSettings(SharedSettings):
     )
 
 
-def _like(name: str) -> Any:
-    return copy(Settings.model_fields[name])
-
-
 class CampaignSettings(Targeting, ScoreSettings):
     """The settings of a campaign."""
 
@@ -133,15 +128,15 @@ class MeasureSettings(Measuring, Places, SourceSettings):
     """The settings of a campaign's measurement."""
 
     campaign: Place = option("", "Data", "The campaign's folder.")
-    storage_block: Text = _like("storage_block")
+    storage_block: Text = like(Settings, "storage_block")
 
 
 class RunSettings(Options):
     """Where a stored run is."""
 
     run: Place = option("latest", "Data", "The run: its folder, or 'latest'.")
-    outputs: Place = _like("outputs")
-    storage_block: Text = _like("storage_block")
+    outputs: Place = like(Settings, "outputs")
+    storage_block: Text = like(Settings, "storage_block")
 
 
 class _WithTexts(RunSettings):
@@ -155,15 +150,15 @@ class ExploreSettings(_WithTexts):
 class ReviseSettings(Edits, _WithTexts):
     """The settings of a revision. All others are the revised run's."""
 
-    checkpoint: Literal["auto", "ask", "form"] | None = _like("checkpoint")
+    checkpoint: Literal["auto", "ask", "form"] | None = like(Settings, "checkpoint")
     experiment: bool | None = option(
         None,
         "Output",
         "Leave 'latest' and the tables as they are. Default: as the revised run did.",
     )
-    force: bool = _like("force")
+    force: bool = like(Settings, "force")
     out: Text = option(None, "Output", "The new run's folder. Default: beside the revised one.")
-    work_dir: Text = _like("work_dir")
+    work_dir: Text = like(Settings, "work_dir")
 
 
 class RollbackSettings(Options):
@@ -171,10 +166,10 @@ class RollbackSettings(Options):
 
     run: Place = option(..., "Data", "The folder of an approved run or of a scoring.")
     as_of: Text = option(None, "Data", "When it held, for the history. Default: as it stored.")
-    write_table: Text = _like("write_table")
-    history_table: Text = _like("history_table")
-    write_db: Text = _like("write_db")
-    password_block: Text = _like("password_block")
-    storage_block: Text = _like("storage_block")
+    write_table: Text = like(Settings, "write_table")
+    history_table: Text = like(Settings, "history_table")
+    write_db: Text = like(Settings, "write_db")
+    password_block: Text = like(Settings, "password_block")
+    storage_block: Text = like(Settings, "storage_block")
     out: Text = option(None, "Output", "For the record of it. Default: a new one under --outputs.")
-    outputs: Place = _like("outputs")
+    outputs: Place = like(Settings, "outputs")

@@ -1,11 +1,10 @@
 """What is asked of a campaign and of its measurement."""
 
-from copy import copy
 from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, field_validator, model_validator
 
-from segmentry.skills.options import Names, Options, Text, option
+from segmentry.skills.options import Names, Options, Text, like, option
 from segmentry.skills.segmentation.settings import FitSettings
 
 
@@ -53,8 +52,8 @@ class Measuring(Options):
     outcome: Text = option(
         None, "Intent", "The result: COLUMN or COLUMN=LEVEL. Default: spend and return, in a log."
     )
-    value: float | None = copy(FitSettings.model_fields["value"])
-    cost: float | None = copy(FitSettings.model_fields["cost"])
+    value: float | None = like(FitSettings, "value")
+    cost: float | None = like(FitSettings, "cost")
     entity_column: Text = option(
         None, "Columns", "The results' id. Default: the run's, or 'entity'."
     )
