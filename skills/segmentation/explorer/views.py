@@ -106,7 +106,8 @@ def _group(bench: Workbench, variable: Variable, forming: set[str]) -> str:
 
 
 def cross(bench: Workbench, preview: Preview, name: str) -> Json:
-    table = bench.population.crosser(preview.fit.assigner).cross(variable_named(bench, name))
+    bench.population.read_ahead(variable := variable_named(bench, name))
+    table = bench.population.crosser(preview.fit.assigner).cross(variable)
     return table.model_dump(exclude={"mean", "lines"}) | {
         "kind": bench.variables[name].kind,
         "mean": table.mean and _line(table.mean),

@@ -1,6 +1,7 @@
 """Everyone in a stored run. A column is read when it is first needed."""
 
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property, lru_cache
 
 import numpy as np
@@ -51,6 +52,11 @@ class Population:
     def _column(self, name: str) -> np.ndarray:
         with pq.ParquetFile(self.path) as file:
             return np.asarray(file.read([name])[name].to_numpy(), dtype=float)
+
+    def read_ahead(self, variable: Variable) -> None:
+        """A category has a column for each level, and they are read faster side by side."""
+        with ThreadPoolExecutor() as pool:
+            list(pool.map(self.column, [f.name for f in variable.features[:KEPT_COLUMNS]]))
 
     def table(self, names: list[str]) -> pd.DataFrame:
         return pd.DataFrame({name: self.column(name) for name in names}, copy=False)
