@@ -100,6 +100,11 @@ def _two_rows(head: Sequence[Record], origin: str) -> Layout | None:
     spans = any(b and not a for a, b in pairs)
     if not (needs_upper and spans and any(a for a, _ in pairs[2:]) and len(upper) > 1):
         return None
+    # Data with gaps can look like that too. It has a wider row above it, or its values come again.
+    widest_above = max((sum(map(bool, map(str.strip, r))) for r in head[: at - 2]), default=0)
+    recurring = sum(a in below for (a, _), below in zip(pairs, columns, strict=False) if a)
+    if widest_above >= len(upper) or recurring > len(upper) / 2:
+        return None
     check_width(len(pairs), origin)
     header, question = [], ""
     for (above, below), (next_above, next_below) in pairwise([*pairs, ("", "")]):

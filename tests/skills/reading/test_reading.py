@@ -363,3 +363,13 @@ def test_one_padded_cell_far_down_a_plain_file_is_trimmed(late):
     end = "\r\n" if late.endswith("\r") else "\n"
     _, values = read(end.join(["one,other", *["a,b", "c d,e"] * 3000, late.rstrip("\r")]) + end)
     assert {*values.one} == {"a", "c d"} and {*values.other} == {"b", "e"}
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_rows_with_gaps_are_never_taken_for_a_header(seed):
+    rng = np.random.default_rng(seed)
+    table = pd.DataFrame(rng.choice(["low", "high", "none"], (60, 6))).add_prefix("answer_")
+    table["band"] = np.where(np.arange(60) <= seed % 5 + 1, "under 80", "80-89")
+    table = table.mask(rng.random(table.shape) < 0.25).dropna(thresh=4)
+    found, frame = read(table.to_csv(index=False))
+    assert found.names == list(table) and len(frame) == len(table)
