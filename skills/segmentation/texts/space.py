@@ -88,7 +88,8 @@ def fit_text_space(space: TextSpace, texts: Sequence[str]) -> TextSpace:
         counts = _counted(meant or [""])
         seen = np.bincount(counts.indices)
         terms = np.sort(np.argsort(-seen, kind="stable")[: min(TERMS, (seen > 1).sum())])
-        rarity = (np.log((1 + len(meant)) / (1 + seen[terms])) + 1).astype("<f2")
+        # Squared, so that the small words of any language do not make topics of turns of phrase.
+        rarity = (np.log((2 + len(meant)) / (1 + seen[terms])) ** 2).astype("<f2")
         encoded = _weighted(counts[:, terms], rarity)
         space = space.but(terms=_packed(terms.astype("<u4")), rarity=_packed(rarity))
     if min(encoded.shape) < MIN_TEXTS // 2 or len(meant) < MIN_TEXTS:
