@@ -28,7 +28,7 @@ def prepare(run: Run, warnings: list[str]) -> tuple[Run, Brief]:
     while True:
         try:
             intent = collect_intent(run, warnings)
-            profile = examine_dataset(run, intent)
+            profile = examine_dataset(run)
             if lines := _answers(run, profile.table.interpretation.told, asked):
                 run = _with_setting(run, "dictionary", [*run.settings.dictionary, *lines])
                 continue

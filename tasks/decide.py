@@ -33,10 +33,16 @@ ROLE = (
 )
 
 
+# The user's words, column names and rounded statistics; never an id or a row. A function is only
+# called if a model is asked.
+Evidence = dict[str, Any] | Callable[[], dict[str, Any]]
+PROMPTS = "prompts.txt"
+
+
 @dataclass(frozen=True)
 class Question(Generic[Reply]):
     ask: str
-    evidence: dict[str, Any]  # the user's words, column names and statistics; never an id or a row
+    evidence: Evidence
     rule: Reply  # the answer without a model, which also gives the reply's type
     check: Callable[[Reply], None] = lambda reply: None  # raises ValueError, saying what is wrong
 
@@ -44,6 +50,7 @@ class Question(Generic[Reply]):
 class Call(Completion):
     agent: str
     reused: bool = False  # paid for by an earlier run that was interrupted
+    sent: list[tuple[str, str]] = []  # noqa: RUF012 (each role and its text, if they are to be shown)
 
 
 class Ruling(Frozen):
@@ -68,8 +75,8 @@ def propose(
     context: AgentContext[Any],
     shape: type[Reply],
     ask: str,
-    evidence: dict[str, Any],
-    check: Callable[[Reply], object],
+    evidence: Evidence,
+    check: Callable[[Reply], object] = lambda reply: None,
     pictures: Sequence[Path] = (),
 ) -> Reply | None:
     """The model's valid reply. None if there is no model, or it failed: then a rule must decide."""
@@ -80,7 +87,8 @@ def propose(
         context.record(Ruling(skipped=reason))
         context.decided_by.append(f"rule ({reason})")
         return None
-    text = f"{ask}\n\n{to_json(evidence, inf_nan_mode='null').decode()}"
+    gathered = evidence() if callable(evidence) else evidence
+    text = f"{ask}\n\n{to_json(gathered, inf_nan_mode='null').decode()}"
     reply, failure = _consult(context, shape, _with_pictures(text, pictures), check)
     context.record(Ruling(failure=failure))
     if reply is None:
@@ -119,14 +127,23 @@ def _consult(
             return reply, None
         if _reason_to_stop(context.run):
             break
-        conversation += [
-            {"role": "assistant", "content": call.content or "(nothing)"},
-            {
-                "role": "user",
-                "content": f"That reply is invalid: {problem}. Send it again, corrected.",
-            },
-        ]
+        conversation.append({"role": "assistant", "content": call.content or "(nothing)"})
+        told = _quoting_only(problem, " ".join(map(_text_of, conversation)))
+        again = f"That reply is invalid: {told}. Send it again, corrected."
+        conversation.append({"role": "user", "content": again})
     return None, f"its reply was invalid ({str(problem)[:300]})."
+
+
+def _quoting_only(problem: str, seen: str) -> str:
+    """An error may quote a cell, or suggest a column, that the model was not shown."""
+    quoted = r"""(?<!\w)(['"])(.+?)\1(?!\w)"""
+    return re.sub(quoted, lambda found: found[0] if found[2] in seen else "(withheld)", problem)
+
+
+def _text_of(message: dict[str, Any]) -> str:
+    if isinstance(content := message["content"], str):
+        return content
+    return "\n".join(part.get("text", "(a picture)") for part in content)
 
 
 def _parsed(shape: type[Reply], content: str) -> Reply:
@@ -186,10 +203,23 @@ def _call(
         call = Call.model_validate_json(saved.read_bytes()).model_copy(update={"reused": True})
     else:
         call = Call(agent=context.agent, **dict(complete(settings, conversation, shape)))
+        if settings.show_prompts:
+            call = call.but(sent=[(each["role"], _text_of(each)) for each in conversation])
         if call.error is None:
             write_json(saved, call)
     context.record(call)
     return call
+
+
+def transcript(run: Run[Any]) -> str:
+    """All that was sent to the model, and its replies."""
+    parts = [
+        f"===== Call {number}, by {call.agent} =====\n"
+        + "".join(f"\n--- {role} ---\n{text}\n" for role, text in call.sent)
+        + f"\n--- reply ---\n{call.content or call.error}\n"
+        for number, call in enumerate(run.workspace.records(Call), 1)
+    ]
+    return "\n".join(parts) or "Nothing was sent to a language model.\n"
 
 
 class Usage(Frozen):

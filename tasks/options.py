@@ -26,6 +26,9 @@ class LanguageModel(Options):
     api_base: Text = option(
         None, "Language model", "The model's address, if it is not the provider's."
     )
+    show_prompts: bool = option(
+        False, "Language model", "Keep all that is sent to the model, in prompts.txt."
+    )
     model_timeout: float = option(60.0, "Language model", "Seconds to wait for a reply.", gt=0)
     max_calls: int = option(40, "Language model", "After this many calls, rules decide.", ge=0)
     max_cost: float = option(

@@ -11,7 +11,10 @@ from zlib import crc32
 import numpy as np
 
 HARMLESS = {
-    "FeatureGroups": {"groups": ["value"]},
+    "Meaning": {"tables": [], "columns": [], "questions": [], "groups": ["value"]},
+    "SolutionChoice": {"solution": 0, "try_again": None, "reasoning": "fine"},
+    "Readings": lambda evidence: readings({})(evidence),
+    "Repairs": {"texts": []},
     "Additions": {"recipes": [], "describe_only": [], "reasoning": "fine"},
     "Preference": {"views": [], "drop": [], "reasoning": "fine"},
     "Rewording": {"clauses": []},
@@ -25,15 +28,45 @@ HARMLESS = {
 }
 
 
-def draft(segment, name, traits=(), tagline="", description=""):
-    claimed = [{"feature": feature, "direction": direction} for feature, direction in traits]
+def draft(segment, name, tagline="", description=(), cites=(), action=""):
+    def cited(text):
+        return {"text": text, "evidence": list(cites)}
+
     return {
         "segment": int(segment),
-        "name": name,
-        "tagline": tagline,
-        "description": description,
-        "traits": claimed,
+        "name": cited(name),
+        "tagline": cited(tagline),
+        "description": [*map(cited, description)],
+        "action": action,
     }
+
+
+def claim(evidence, says, figure=None, members=None):
+    evidence = [evidence] if isinstance(evidence, str) else evidence
+    return {
+        "quote": "those words",
+        "evidence": evidence,
+        "says": says,
+        "figure": figure,
+        "members": members,
+    }
+
+
+def readings(claims):
+    """A reader that reads the two control texts well, and others as `claims` says. Any text that
+    it is not told of claims only that the segment has members."""
+
+    def reply(evidence):
+        *_, smallest, above = evidence["texts"].values()
+        known = {
+            smallest: [claim("size of the segment", "lowest"), claim([], "high")],
+            above: [claim(re.search("“(.*)”", above)[1], "higher")],
+        } | claims
+        harmless = [claim("size of the segment", "at_least", 0)]
+        texts = evidence["texts"].items()
+        return {"texts": [{"number": n, "claims": known.get(t, harmless)} for n, t in texts]}
+
+    return reply
 
 
 @cache

@@ -111,8 +111,8 @@ def _deliver(result: "RunResult") -> None:
 @app.command()
 @with_options(
     Settings,
-    groups=("Reading", "Columns", "Machine", "Intent"),
-    without="purpose constraints k k_min k_max must_have tone previous describe_only".split(),
+    groups=("Reading", "Columns", "Machine", "Intent", "Language model"),
+    without="constraints k k_min k_max must_have tone previous describe_only share_texts".split(),
 )
 def inspect(
     data: Annotated[str, DATA],

@@ -25,7 +25,7 @@ from segmentry.skills.storage.files import write_whole
 from segmentry.skills.words import figure
 from segmentry.tasks.access import password_for
 from segmentry.tasks.settings import Settings
-from segmentry.tasks.workspace import plain_disk_errors, work_root
+from segmentry.tasks.workspace import Workspace, plain_disk_errors, work_root
 
 
 def inspect_source(
@@ -40,7 +40,12 @@ def inspect_source(
         sql.connect(Path(scratch), settings.memory_limit) as db,
     ):
         precedent = Precedent(settings, None)
-        table = read_source(db, precedent, Path(scratch), password_for(settings))
+        if draft and settings.model:
+            table = _as_a_model_reads_it(db, settings, Path(scratch))
+        elif settings.model:
+            raise InputError("inspect asks --model only to write a dictionary. Add --draft FILE.")
+        else:
+            table = read_source(db, precedent, Path(scratch), password_for(settings))
         try:
             roles = roles_in(db, table, precedent)
         except InputError as error:
@@ -61,6 +66,21 @@ def inspect_source(
     warnings = [f"{nameless:,} row(s) name no entity, and will be set aside."] if nameless else []
     warnings += [*roles.warnings, *(span.warnings if span else [])]
     return _reading(table, roles, entities, warnings), None
+
+
+def _as_a_model_reads_it(db: sql.Connection, settings: Settings, scratch: Path) -> Table:
+    from segmentry.tasks.agent import AgentContext, Run
+    from segmentry.tasks.decide import transcript, usage
+    from segmentry.tasks.segmentation.meaning import Drafter
+
+    run = Run(settings=settings, workspace=Workspace(folder=scratch), fingerprint="")
+    context = AgentContext(run, "DatasetExaminer", scratch / "stage")
+    drafter = Drafter(context, Precedent(settings, None))
+    table = drafter.read(db, scratch)
+    if settings.show_prompts:
+        say(transcript(run), error=True)
+    refused = [f"In the model's draft, {said}" for said in drafter.refused]
+    return table.but(warnings=table.warnings + context.issues + usage(run)[1] + refused)
 
 
 def _reading(

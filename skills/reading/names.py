@@ -52,6 +52,9 @@ def nouns(column: str) -> list[str]:
     return found
 
 
+CODE = r"[^\W\d_]{0,4}_?\d[\d_.]*[a-z]?|\w"  # Q8_7, v12, or a lone letter or number
+
+
 def mentions(column: str, vocabulary: frozenset[str]) -> bool:
     return not vocabulary.isdisjoint(nouns(column))
 
@@ -76,6 +79,10 @@ def is_personal(column: str) -> bool:
     if parts[-1] == "number":
         return not (PEOPLE | PERSONAL | {"employee"}).isdisjoint(parts[:-1])
     return parts[-1] in PERSONAL or parts in (["first"], ["last"])
+
+
+def is_code(column: str) -> bool:
+    return re.fullmatch(CODE, column) is not None
 
 
 def is_outcome(column: str) -> bool:

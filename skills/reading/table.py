@@ -65,6 +65,7 @@ class Column(Frozen):
     has_clock: bool = False  # a time column that tells the time of day
     choices: bool = False  # a cell lists several levels, as in 1,3
     levels: list[str] = []  # noqa: RUF012 (commonest first; only a team's working table lists them)
+    common: int = 0  # so many of those are in enough rows for a language model to be told of them
     all_levels: bool = False  # there are no others
     filled: int = 0  # cells that the cleaner made up
     entry: ColumnEntry = ColumnEntry()  # in the dictionary

@@ -144,18 +144,19 @@ class Goal(Frozen):
         """With a new round of wishes."""
         return Goal(wishes=self.wishes + [wish.but(round=self.next_round) for wish in wishes])
 
-    def at_most(self, most: int) -> "Goal":
-        """With no more segments than these, if the user's own limits allow it."""
-        if self.counts and self.counts[0] > most:
+    def within(self, least: int, most: int) -> "Goal":
+        """With so many segments, if the user's own limits allow it."""
+        allowed = [*range(least, most + 1)]
+        if self.counts and {*self.counts}.isdisjoint(allowed):
             return self
         fewer = [
-            wish.but(numbers=[k for k in wish.numbers if k <= most] or wish.numbers)
+            wish.but(numbers=[k for k in wish.numbers if k in allowed] or wish.numbers)
             if wish.wants == "counts"
             else wish
             for wish in self.wishes
         ]
         # In the earliest round, so that a reviewer's merge or split overrules it.
-        return Goal(wishes=[Wish(wants="counts", numbers=[*range(2, most + 1)], round=-1), *fewer])
+        return Goal(wishes=[Wish(wants="counts", numbers=allowed, round=-1), *fewer])
 
     def without(self, *wants: Wants) -> "Goal":
         return Goal(wishes=[wish for wish in self.wishes if wish.wants not in wants])

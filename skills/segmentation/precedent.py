@@ -22,7 +22,8 @@ from segmentry.skills.segmentation.features.planner import DataProfile
 from segmentry.skills.segmentation.features.select import SAMPLE, Choice
 from segmentry.skills.segmentation.goal import FEEDBACK, Goal, Wish
 from segmentry.skills.segmentation.models.base import NOISE
-from segmentry.skills.segmentation.personas.persona import Author, Draft
+from segmentry.skills.segmentation.personas.claims import Draft
+from segmentry.skills.segmentation.personas.persona import Author
 from segmentry.skills.segmentation.problem import Start
 from segmentry.skills.segmentation.runs.changes import MATERIAL_TURNOVER, Changes, compare, crossed
 from segmentry.skills.segmentation.runs.counts import SegmentCounts
@@ -209,8 +210,8 @@ class Precedent:
             return given
         changes = {n: getattr(given, n) for n in Tunable.model_fields if not self._unchanged(n)}
         if not self._unchanged("purpose", "constraints", "view"):
-            changes |= {"feature_focus": "", "max_segments": None}
-        return self._decisions.parameters.but(**changes)
+            changes |= {"feature_focus": "", "min_segments": None, "max_segments": None}
+        return self._decisions.parameters.but(**changes, candidate="")
 
     def choice(self, plan: Plan, goal: Goal, feature_focus: str) -> Choice | None:
         """Last time's focus stands, so that borders move with the data, not with a close call."""
@@ -295,7 +296,11 @@ class Precedent:
 
     @property
     def drafts(self) -> list[Draft] | None:
-        return self._decisions.drafts if self._decisions and self._unchanged("tone") else None
+        """None if they must be written anew: in another tone, or to learn their claims."""
+        if self._decisions is None or not self._unchanged("tone"):
+            return None
+        drafts = self._decisions.drafts
+        return None if any(draft.claims is None for draft in drafts) else drafts
 
     @property
     def classifier(self) -> ClassifierModel | None:

@@ -94,6 +94,10 @@ class Candidate:
     continued: bool = False  # it is the previous run's model
     weighs: bool = False  # its test heeds `Problem.weight`
 
+    @property
+    def key(self) -> str:
+        return "/".join([self.strategy, self.method, self.view, str(self.k or "")])
+
 
 @dataclass(frozen=True, eq=False)
 class Problem:

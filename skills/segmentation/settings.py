@@ -98,7 +98,9 @@ class Parameters(Tunable, Frozen):
 
     more_features: bool = False
     feature_focus: str = ""  # the views or columns to cut on
-    max_segments: int | None = None  # once finer segments have proved unstable
+    max_segments: int | None = None  # once finer segments have proved unstable, or a model asks
+    min_segments: int | None = None
+    candidate: str = ""  # the one that a model prefers to the best
 
     def with_more_features(self) -> "Parameters":
         return self.but(more_features=True, vif_threshold=max(RELAXED_VIF, self.vif_threshold))

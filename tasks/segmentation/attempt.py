@@ -72,6 +72,32 @@ class Attempt(Brief):
     def blocker(self) -> Result | None:
         return next((result for result in self.results if result.blocked), None)
 
+    @property
+    def audit(self) -> tuple[list[str], list[str]]:
+        """The wishes that its segments break, and lesser warnings."""
+        profiles = self.clustering.profiles.values() if self.clustering else ()
+        return self.goal.audit(self.features.plan, [profile.n_entities for profile in profiles])
+
+    @property
+    def trust(self) -> tuple[int, float]:
+        if self.clustering is None:
+            return -1, 0
+        verdict = self.clustering.verdict
+        return STRUCTURES.index(verdict.structure), round(verdict.stability, 1)
+
+    @property
+    def in_words(self) -> str:
+        return "{n_segments} {structure} segments of stability {stability:.2f}".format(
+            **self.summary()
+        )
+
+    def warning(self, text: str) -> "Attempt":
+        """With one more issue in the Clusterer's message."""
+        if (own := self.clustering) is None:
+            return self
+        said = own.message.but(issues=[*own.message.issues, text])
+        return self.but(clustering=own.but(message=said))
+
     def summary(self) -> dict[str, Any]:
         clustering = self.clustering
         return {
@@ -98,11 +124,6 @@ class FinishedAttempt(Attempt):
     @property
     def segments(self) -> pd.Series:
         return self.features.assigned(self.clustering.fit.assigner).segment
-
-    @property
-    def audit(self) -> tuple[list[str], list[str]]:
-        sizes = [profile.n_entities for profile in self.clustering.profiles.values()]
-        return self.goal.audit(self.features.plan, sizes)
 
     @property
     def falls_short(self) -> bool:
@@ -171,18 +192,8 @@ def best(attempts: Sequence[Attempt]) -> Attempt:
     be compared, so they play no part."""
 
     def evidence(attempt: Attempt) -> tuple[int, int, float, int]:
-        if attempt.clustering is None:
-            return -1, 0, 0, 0
-        verdict, personas = (
-            attempt.clustering.verdict,
-            attempt.naming.personas if attempt.naming else {},
-        )
+        personas = attempt.naming.personas if attempt.naming else {}
         must_haves = sum(len(persona.must_haves) for persona in personas.values())
-        return (
-            must_haves,
-            STRUCTURES.index(verdict.structure),
-            round(verdict.stability, 1),
-            len(attempt.results),
-        )
+        return must_haves, *attempt.trust, len(attempt.results)
 
     return max(attempts, key=evidence)

@@ -116,7 +116,12 @@ def _choose_model(context: AgentContext, clustering: Clustering, entities: int) 
         rule = ModelChoice(model="logistic_regression", reasoning="It suits a text's dimensions.")
     elif entities > LARGE:
         rule = ModelChoice(model="xgboost", reasoning="It suits many entities.")
-    evidence = {"entities": entities, "shares": [p.pct_total for p in clustering.profiles.values()]}
+    evidence = {
+        "entities": entities,
+        "shares": [round(profile.pct_total, 2) for profile in clustering.profiles.values()],
+        "features": len(clustering.fit.assigner.forming()),
+        "clustered_by": clustering.fit.algorithm,
+    }
     before = precedent_of(context.run).classifier
     precedent = ModelChoice(model=before, reasoning="As last time.") if before else None
     return decide(

@@ -1,32 +1,21 @@
-"""DatasetExaminer: read the data, profile it, and suggest features that suit the purpose."""
+"""DatasetExaminer: read the data, settle what it means, and profile it."""
 
 from typing import Any
 
-from pydantic import Field
-
 from segmentry.skills.errors import listing
-from segmentry.skills.frozen import Frozen
 from segmentry.skills.reading import sources, sql
-from segmentry.skills.reading.join_graph import OWNER
-from segmentry.skills.reading.summary import distributions, readme_beside
+from segmentry.skills.reading.summary import distributions
 from segmentry.skills.reading.table import Table
-from segmentry.skills.segmentation.fit.features import read_source, require_usable
+from segmentry.skills.segmentation.fit.features import require_usable
 from segmentry.skills.stores import is_database
 from segmentry.skills.words import joined
-from segmentry.tasks.access import password_for
 from segmentry.tasks.agent import AgentContext, agent
-from segmentry.tasks.decide import Question, decide
 from segmentry.tasks.message import Message, Result
 from segmentry.tasks.progress import tracking
+from segmentry.tasks.segmentation.meaning import Drafter
 from segmentry.tasks.segmentation.precedent import precedent_of
-from segmentry.tasks.segmentation.user_input import Intent
 
 MANY_MISSING = 0.3
-COLUMNS_IN_PROMPT = 150
-
-
-class FeatureGroups(Frozen):
-    groups: list[str] = Field(min_length=1, max_length=10)
 
 
 class DatasetProfile(Result):
@@ -38,45 +27,26 @@ class DatasetProfile(Result):
     dataset_readme: str
 
 
-def schema_for_model(table: Table, summary: dict[str, dict[str, Any]]) -> list[dict[str, Any]]:
-    return [
-        {"name": c.name, "type": c.type, "distinct": c.distinct, **summary.get(c.name, {})}
-        | c.entry.meaning
-        for c in table.used[:COLUMNS_IN_PROMPT]
-        if c.name != OWNER
-    ]
-
-
 # A database may have changed since the last try, and only reading it can tell.
 @agent(
     "DatasetExaminer",
     "Reading the data",
     reusable=lambda run: not is_database(str(run.settings.data)),
 )
-def examine_dataset(context: AgentContext, intent: Intent) -> DatasetProfile:
-    settings, precedent = context.settings, precedent_of(context.run)
+def examine_dataset(context: AgentContext) -> DatasetProfile:
+    settings, drafter = context.settings, Drafter(context, precedent_of(context.run))
     with sql.connect(context.folder, settings.memory_limit) as db:
         with tracking("Reading the data", db):
-            table = read_source(db, precedent, context.folder, password_for(settings))
+            table = drafter.read(db, context.folder)
         summary = distributions(db, table)
         from_database = is_database(str(settings.data))
         fingerprint = (
             sources.fingerprint_rows(db, table) if from_database else context.run.fingerprint
         )
     require_usable(table, settings)
-    readme = readme_beside(str(settings.data))
-    evidence = {
-        "intent": intent.model_dump(exclude={"message"}),
-        "readme": readme,
-        "rows": table.rows,
-        "columns": schema_for_model(table, summary),
-    }
-    by_rule = _groups_by_rule(table)
-    ask = "Which groups of features would serve the purpose? Name each in a few words."
-    groups = decide(
-        context, Question(ask, evidence, by_rule), by_rule if precedent else None
-    ).groups
-
+    readme, groups = drafter.readme, drafter.groups or _groups_by_rule(table)
+    if not context.decided_by:
+        context.decided_by.append("previous run" if drafter.precedent else "rule")
     missing = {column.name: round(column.missing / table.rows, 4) for column in table.columns}
     measured = table.of_type("number", "time", "category")
     issues = list(table.warnings)
@@ -114,12 +84,13 @@ def examine_dataset(context: AgentContext, intent: Intent) -> DatasetProfile:
                 "n_cols": len(table.columns),
                 "n_suggested_groups": len(groups),
                 "has_readme": bool(readme),
+                "corrections": drafter.refused,
             },
         ),
     )
 
 
-def _groups_by_rule(table: Table) -> FeatureGroups:
+def _groups_by_rule(table: Table) -> list[str]:
     present = {column.type for column in table.columns}
     groups = {
         "number": ["value and volume"],
@@ -127,4 +98,4 @@ def _groups_by_rule(table: Table) -> FeatureGroups:
         "category": ["category mix"],
     }
     found = [group for kind in groups if kind in present for group in groups[kind]]
-    return FeatureGroups(groups=found or ["topics"])
+    return found or ["topics"]

@@ -1,6 +1,8 @@
 """FeatureEngineer: find the columns' roles, plan the features, and have DuckDB build them."""
 
+from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 from pydantic import Field
@@ -8,6 +10,9 @@ from pydantic import Field
 from segmentry.skills.errors import UnclearInput, listing
 from segmentry.skills.frozen import Frozen
 from segmentry.skills.reading import sql
+from segmentry.skills.reading.disclosure import columns_for_model
+from segmentry.skills.reading.join_graph import OWNER
+from segmentry.skills.reading.table import Table
 from segmentry.skills.segmentation.assigner import Assigner
 from segmentry.skills.segmentation.features.own import own_recipe
 from segmentry.skills.segmentation.features.plan import Plan, Recipe
@@ -30,7 +35,7 @@ from segmentry.tasks.decide import Question, decide
 from segmentry.tasks.embedding import embedding_for
 from segmentry.tasks.message import Message, Result
 from segmentry.tasks.progress import tracking
-from segmentry.tasks.segmentation.dataset_examiner import DatasetProfile, schema_for_model
+from segmentry.tasks.segmentation.dataset_examiner import DatasetProfile
 from segmentry.tasks.segmentation.precedent import precedent_of
 from segmentry.tasks.segmentation.user_input import Intent
 from segmentry.tasks.settings import Settings
@@ -39,13 +44,13 @@ from segmentry.tasks.workspace import digest
 # What may lie beside the features. The texts stay with a run only while it is pending.
 REFERENCE, TEXTS = "reference.parquet", "texts.parquet"
 KEPT = PAST, LATER, REFERENCE, MONTHLY
+IN_PROMPT = 150  # columns of a table, and features
 ASK = (
-    "The planned recipes will be built in any case. Add any that serve the purpose: a builder, one "
-    "of its columns (null if it lists null), windows in days, and whether to build its every "
-    "statistic ('detailed'). For the builder own_aggregate, give a new name as the column, and "
-    "as sql "
-    "one DuckDB aggregate over an entity's rows; else leave sql empty. List in describe_only the "
-    "columns that the constraints rule out."
+    "The planned features will be built in any case. Add any that serve the purpose: a builder, "
+    "one of its columns (null if it lists null), windows in days, and whether to build its every "
+    "statistic ('detailed'). For the builder own_aggregate, give a new name as the column, and as "
+    "sql one DuckDB aggregate over an entity's rows; else leave sql empty. List in describe_only "
+    "the columns that the constraints rule out."
 )
 
 
@@ -129,8 +134,10 @@ def engineer_features(
     ):
         data = with_text(db, profile_table(db, table, precedent), precedent)
         usual, roles = usual_recipes(data, detailed=more), data.roles
-        question, before = _question(db, intent, profile, data, usual), precedent.additions(usual)
-        additions = decide(context, question, _as_reply(*before) if before else None)
+        question = _question(db, intent, profile, data, usual, settings.exclude)
+        before, additions = precedent.additions(usual), question.rule
+        if usual or data.sides or before:  # a text alone leaves nothing to plan
+            additions = decide(context, question, _as_reply(*before) if before else None)
         added = [_checked(db, recipe, data) for recipe in additions.recipes]
         recipes, described = usual + added, additions.describe_only
         made = engineer(db, data, precedent, recipes, described, context.folder, advance)
@@ -189,6 +196,7 @@ def _question(
     profile: DatasetProfile,
     data: DataProfile,
     usual: list[Recipe],
+    excluded: list[str],
 ) -> Question[Additions]:
     def check(reply: Additions) -> None:
         make_plan(
@@ -211,19 +219,30 @@ def _question(
         if reply.describe_only and len(make_plan(data, usual, reply.describe_only).forming) < 2:
             raise ValueError("describe_only leaves too few columns to form segments")
 
-    builders = dict.fromkeys(recipe.builder for recipe in usual)
-    evidence = {
-        "intent": intent.model_dump(exclude={"message"}),
-        "readme": profile.dataset_readme,
-        "suggested_groups": profile.suggested_feature_groups,
-        "columns": schema_for_model(data.table, profile.distribution_summary),
-        "days_of_history": data.history_days,
-        "builders": {builder: data.columns_for(builder)[:50] for builder in builders},
-        "related_tables": {
-            name: schema_for_model(side, {}) for name, side in data.table.sides.items()
-        },
-        "planned": usual[:100],
-    }
+    def evidence() -> dict[str, Any]:
+        def columns(table: Table, entity: str | None) -> dict[str, Any]:
+            shown = columns_for_model(db, table, entity, excluded)
+            return dict(islice(shown.items(), IN_PROMPT))
+
+        roles, builders = data.roles, dict.fromkeys(recipe.builder for recipe in usual)
+        planned = make_plan(data, usual).features
+        return {
+            "intent": intent.model_dump(exclude={"message"}),
+            "readme": profile.dataset_readme,
+            "suggested_groups": profile.suggested_feature_groups,
+            "roles": roles.model_dump(include={"kind", "entity", "time", "value", "order"}),
+            "columns": columns(data.table, roles.entity),
+            "days_of_history": data.history_days,
+            "builders": {builder: data.columns_for(builder)[:50] for builder in builders},
+            "related_tables": {name: columns(own, OWNER) for name, own in data.table.sides.items()},
+            "planned_features": [f.label for f in planned if not (f.level or f.is_text)][
+                :IN_PROMPT
+            ],
+            "planned_for_each_value_of": sorted(
+                {f.column for f in planned if f.level and f.column}
+            ),
+        }
+
     rule = Additions(
         recipes=[], describe_only=[], reasoning="Every builder on every column that it can take."
     )

@@ -9,6 +9,7 @@ from segmentry.skills.segmentation.features.select import Choice, Screening
 from segmentry.skills.segmentation.fit.selection import Selector
 from segmentry.skills.segmentation.goal import Goal
 from segmentry.skills.segmentation.outcomes.history import PAST
+from segmentry.skills.segmentation.personas.facts import is_shareable
 from segmentry.skills.words import joined
 from segmentry.tasks.agent import AgentContext, agent
 from segmentry.tasks.decide import Question, decide
@@ -58,8 +59,12 @@ def select_features(
         features.period(PAST),
     )
     plan, screening, ruled_out = selector.plan, selector.screening, selector.left_out
-    question = _question(intent, plan, screening, readme, feature_focus)
-    preference = decide(context, question, question.rule if selector.before else None)
+    shown = [name for name in screening.kept if is_shareable(plan.by_name[name], table)]
+    question = _question(intent, plan, screening, shown, readme, feature_focus)
+    preference = question.rule
+    wanted = intent.business_purpose or intent.constraints or intent.must_have_clusters
+    if selector.before or (shown and (wanted or feature_focus)):  # else there is nothing to judge
+        preference = decide(context, question, question.rule if selector.before else None)
     choice = selector.choice(preference.views, preference.drop)
 
     views = list(dict.fromkeys(plan.by_name[name].view for name in choice.focus))
@@ -95,11 +100,12 @@ def select_features(
 
 
 def _question(
-    intent: Intent, plan: Plan, screening: Screening, readme: str, hint: str
+    intent: Intent, plan: Plan, screening: Screening, shown: list[str], readme: str, hint: str
 ) -> Question[Preference]:
-    by_view: dict[str, dict[str, dict[str, float]]] = {}
-    for name in screening.kept:
+    by_view: dict[str, dict[str, dict[str, float | str]]] = {}
+    for name in shown:
         by_view.setdefault(plan.by_name[name].view, {})[name] = {
+            "label": plan.by_name[name].label,
             "reliability": screening.reliability[name],
             "pca": screening.pca_scores[name],
             "autoencoder": screening.ae_scores[name],

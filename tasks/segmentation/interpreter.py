@@ -3,6 +3,7 @@
 from pydantic import Field
 
 from segmentry.skills.frozen import Frozen
+from segmentry.skills.reading.disclosure import is_excluded
 from segmentry.skills.segmentation.features.plan import Plan
 from segmentry.skills.segmentation.goal import FEEDBACK, Wish
 from segmentry.skills.segmentation.wishes.read import WishReader
@@ -12,9 +13,10 @@ from segmentry.tasks.message import Message, Result
 from segmentry.tasks.segmentation.precedent import precedent_of
 
 ASK = (
-    "Reword each clause in one of these forms, where one says the same: 'ignore X', 'keep X', "
-    "'by X', '4 segments', '3 to 5 segments', 'no segment over 30%', 'no segment under 5%'. X is "
-    "one of the columns or views. Leave out a clause that none fits, such as a filter on rows."
+    "Reword each clause in one of these forms, where one says the same: 'ignore X', 'keep X', 'by "
+    "X', '4 segments', '3 to 5 segments', 'no segment over 30%', 'no segment under 5%'. X is one "
+    "of the columns or views. A clause may have several entries. Leave out a clause that none "
+    "fits, such as a filter on rows."
 )
 
 
@@ -33,7 +35,11 @@ class Interpretation(Result):
 
 def interpreted(run: Run, wishes: list[Wish], plan: Plan) -> list[Wish]:
     new = {wish.said for wish in wishes if wish.wants == "unknown"} - precedent_of(run).unknown
-    return reword(run, wishes, plan).wishes if new and run.settings.model else wishes
+    # A purpose can only choose among columns, and a lone text leaves no choice.
+    is_idle = len(plan.columns) < 2 and all(wish.source == "purpose" for wish in wishes)
+    return (
+        reword(run, wishes, plan).wishes if new and run.settings.model and not is_idle else wishes
+    )
 
 
 @agent("UserInput", "Reading your words")
@@ -47,9 +53,12 @@ def reword(context: AgentContext, wishes: list[Wish], plan: Plan) -> Interpretat
             if {wish.wants for wish in reader.read(each.plainly)} & {"unknown"} or not each.plainly:
                 raise ValueError(f"{each.plainly!r} is in none of the forms, or names no column")
 
-    evidence = {"clauses": unknown, "columns": plan.columns[:150], "views": plan.views}
+    columns = [name for name in plan.columns if not is_excluded(name, context.settings.exclude)]
+    evidence = {"clauses": unknown, "columns": columns[:150], "views": plan.views}
     reply = decide(context, Question(ASK, evidence, Rewording(clauses=[]), check))
-    read = {each.clause: reader.read(each.plainly) for each in reply.clauses}
+    read: dict[str, list[Wish]] = {}
+    for each in reply.clauses:  # one clause may say several things
+        read.setdefault(each.clause, []).extend(reader.read(each.plainly))
     amended = []
     for wish in wishes:
         # A model's reading of a purpose guides a cut, and does not bind it.

@@ -9,7 +9,9 @@ from pydantic import Field
 from segmentry.skills.frozen import Frozen
 from segmentry.skills.segmentation.choices import Algorithm
 from segmentry.skills.segmentation.decision import Decision
-from segmentry.skills.segmentation.goal import Wish
+from segmentry.skills.segmentation.goal import FEEDBACK, Goal, Wish
+from segmentry.skills.segmentation.settings import Tunable
+from segmentry.skills.segmentation.wishes.read import WishReader
 from segmentry.tasks.agent import AgentContext, agent
 from segmentry.tasks.decide import Question, decide
 from segmentry.tasks.message import Message, Result
@@ -59,11 +61,12 @@ def propose_parameters(
         stage = ROUTES.get(request.action, "Clusterer")
         # New segments are asked for, so edits to the present ones go.
         base = last.brief.but(goal=last.goal.without("merge", "split").amended(wishes))
-        base = base.tuned(max_segments=None)
+        base = base.tuned(min_segments=None, max_segments=None)
     else:
         blocker = last.blocker.message if last.blocker else last.selection.message
         cause, stage = f"{blocker.agent} blocked attempt {made}", ROUTES[blocker.recommendation]
         base = (best(attempts[since:]) if stage == "Clusterer" else last).brief
+    base = base.tuned(candidate="")
     understood = [words for wish in wishes if (words := wish.in_words())]
     if understood:
         refocused = any(wish.subjects for wish in wishes)
@@ -77,9 +80,8 @@ def propose_parameters(
         moves = _moves(base, last, stage, bool(request))
         brief = next((move for move in moves if move.parameters not in tried), None)
         if brief and stage != "FeatureEngineer":
-            brief = _applied(
-                decide(context, _question(context, attempts, stage, brief, request)), brief
-            )
+            question = _question(context, attempts, stage, brief, request)
+            brief = applied(decide(context, question), brief)
     if brief is None:
         done = f"{cause}, and no untried parameters are left."
         return Tuning(brief=None, message=Message(status="warning", what_was_done=done))
@@ -102,7 +104,8 @@ def _coarser(last: Attempt, count: int) -> Brief | None:
     count = min(count, last.parameters.max_segments or count)
     most = min(count - 1, ceil(2 * count / 3))
     least = min(last.goal.counts, default=2)
-    return last.tuned(max_segments=max(most, least)) if count > least else None
+    fewer = last.tuned(min_segments=None, max_segments=max(most, least), candidate="")
+    return fewer if count > least else None
 
 
 def _moves(now: Brief, last: Attempt, stage: Stage, requested: bool) -> Iterator[Brief]:
@@ -129,9 +132,40 @@ def _moves(now: Brief, last: Attempt, stage: Stage, requested: bool) -> Iterator
             yield from ranges if natural or (wants_more and ranges) else ranges + others
 
 
-def _applied(proposal: Proposal, base: Brief) -> Brief:
-    changes = proposal.model_dump(exclude={"reasoning"})
-    return base.tuned(**changes | {"k_range": sorted(set(proposal.k_range))})
+def applied(proposal: Proposal, base: Brief) -> Brief:
+    """A new k_range binds the result too, which natural groups and splits would otherwise leave."""
+    ks = sorted(set(proposal.k_range))
+    changes = proposal.model_dump(exclude={"reasoning"}) | {"k_range": ks}
+    if ks != sorted(base.parameters.k_range):
+        changes |= {"min_segments": ks[0], "max_segments": ks[-1]}
+    return base.tuned(**changes)
+
+
+def check_proposal(
+    reply: Proposal, base: Brief, tried: Sequence[Attempt], settings: Settings, asked: bool = False
+) -> None:
+    """`asked` says that a reviewer wants other segments, whatever they are cut on."""
+    rule, goal = base.parameters, base.goal
+    if any(applied(reply, base).parameters == attempt.parameters for attempt in tried):
+        raise ValueError("an earlier attempt had exactly these parameters")
+    if goal.algorithm not in (None, reply.algorithm) and reply.algorithm != rule.algorithm:
+        raise ValueError(f"algorithm must be {goal.algorithm}")
+    if goal.counts and reply.algorithm == "dbscan":
+        raise ValueError("algorithm must be one that takes a k")
+    if goal.binding and not asked and reply.feature_focus != rule.feature_focus:
+        raise ValueError(
+            f"the user chose what to cut on: feature_focus must be {rule.feature_focus!r}"
+        )
+    if reply.feature_focus not in ("", rule.feature_focus):
+        plan = tried[-1].features.plan
+        if not Goal(wishes=WishReader(plan, FEEDBACK).read(reply.feature_focus)).cut_on:
+            raise ValueError("feature_focus must name views or columns, as in 'by X and Y'")
+    is_tunable = settings.min_silhouette == Settings().min_silhouette
+    if reply.min_silhouette != rule.min_silhouette and not (
+        is_tunable and 0.02 <= reply.min_silhouette <= 0.12
+    ):
+        allowed = "0.02 to 0.12" if is_tunable else rule.min_silhouette
+        raise ValueError(f"min_silhouette must be {allowed}")
 
 
 def _question(
@@ -141,36 +175,21 @@ def _question(
     brief: Brief,
     request: Decision | None,
 ) -> Question[Proposal]:
-    rule, goal = brief.parameters, brief.goal
+    rule, last = brief.parameters, attempts[-1].clustering
+    solutions = last.fit.solutions if last else []
 
     def check(reply: Proposal) -> None:
-        proposed = _applied(reply, brief)
-        if any(proposed.parameters == attempt.parameters for attempt in attempts):
-            raise ValueError("an earlier attempt had exactly these parameters")
-        if goal.algorithm not in (None, reply.algorithm) and reply.algorithm != rule.algorithm:
-            raise ValueError(f"algorithm must be {goal.algorithm}")
-        if goal.counts and reply.algorithm == "dbscan":
-            raise ValueError("algorithm must be one that takes a k")
-        if goal.cut_on and not request and reply.feature_focus != rule.feature_focus:
-            raise ValueError(
-                f"the user chose what to cut on: feature_focus must be {rule.feature_focus!r}"
-            )
-        is_tunable = context.settings.min_silhouette == Settings().min_silhouette
-        if reply.min_silhouette != rule.min_silhouette and not (
-            is_tunable and 0.02 <= reply.min_silhouette <= 0.12
-        ):
-            raise ValueError(
-                f"min_silhouette must be {'0.02 to 0.12' if is_tunable else rule.min_silhouette}"
-            )
+        check_proposal(reply, brief, attempts, context.settings, bool(request))
 
     evidence = {
         "intent": groundwork_of(context.run).intent.model_dump(exclude={"message"}),
         "views": attempts[-1].features.plan.views,
         "attempts": [attempt.summary() for attempt in attempts],
+        "its_solutions": [each.model_dump(exclude={"lineage", "candidate"}) for each in solutions],
         "reviewer_feedback": request.feedback if request else "",
     }
     proposal = Proposal(
-        **rule.model_dump(exclude={"more_features", "feature_focus", "max_segments"}),
+        **rule.model_dump(include=set(Tunable.model_fields)),
         feature_focus=rule.feature_focus[:300],
         reasoning="The next move in the table.",
     )

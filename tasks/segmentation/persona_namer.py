@@ -1,37 +1,23 @@
 """PersonaNamer: write personas whose every claim is checked; apply the Clarity Gate."""
 
 from statistics import mean
-from typing import Any
 
 from segmentry.skills.errors import listing
-from segmentry.skills.frozen import Frozen
-from segmentry.skills.segmentation.outcomes.evaluation import SegmentOutcomes
+from segmentry.skills.segmentation.personas.claims import Draft
+from segmentry.skills.segmentation.personas.facts import Facts
 from segmentry.skills.segmentation.personas.naming import name_key
-from segmentry.skills.segmentation.personas.persona import Author, Draft, Persona, Writer
-from segmentry.skills.segmentation.personas.topics import quotes_of, word_trait
-from segmentry.skills.segmentation.personas.traits import telling_features, trait_of
-from segmentry.skills.segmentation.report.outcomes import outcome_phrases
+from segmentry.skills.segmentation.personas.persona import Author, Persona
+from segmentry.skills.segmentation.report.outcomes import measures_by_name
 from segmentry.tasks.agent import AgentContext, agent
-from segmentry.tasks.decide import Question, decide
 from segmentry.tasks.message import Message, Result
 from segmentry.tasks.segmentation.clusterer import Clustering
 from segmentry.tasks.segmentation.feature_engineer import Features
 from segmentry.tasks.segmentation.precedent import precedent_of
 from segmentry.tasks.segmentation.user_input import Intent
+from segmentry.tasks.segmentation.wording import PersonaDrafter
 
 MIN_CONFIDENCE = 6
-ASK = (
-    "Write a persona for every segment, in a {tone} tone: a name of two to four words that tells "
-    "it from the others, a tagline, a description of two sentences, and its traits, each a listed "
-    "feature with its direction. Claim only what the evidence shows. Write no figures: they are "
-    "added for you. In 'action', suggest in one sentence what to do about the segment, given the "
-    "purpose and what it did."
-)
 Kept = dict[int, tuple[str, Author]]
-
-
-class Drafts(Frozen):
-    personas: list[Draft]
 
 
 class Naming(Result):
@@ -70,16 +56,16 @@ def name_personas(
         for segment, (name, author) in precedent.names.items()
         if drafts is None and segment in profiles.keys() - kept and name_key(name) not in taken
     }
-    if drafts is None:
-        before = precedent.drafts if {*inherited, *kept} == set(profiles) else None
-        question = _question(
-            context, intent, writer, clustering.outcomes, inherited | kept, feedback
-        )
-        drafts = decide(
-            context, question, None if before is None else Drafts(personas=before)
-        ).personas
+    facts, names = Facts(writer, measures_by_name(clustering.outcomes)), inherited | kept
+    if drafts is None and names.keys() == profiles.keys() and precedent.drafts is not None:
+        context.decided_by.append("previous run")
+        drafts = precedent.drafts
+    elif drafts is None:
+        fixed = {segment: name for segment, (name, _) in names.items()}
+        asked = {"purpose": intent.business_purpose, "feedback": feedback}
+        drafts = PersonaDrafter(context, facts, fixed, asked, writer.corrections).drafts()
     drafts = [draft for draft in drafts if draft.segment in profiles]
-    personas = writer.write(drafts, inherited | kept)
+    personas = writer.write([_borne_out(facts, draft) for draft in drafts], names)
 
     confidence = round(mean(persona.confidence for persona in personas.values()), 1)
     issues = writer.warnings + writer.unlabelled(personas)
@@ -89,10 +75,15 @@ def name_personas(
         )
     failed = confidence < MIN_CONFIDENCE or bool(writer.absent)  # no retry teaches a word
     # After a reviewer's edit, the names that stand are handed in.
-    standing = {n: own for n, own in (inherited | kept).items() if own == precedent.names.get(n)}
-    outgrown = writer.outgrown(standing)
+    standing = {n: own for n, own in names.items() if own == precedent.names.get(n)}
+    checked = {
+        draft.segment: facts.objection(draft, draft.name)
+        for draft in precedent.drafts or ()
+        if standing.get(draft.segment) == (draft.name, "model")
+    }
+    outgrown = writer.outgrown(standing, checked)
     corrected = [
-        f"{len(writer.corrections)} of the model's claims were repaired or dropped; see the log."
+        f"{len(writer.corrections)} of the model's texts were repaired or dropped; see the log."
     ]
     vague = [persona.name for persona in personas.values() if persona.confidence < MIN_CONFIDENCE]
     return Naming(
@@ -120,49 +111,8 @@ def name_personas(
     )
 
 
-def _question(
-    context: AgentContext,
-    intent: Intent,
-    writer: Writer,
-    outcomes: SegmentOutcomes,
-    kept: Kept,
-    feedback: str,
-) -> Question[Drafts]:
-    plan = writer.plan
-
-    def check(reply: Drafts) -> None:
-        segments = sorted(draft.segment for draft in reply.personas)
-        if segments != sorted(writer.profiles) and (segments or not kept):
-            raise ValueError(
-                f"write exactly one persona for each of the segments {list(writer.profiles)}"
-            )
-        claimed = {trait.feature for draft in reply.personas for trait in draft.traits}
-        if unknown := sorted(claimed - set(plan.by_name)):
-            raise ValueError(f"there is no feature {listing(unknown)}")
-
-    segments: dict[int, dict[str, Any]] = {}
-    words = {segment: topic.words for segment, topic in writer.topics.items()}
-    quotes = quotes_of(writer.corpus, plan, writer.features, writer.segments, words)
-    for segment, profile in writer.profiles.items():
-        telling = telling_features(profile, plan, writer.forming, most=8)
-        traits = [trait_of(f, profile.contrasts[f.name], plan.roles.noun) for f in telling]
-        segments[segment] = {
-            "share": profile.pct_total,
-            "fixed_name": kept[segment][0] if segment in kept else None,
-            "is_the_must_have": [wanted for wanted, fit in writer.fits.items() if fit == segment],
-            "did": outcome_phrases(outcomes, segment),
-            "features": [
-                trait.model_dump(include={"feature", "direction", "text"}) for trait in traits
-            ],
-        }
-        if topic := writer.topics.get(segment):
-            segments[segment]["words"] = [*map(word_trait, topic.words)]
-        if topic and context.settings.share_texts:
-            segments[segment]["typical_texts"] = quotes[segment]
-    evidence = {
-        "entities": plan.roles.noun,
-        "purpose": intent.business_purpose,
-        "feedback": feedback,
-        "segments": segments,
-    }
-    return Question(ASK.format(tone=context.settings.tone), evidence, Drafts(personas=[]), check)
+def _borne_out(facts: Facts, draft: Draft) -> Draft:
+    refused = dict(facts.refusals(draft))
+    for text, why in refused.items():
+        facts.writer.corrections.append(f"Segment {draft.segment}: dropped {text!r}: {why}.")
+    return draft.reworded(dict.fromkeys(refused, ""))

@@ -38,7 +38,7 @@ from segmentry.skills.storage.folder import staged
 from segmentry.skills.storage.store import RESULT
 from segmentry.skills.stores import shown
 from segmentry.tasks.agent import Run
-from segmentry.tasks.decide import Call, Ruling, usage
+from segmentry.tasks.decide import PROMPTS, Call, Ruling, transcript, usage
 from segmentry.tasks.message import Message
 from segmentry.tasks.segmentation.attempt import (
     Attempt,
@@ -223,6 +223,8 @@ def write_run(run: Run, result: RunResult) -> dict[str, ReportChart]:
         profiles = candidate.clustering.profiles
         report = render_report(result, plan, profiles, charts, log, quotes, made_of, notes)
         (place / "report.html").write_text(report, "utf-8")
+        if run.settings.show_prompts:
+            (place / PROMPTS).write_text(transcript(run), "utf-8")
         if result.status == "pending":
             write_json(place / REVIEW, _journal(run), indent=None)
         write_json(place / RESULT, result.model_dump(mode="json", exclude={"folder"}))

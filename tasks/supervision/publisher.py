@@ -13,6 +13,7 @@ from segmentry.skills.display.markdown import escape, paragraphs
 from segmentry.skills.display.pages import data_uri
 from segmentry.skills.storage.files import copy, write_csv, write_json
 from segmentry.skills.storage.folder import staged
+from segmentry.tasks.decide import PROMPTS, transcript
 from segmentry.tasks.links import announce_report, report_url
 from segmentry.tasks.supervision.scribe import Report
 from segmentry.tasks.supervision.work import Run, Work
@@ -35,6 +36,9 @@ def write_answer(run: Run, answer: Answer, report: Report, works: list[Work]) ->
                     artifacts[f"{name}_csv"] = f"{name}.csv"
                     rows = pd.read_parquet(path, dtype_backend="numpy_nullable")
                     write_csv(place / f"{name}.csv", rows)
+        if run.settings.show_prompts:
+            artifacts["prompts"] = PROMPTS
+            (place / PROMPTS).write_text(transcript(run), "utf-8")
         sections = [(section.text, section.pictures) for section in report.sections]
         page = render_answer(masked(answer.request), answer.route, sections, artifacts)
         (place / PAGE).write_text(page, "utf-8")

@@ -75,6 +75,10 @@ def write_report(context: AgentContext, entries: list[Entry], warnings: list[str
 
 
 def _lead(context: AgentContext, entries: list[Entry]) -> Lead | None:
+    if sum(not entry.step.implied for entry in entries) < 2 and not any(
+        e.statistics for e in entries
+    ):
+        return None  # it would have nothing to sum up
     evidence = {"request": context.settings.request, "results": [e.for_model() for e in entries]}
     return propose(
         context, Lead, ASK, evidence, lambda reply: _require_traceable(context, reply.text, entries)

@@ -65,7 +65,7 @@ def test_a_pending_forecast_is_edited_later_and_lists_each_members_figures(segme
 def test_a_models_action_is_marked_as_a_suggestion_and_may_state_no_figure(segment, blobs, model):
     actions = ["Send a <b>welcome</b> letter.", "Expect 90% to reply.", ""]
     model.replies["Drafts"] = {
-        "personas": [draft(n, f"Tribe {'ABC'[n]}x") | {"action": a} for n, a in enumerate(actions)]
+        "personas": [draft(n, f"Tribe {'ABC'[n]}x", action=a) for n, a in enumerate(actions)]
     }
     result = segment(blobs, **model.options)
     assert [p.suggestion for p in result.personas.values()] == [actions[0], "", ""]

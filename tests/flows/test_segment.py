@@ -9,7 +9,7 @@ from prefect.client.schemas.filters import FlowRunFilter
 
 import segmentry
 from segmentry import InputError
-from tests.scripted import draft
+from tests.scripted import claim, draft, readings
 from tests.support import agreement, load, saved, segments_in, steps
 
 PREPARE = ["UserInput", "DatasetExaminer", "FeatureEngineer"]
@@ -155,22 +155,20 @@ def test_a_model_changes_the_plan_and_the_names_but_cannot_lie(segment, shop, mo
     ]
     model.replies["Preference"] = {"views": [], "drop": ["pct_weekend"], "reasoning": ""}
     names = ["Big spenders", "Saturday folk", "The cellar club"]  # the first is the lightest
-    model.replies["Drafts"] = {
-        "personas": [draft(n, name, [("sum_amount", "high")]) for n, name in enumerate(names)]
-    }
-    result = segment(path, **model.options)
+    model.replies["Drafts"] = {"personas": [draft(n, name) for n, name in enumerate(names)]}
+    model.replies["Readings"] = readings({"Big spenders": [claim("sum_amount", "high")]})
+    result = segment(path, constraints="no segment under 1%", **model.options)
 
     assert "sum_amount_45d" in pd.read_parquet(result.folder / "features.parquet")
     forming = list(result.classifier.feature_importances)
     assert "pct_weekend" not in forming and not any("channel" in name for name in forming)
     assert [p.named_by for p in result.personas.values()] == ["rule", "model", "model"]
-    assert (
-        result.personas[2].name == "The cellar club"
-        and result.personas[0].evidence[0].direction == "low"
-    )
+    assert result.personas[2].name == "The cellar club"
     messages = {message["agent"]: message for message in load(result.folder, "pipeline_log.json")}
     assert "Big spenders" in " ".join(messages["PersonaNamer"]["metrics"]["corrections"])
-    assert messages["FeatureEngineer"]["decided_by"] == "model" and result.llm_usage["calls"] == 6
+    assert (
+        messages["FeatureEngineer"]["decided_by"] == "model" and result.llm_usage["calls"] == 7 + 1
+    )  # a repair
     sent = json.dumps(model.requests)
     assert "ducats. x" in sent and not any(
         text in sent for text in ("THE END", "C0000", "example.org")

@@ -12,7 +12,7 @@ from benchmarks.cases import THEMES, tickets
 from segmentry import InputError
 from segmentry.flows.review import review
 from segmentry.skills.segmentation.decision import Decision
-from tests.scripted import draft
+from tests.scripted import claim, draft, readings
 from tests.support import agreement, load, saved, scratch, segments_in
 
 
@@ -27,6 +27,8 @@ def test_texts_reach_the_report_alone_unless_they_are_shared(segment, model, cli
     model.replies["Drafts"] = lambda evidence: {
         "personas": [draft(n, f"Parcel people {'abcd'[int(n)]}") for n in evidence["segments"]]
     }
+    about_parcels = [claim(THEMES["delivery"].split()[:8], "writes")]
+    model.replies["Readings"] = readings({f"Parcel people {c}": about_parcels for c in "abcd"})
     result = segment(table, quote_texts=True, **model.options)
     assert agreement(numbered(truth), segments_in(result.folder)) > 0.95
     (delivery,) = [p for p in result.personas.values() if p.named_by == "model"]

@@ -3,6 +3,7 @@
 import itertools
 import json
 
+import pandas as pd
 import pytest
 
 from segmentry import InputError
@@ -179,3 +180,15 @@ def test_local_paths_are_masked_and_cells_are_not(tmp_path):
         masked(f"Read {tmp_path}/a.csv. Most visits: /shop/cart")
         == "Read a.csv. Most visits: /shop/cart"
     )
+
+
+def test_the_summary_sees_statistics_of_many_rows_and_nothing_of_a_few(ask, model):
+    table = pd.DataFrame(
+        {"plan": ["basic"] * 30 + ["gold"] * 20, "fee": [n + 0.5 for n in range(50)]}
+    )
+    table["town"] = ["Ur"] * 2 + ["York"] * 48
+    ask("share of total fee by plan", data=table, **model.options)
+    assert "| 64 |" in model.asked("Lead")[0]["messages"][1]["content"]
+    for request in ("average fee by town", "maximum fee by plan"):
+        ask(request, data=table, **model.options)
+    assert len(model.asked("Lead")) == 1 and "Ur" not in str(model.requests)

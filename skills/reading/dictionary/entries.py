@@ -9,7 +9,7 @@ from pydantic import BeforeValidator, ConfigDict
 from segmentry.skills.frozen import Frozen
 
 DATA = "data"  # the table that was given, whatever its file is called this month
-FILE, SOURCE, RULES, OPTION = "dictionary", "source", "guess", "option"
+FILE, SOURCE, RULES, OPTION, MODEL = "dictionary", "source", "guess", "option", "model"
 Role = Literal[
     "entity",
     "time",

@@ -55,12 +55,21 @@ def for_table(words: str, *bookkeeping: str, **said: Any) -> Answer:
     return Answer(words=words, entries=entries)
 
 
+class TableDraft(Frozen):
+    """What a language model said of one table, and the data bore out."""
+
+    words: Dictionary = Dictionary()
+    questions: list[Question] = []  # noqa: RUF012 (whatever would change the result)
+    asked: list[str] = []  # noqa: RUF012 (of the user, with no answer proposed)
+
+
 class Interpretation(Frozen):
     """All that a run took its tables to mean."""
 
     stated: Dictionary = Dictionary()  # by the user; a refit inherits it
     dictionary: Dictionary = Dictionary()  # with the source's metadata and the guesses
     questions: list[Question] = []  # noqa: RUF012
+    drafts: dict[str, TableDraft] = {}  # noqa: RUF012 (by table; a refit inherits these too)
 
     @property
     def told(self) -> list[Question]:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from segmentry.skills.errors import listing
 from segmentry.skills.reading.dictionary.entries import (
     DATA,
+    MODEL,
     OPTION,
     RULES,
     ColumnEntry,
@@ -40,7 +41,18 @@ def account_of(roles: Roles, interpretation: Interpretation) -> list[str]:
         first = f"Each row is {joined(parts)}."
     weights = roles.dictionary.with_role("weight")
     weighted = [f"Shares and profiles are weighted by {listing(weights)}; counts are not."]
-    return [first, *(weighted if weights else []), *changes_by(interpretation.stated)]
+    changes = changes_by(interpretation.stated)
+    return [first, *(weighted if weights else []), *changes, *_of_the_model(interpretation)]
+
+
+def _of_the_model(interpretation: Interpretation) -> Iterator[str]:
+    if worded := [n for n, e in interpretation.dictionary.columns.items() if MODEL in e.by]:
+        yield (
+            f"A language model said what {listing(worded, 4)} means. Check its words: they are "
+            "marked 'by: model' in the dictionary."
+        )
+    for draft in interpretation.drafts.values():
+        yield from (f"The language model asks. {question}" for question in draft.asked)
 
 
 def changes_by(stated: Dictionary) -> Iterator[str]:
@@ -138,4 +150,5 @@ def _heading(interpretation: Interpretation) -> list[str]:
             f"  {'Or' if place else 'Now'} {words}: {line}"
             for place, (words, line) in enumerate(question.answers.items())
         ]
-    return [*lines, ""]
+    told = list(_of_the_model(interpretation))
+    return [*lines, *(["", *told] if told else []), ""]

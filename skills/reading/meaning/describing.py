@@ -1,7 +1,7 @@
-"""Settle what each table means: options over files, over the source's metadata, over guesses."""
+"""Settle what each table means: options over files, metadata, a model's draft and guesses."""
 
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from difflib import get_close_matches
@@ -11,6 +11,7 @@ from segmentry.skills.reading import sql
 from segmentry.skills.reading.choices import ColumnType
 from segmentry.skills.reading.dictionary.entries import (
     DATA,
+    MODEL,
     OPTION,
     RULES,
     ColumnEntry,
@@ -19,7 +20,7 @@ from segmentry.skills.reading.dictionary.entries import (
     is_same_code,
     layered,
 )
-from segmentry.skills.reading.dictionary.question import Interpretation, Question
+from segmentry.skills.reading.dictionary.question import Interpretation, Question, TableDraft
 from segmentry.skills.reading.meaning import bookkeeping, grain, rows, surveys
 from segmentry.skills.reading.meaning.applying import recoded, recoding_of
 from segmentry.skills.reading.meaning.loading import Given
@@ -52,6 +53,8 @@ GUESSERS: list[Guesser] = [
 OF_THE_MAIN_LOG: Sequence[Guesser] = (grain.short_lives,)
 _READ_AS: dict[Role | None, ColumnType] = {"entity": "id", "order": "id", "time": "time"}
 _READ_AS |= {"value": "number", "number": "number", "weight": "number", "text": "text"}
+_CHOSEN_ONCE: tuple[Role, ...] = ("entity", "time", "value", "weight")
+Drafting = Callable[[Mapping[str, Outline]], dict[str, TableDraft]]  # both by the tables' names
 
 
 @dataclass
@@ -66,8 +69,11 @@ class Describer:
     guessers: Sequence[Guesser] = tuple(GUESSERS)
     of_the_main_log: Sequence[Guesser] = OF_THE_MAIN_LOG
 
+    drafting: Drafting | None = None
+
     def __post_init__(self) -> None:
         self.found: dict[str, Interpretation] = {}
+        self.drafts = self.earlier.drafts
         self._spellings: set[str] = set()
 
     def hints(self, hints: Hints, names: Sequence[str]) -> Hints:
@@ -80,13 +86,45 @@ class Describer:
         }
         return hints.but(types=types | hints.types)
 
+    def draft(self, tables: Mapping[tuple[str, ...], Table]) -> None:
+        """Show a model all the tables at once, each under the names that it goes by."""
+        if self.drafting:
+            told = {n[0]: self._applied(t, t, self._said(t, n)) for n, t in tables.items()}
+            outlines = {name: Outline(self.db, own, self.choices) for name, own in told.items()}
+            self.drafts = self.drafting(outlines)
+
+    def _said(self, table: Table, names: Sequence[str]) -> Dictionary:
+        """By the options, the user's dictionary and the source itself."""
+        stated = self._overruled(self.given.of_table(names, table.names), names)
+        return self._options(table, names).over(stated.over(table.dictionary))
+
+    def _drafted(
+        self, table: Table, name: str, said: Dictionary
+    ) -> tuple[Dictionary, list[Question]]:
+        """The model's entries, and those of its changes that nobody has overruled."""
+        draft = self.drafts.get(name, TableDraft())
+        chosen = {role for role in _CHOSEN_ONCE if said.with_role(role)}
+        chosen |= {role for role in _CHOSEN_ONCE if getattr(self.choices, f"{role}_column")}
+        questions = [
+            question
+            for question in draft.questions
+            if {*question.columns} <= {*table.names} and not self._is_settled(question, said)
+            if not question.proposed.entries.with_role(*chosen)
+        ]
+        entries = layered([draft.words, *(q.proposed.entries for q in questions if q.taken)])
+        return self._overruled(entries.of_table([DATA], table.names), [name]).said_by(
+            MODEL
+        ), questions
+
     def described(self, table: Table, names: Sequence[str], alone: bool = True) -> Table:
         """`table` is as it was read. The first of its `names` is the one that is stored."""
         self._spellings.update(each for name in table.names for each in _spellings(name, names))
-        stated = self.given.of_table(names, table.names)
-        chosen = self._options(table, names)
-        said = chosen.over(self._overruled(stated, names).over(table.dictionary))
-        guessed, questions = self._as_the_main_tables(table), list[Question]()
+        stated, by_people = self.given.of_table(names, table.names), self._said(table, names)
+        drafted, questions = self._drafted(table, names[0], by_people)
+        said, guessed = by_people.over(drafted), self._as_the_main_tables(table)
+        # A role that a model gives a column says nothing of which rows and cells count.
+        roleless = {name: entry.but(role=None) for name, entry in drafted.columns.items()}
+        of_rows = by_people.over(drafted.but(columns=roleless))
         current = self._applied(table, table, said.over(guessed))
         outline = Outline(self.db, current, self.choices)
         earlier = [q for q in self.earlier.questions if q.table == names[0] and q.taken]
@@ -96,7 +134,7 @@ class Describer:
             for each in list(found):
                 if isinstance(each, Dictionary):
                     guessed = guessed.over(each.said_by(RULES))
-                elif not self._is_settled(each, said):
+                elif not self._is_settled(each, said if _only_roles(each) else of_rows):
                     questions.append(question := self._for_a_refit(each, earlier, names[0]))
                     if question.taken:
                         guessed = question.proposed.entries.said_by(RULES).over(guessed)
@@ -183,12 +221,18 @@ class Describer:
     def interpretation(self, tables: Collection[str]) -> Interpretation:
         used = {name: own for name, own in self.found.items() if name in tables}
         if len(used) == 1 and DATA in used:
-            return used[DATA]
+            return used[DATA].but(drafts=self.drafts)
         return Interpretation(
+            drafts=self.drafts,
             stated=layered(own.stated.among_tables(name) for name, own in used.items()),
             dictionary=layered(own.dictionary.among_tables(name) for name, own in used.items()),
             questions=[question for own in used.values() for question in own.questions],
         )
+
+
+def _only_roles(question: Question) -> bool:
+    proposed = question.proposed.entries
+    return not proposed.tables and all({*e.said} <= {"role"} for e in proposed.columns.values())
 
 
 def _spellings(column: str, tables: Sequence[str]) -> list[str]:

@@ -93,8 +93,9 @@ class Outline:
         who = f"lower({sql.name(self.entity.name)}::VARCHAR)" if self.entity else "file_row_number"
         chosen = f"hash({who}) % {self.table.rows // SAMPLED_ROWS + 1} = 0"
         rows = f"FROM {self.table.relation} WHERE {chosen}"
-        self.db.execute(f"CREATE OR REPLACE TEMP TABLE outlined AS {rows}")
-        return "outlined"
+        name = sql.name(f"sample of {self.table.path}")
+        self.db.execute(f"CREATE OR REPLACE TEMP TABLE {name} AS {rows}")
+        return name
 
     def row(self, query: str) -> tuple[Any, ...]:
         return sql.row(self.db, query)

@@ -71,22 +71,23 @@ class Catalogue:
                 f"--related names {len(places)} tables; the limit is {MAX_TABLES}. Name those "
                 "that you need."
             )
-        names = [DATA, self.given]
-        given = self._read(None, describer.hints(self.hints, names))
-        tables = {self.given: describer.described(given, names, alone=not places)}
+        names = (DATA, self.given)
+        given, related = self._read(None, describer.hints(self.hints, names)), {}
         for name in places:
             try:
                 table = self._read(name, describer.hints(self.hints, [name]))
             except NoRows:
                 self.warnings.append(f"The table {name!r} has no rows, and was not used.")
                 continue
-            if table.names == ["as_of"]:
-                continue  # beside a history of ours
             if set(table.names) >= _OURS:
                 self.warnings.append(f"The table {name!r} holds segments, and was not used.")
-            else:
-                with _in_table(name):
-                    tables[name] = describer.described(table, [name], alone=False)
+            elif table.names != ["as_of"]:  # which lies beside a history of ours
+                related[name] = table
+        describer.draft({names: given} | {(name,): table for name, table in related.items()})
+        tables = {self.given: describer.described(given, names, alone=not places)}
+        for name, table in related.items():
+            with _in_table(name):
+                tables[name] = describer.described(table, [name], alone=False)
         return tables
 
     def read_again(self, member: Member, given: bool) -> Table:

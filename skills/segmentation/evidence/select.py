@@ -151,11 +151,14 @@ class Ranked:
         return next(ahead, "has evidence that is as good, and no more segments")
 
 
-def select(pool: Sequence[Evidence]) -> list[Ranked]:
-    """The best first. The order in which the candidates come plays no part."""
+def select(pool: Sequence[Evidence], preferred: str = "") -> list[Ranked]:
+    """The best first, or the candidate with the `preferred` key. Their order plays no part."""
     fresh = [evidence for evidence in pool if not evidence.candidate.continued]
     marks = POLICIES[fresh[0].problem.task](fresh) if fresh else ()
     ranked = sorted(map(Ranked, fresh, map(_rounded, marks)), key=_order)
+    for own in [each for each in ranked if each.evidence.candidate.key == preferred][:1]:
+        ranked = [each for each in ranked if each is not own]
+        ranked.insert(0, Ranked(own.evidence, {"serves the purpose better, a model says": 1}))
     for previous in (evidence for evidence in pool if evidence.candidate.continued):
         if ranked and _outdates(ranked[0].evidence, previous):
             ranked.insert(1, Ranked(previous, {}))

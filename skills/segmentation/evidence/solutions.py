@@ -25,6 +25,7 @@ class Solution(Frozen):
     shares: list[float]  # of its segments, in the order of their numbers
     why: str
     lineage: dict[int, Part] = {}  # noqa: RUF012
+    candidate: str = ""  # its key
 
 
 class Alternative(Frozen):

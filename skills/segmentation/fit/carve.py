@@ -15,7 +15,7 @@ from segmentry.skills.segmentation.features.select import SAMPLE
 from segmentry.skills.segmentation.goal import Goal
 from segmentry.skills.segmentation.models.base import ROOT
 from segmentry.skills.segmentation.models.carve import Carve, outer_third
-from segmentry.skills.segmentation.personas.claims import ClaimChecker
+from segmentry.skills.segmentation.personas.must_haves import MustHaveReader
 from segmentry.skills.segmentation.personas.profiles import RANKED_ENTITIES, profile_segments
 from segmentry.skills.segmentation.precedent import Precedent
 from segmentry.skills.words import counted, joined
@@ -61,7 +61,7 @@ class Carver:
     precedent: Precedent
 
     def __post_init__(self) -> None:
-        self.reader = ClaimChecker(self.plan)
+        self.reader = MustHaveReader(self.plan)
 
     def carve(self, found: Carved, regardless: Collection[str] = ()) -> Carved:
         """Those in `regardless`, and the previous run's, are carved even if a segment fits."""

@@ -10,7 +10,7 @@ import pandas as pd
 from segmentry.skills.errors import InputError, listing
 from segmentry.skills.reading import sql
 from segmentry.skills.reading.dictionary.entries import DESCRIBING, OPTION, ColumnEntry, Dictionary
-from segmentry.skills.reading.meaning.describing import OF_THE_MAIN_LOG, Describer
+from segmentry.skills.reading.meaning.describing import OF_THE_MAIN_LOG, Describer, Drafting
 from segmentry.skills.reading.meaning.loading import load
 from segmentry.skills.reading.related.catalogue import Catalogue
 from segmentry.skills.reading.related.source import read_related
@@ -66,7 +66,11 @@ def choices_of(settings: FitSettings) -> Choices:
 
 
 def read_source(
-    db: sql.Connection, precedent: Precedent, folder: Path, password: str | None
+    db: sql.Connection,
+    precedent: Precedent,
+    folder: Path,
+    password: str | None,
+    drafting: Drafting | None = None,
 ) -> Table:
     settings = precedent.settings
     hints = settings.hints().but(
@@ -92,6 +96,7 @@ def read_source(
         precedent.modelled,
         # A forecast is about what comes next on the calendar.
         of_the_main_log=() if settings.forecasts else OF_THE_MAIN_LOG,
+        drafting=drafting,
     )
     return read_related(catalogue, describer, settings.join, settings.where, settings.constraints)
 

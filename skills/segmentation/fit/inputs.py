@@ -131,7 +131,7 @@ class FitInputs:
         problem = Problem(
             sample=sample,
             rows=np.arange(len(sample)),
-            goal=self.goal.at_most(most) if most else self.goal,
+            goal=self.goal.within(self.parameters.min_segments or 2, most) if most else self.goal,
             task=Task.OUTCOME if target else self._task(bool(only)),
             algorithms=[only] if only else list(scores),
             focus=sample.columns(choice.focus),

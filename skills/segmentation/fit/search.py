@@ -42,17 +42,21 @@ class Found:
 
 
 @config_context(skip_parameter_validation=True, assume_finite=True)  # of hundreds of small fits
-def find_segments(problem: Problem, half_of: Callable[[np.ndarray], Problem]) -> Found | None:
+def find_segments(
+    problem: Problem, half_of: Callable[[np.ndarray], Problem], preferred: str = ""
+) -> Found | None:
     """`half_of` poses the problem anew for some rows. None, if nothing divides the entities."""
     halves = Halves.drawn(len(problem.sample), problem.seed)
     candidates, declined = candidates_for(problem)
     pool, *half_pools = weigh(candidates, [problem, *map(half_of, halves)], halves)
-    if not (ranked := select(pool)):
+    if not (ranked := select(pool, preferred)):
         return None
     best = ranked[0].evidence
     shaped = _shaped(best, best, best.separated.tolist())
     labels = shaped.labels
-    again = [_shaped(_choice(own, best), best).labels if own else None for own in half_pools]
+    again = [
+        _shaped(_choice(own, best, preferred), best).labels if own else None for own in half_pools
+    ]
     stability = halves.stability(labels, again)
     if (
         best.candidate.continued
@@ -78,10 +82,10 @@ def find_segments(problem: Problem, half_of: Callable[[np.ndarray], Problem]) ->
     return Found(shaped, ranked, {name: own for name, own in fared.items() if name} | declined)
 
 
-def _choice(pool: list[Evidence], chosen: Evidence) -> Evidence:
+def _choice(pool: list[Evidence], chosen: Evidence, preferred: str) -> Evidence:
     """What a half would take. If the previous segments were kept, the nearest that it has."""
     if not chosen.candidate.continued:
-        return select(pool)[0].evidence
+        return select(pool, preferred)[0].evidence
     return max(pool, key=lambda each: jaccard(chosen.labels, each.labels).max(axis=1).mean())
 
 

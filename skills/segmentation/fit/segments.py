@@ -115,7 +115,7 @@ def fit_segments(inputs: FitInputs) -> Fit:
 
 
 def _search(inputs: FitInputs, problem: Problem) -> Found | None:
-    return find_segments(problem, partial(inputs.half_of, problem))
+    return find_segments(problem, partial(inputs.half_of, problem), inputs.parameters.candidate)
 
 
 def _notes(inputs: FitInputs, best: Evidence, natural: list[Evidence]) -> list[str]:
@@ -188,6 +188,7 @@ def _solutions(inputs: FitInputs, ranked: list[Ranked]) -> tuple[list[Solution],
             relevance=round(evidence.relevance, 3),
             why=why,
             lineage=lineage.parts,
+            candidate=evidence.candidate.key,
             **_figures(judge(lineage.parts, numbers, shares, 0, "", outcome=outcome)),
         )
         solutions.append(solution)

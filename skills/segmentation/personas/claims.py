@@ -1,221 +1,65 @@
-"""Read what a name or a sentence claims about a segment, and hold it against the profile.
-
-This reads words, not grammar. It knows the data's own columns and levels, and the usual words for
-spending, frequency, recency and timing. A claim in other words passes unread.
-"""
+"""A model's words for a segment, and the typed claims that they make."""
 
 import re
-from collections import defaultdict
-from collections.abc import Collection
-from dataclasses import dataclass
+from typing import Literal
 
-from segmentry.skills.reading import names
-from segmentry.skills.segmentation.features.plan import MAIN, Feature, Plan
-from segmentry.skills.segmentation.features.statistics import COLUMN, LEVEL
-from segmentry.skills.segmentation.features.wording import called
-from segmentry.skills.segmentation.personas.grades import standing_of
-from segmentry.skills.segmentation.personas.profiles import Direction, Profile
-from segmentry.skills.words import singular, vocabulary, words
+from pydantic import Field
 
-MORE = vocabulary(
-    "high higher highest big bigger biggest large larger top heavy heavier heavily most more many"
-)
-LESS = vocabulary(
-    "low lower lowest small smaller light lighter least less few fewer little rarely seldom"
-)
-NOT = vocabulary("no not never without non avoid hardly t skip skipping outside")
-FILLER = (
-    names.PEOPLE
-    | names.OTHER_ACTORS
-    | vocabulary(
-        "people fan lover type segment group the a an of and with who very at in on bird owl"
-    )
-)
-# Words that name a topic, and take their direction from a word beside them.
-SUBJECTS = {
-    "spend": "spend spender spending spent value revenue sale roller",
-    "frequency": "frequency activity engagement visit",
-    "volume": "volume",
-    "ticket": "ticket",
-}
-# Words that carry their own direction.
-DIRECTED: dict[tuple[str, Direction], str] = {
-    ("spend", "high"): "vip whale valuable champion lucrative",
-    ("spend", "low"): "frugal thrifty",
-    ("ticket", "high"): "premium luxury upscale",
-    ("ticket", "low"): "bargain budget cheap",
-    ("frequency", "high"): "frequent frequently loyal loyalist often engaged power",
-    ("frequency", "low"): "occasional occasionally infrequent casual rare sporadic",
-    ("recency", "high"): "lapsed lapsing dormant inactive churned churner churning lost risk quiet",
-    ("recency", "low"): "recent recently",
-    ("tenure", "low"): "new newcomer newbie",
-    ("tenure", "high"): "veteran established",
-    ("trend", "low"): "growing rising",
-    ("trend", "high"): "fading declining",
-    ("weekend", "low"): "weekday",
-    ("hour", "low"): "early",
-    ("hour", "high"): "late",
-    ("age", "low"): "young younger youthful",
-    ("age", "high"): "old older senior elderly",
-    ("income", "high"): "rich wealthy affluent",
-}
-_COUNTS_AS = {"frequency": ("frequency", "volume"), "spend": ("spend", "basket", "ticket")}
-_FIGURE = re.compile(r"\d|%|\b(twice|double|triple|half|percent|(three|four|five|ten) times)\b")
-LEANING = 0.1  # a trait needs more, but a lesser effect already contradicts the opposite claim
-MUST_HAVE_EFFECT = 0.5  # a segment is not 'the travellers' for travelling a little more
+from segmentry.skills.frozen import Frozen
+
+Says = Literal[
+    "high",
+    "low",
+    "higher",
+    "lower",
+    "highest",
+    "lowest",
+    "middle",
+    "at_least",
+    "at_most",
+    "about",
+    "times",
+    "writes",
+]
 
 
-@dataclass(frozen=True)
-class Claim:
-    word: str
-    features: tuple[str, ...]  # any of them can bear it out; none if the data cannot tell
-    direction: Direction
-
-    def strength(self, profile: Profile) -> float:
-        """The largest effect that supports the claim; 0 if none does, or a larger one denies it."""
-        sign = 1 if self.direction == "high" else -1
-        contrasts = [profile.contrasts[name] for name in self.features if name in profile.contrasts]
-        support = [abs(c.effect) for c in contrasts if c.direction == self.direction]
-        denied = bool(contrasts) and contrasts[0].effect * sign < -LEANING
-        return 0 if denied else max(support, default=0)
+class Claim(Frozen):
+    quote: str = Field(description="The words that make the claim.")
+    evidence: list[str] = Field(max_length=8, description="Empty if nothing listed could show it.")
+    says: Says
+    figure: float | None = None
+    members: float | None = Field(None, description="The share of them that it is said of.")
 
 
-def _said(plan: Plan, feature: Feature) -> str:
-    entry = plan.roles.dictionary.column(feature.column)
-    return f"{entry.label or ''} {entry.words(feature.level or '')}"
+class Draft(Frozen):
+    """An empty text stands for the rule's."""
+
+    segment: int
+    name: str
+    tagline: str
+    description: str
+    action: str = ""
+    # Both by text. Up to format 2 no claims were stored.
+    cites: dict[str, list[str]] = {}  # noqa: RUF012
+    claims: dict[str, list[Claim]] | None = None
+
+    @property
+    def statements(self) -> list[str]:
+        """All that would be published as fact."""
+        return [*filter(None, [self.name, self.tagline]), *sentences(self.description)]
+
+    @property
+    def texts(self) -> list[str]:
+        return [*self.statements, *filter(None, [self.action])]
+
+    def reworded(self, changes: dict[str, str]) -> "Draft":
+        whole = {part: getattr(self, part) for part in ("name", "tagline", "action")}
+        kept = (changes.get(text, text) for text in sentences(self.description))
+        return self.but(
+            **{part: changes.get(text, text) for part, text in whole.items()},
+            description=" ".join(filter(None, kept)),
+        )
 
 
-class ClaimChecker:
-    def __init__(self, plan: Plan) -> None:
-        self.by_name = plan.by_name
-        self.topics: dict[str, list[str]] = defaultdict(list)
-        self.terms: dict[str, list[str]] = defaultdict(list)  # the data's own words
-        self.bare: dict[str, Direction] = {}  # by feature: what its level's words claim alone
-        self.stems: dict[str, set[str]] = {}  # of each feature that has terms
-        for feature in sorted(plan.features, key=lambda f: (f.window is not None, not f.view)):
-            topic = plan.topic(feature)
-            self.topics[topic].append(feature.name)
-            if feature.row.topic not in (COLUMN, LEVEL) and feature.column:
-                continue
-            has_level = feature.level is not None and feature.statistic != "scale"
-            by_level = has_level and feature.statistic != "flag"
-            by_level &= str(feature.level).lower() not in ("yes", "true", "y")
-            column = feature.column or ""
-            if feature.source != MAIN and not column:
-                if feature.statistic != "event_count":
-                    continue
-                column = feature.source  # 'many tickets'
-            level = plan.roles.dictionary.column(column).words(str(feature.level))
-            term = level if by_level else f"{column} {called(plan.roles, column)}"
-            if feature.column != plan.roles.value_name or feature.column is None:
-                stems = {singular(word) for word in words(term) if len(word) > 2} - FILLER
-                self.stems[feature.name] = stems
-                for stem in sorted(stems):
-                    self.terms[stem].append(feature.name)
-                if has_level:  # whoever has internet lacks the level "No internet"
-                    self.bare[feature.name] = "low" if words(term)[:1] == ["no"] else "high"
-        self.own_figures = {
-            word for f in plan.features for word in words(f"{f.column} {f.level} {_said(plan, f)}")
-        }
-
-    def read(self, text: str) -> tuple[list[Claim], list[str]]:
-        """Return the text's claims, and its words that mean nothing here."""
-        claims, unknown = [], []
-        for clause in re.split(r"[,.;:()]| but | and | while ", text):
-            stems = [singular(word) for word in words(clause)]
-            for at, stem in enumerate(stems):
-                if stem in MORE | LESS | NOT:
-                    continue
-                features, direction = self._meaning(stem, stems)
-                if features is None:
-                    unknown += [stem] * (stem not in FILLER)
-                    continue
-                before, after = stems[max(0, at - 3) : at], stems[at + 1 : at + 3]
-                nearby = [*reversed(before), *(after if direction is None else [])]
-                cue = next((word for word in nearby if word in MORE | LESS), None)
-                if direction is None and cue is None:
-                    continue  # a mere mention
-                # "Frequent light spenders": a cue binds forward, to the next word with a meaning.
-                bound = cue in before and not any(
-                    self._meaning(word)[0] is not None and word not in self.terms
-                    for word in before[before.index(str(cue)) + 1 :]
-                )
-                flips = (cue in LESS and (bound or direction is None)) != bool(NOT & set(before))
-                high = (direction != "low") != flips
-                claims.append(Claim(stem, tuple(features), "high" if high else "low"))
-        return claims, unknown
-
-    def _best_matches(self, features: list[str], clause: Collection[str]) -> list[str]:
-        """Of the columns that share a word, those that the rest of the clause points to."""
-        shared = [len(self.stems.get(name, set()) & {*clause}) for name in features]
-        most = max(shared, default=0)
-        return [name for name, n in zip(features, shared, strict=True) if n == most or most < 2]
-
-    def _meaning(
-        self, stem: str, clause: Collection[str] = ()
-    ) -> tuple[list[str] | None, Direction | None]:
-        for cut in range(5):  # "traveller" finds "travel"
-            term = stem[: len(stem) - cut]
-            if term in self.terms and (not cut or len(term) >= 5):
-                features = self._best_matches(self.terms[term], clause)
-                return features, next((self.bare[f] for f in features if f in self.bare), None)
-        for topic, known in SUBJECTS.items():
-            if stem in known.split():
-                return self._features(topic), None
-        for (topic, direction), known in DIRECTED.items():
-            if stem in known.split():
-                return self._features(topic), direction
-        return None, None
-
-    def _features(self, topic: str) -> list[str]:
-        own = [
-            name for alike in _COUNTS_AS.get(topic, (topic,)) for name in self.topics.get(alike, [])
-        ]
-        stems = [topic, *SUBJECTS.get(topic, "").split()]
-        stems += sorted(names.TOTALS) if topic == "spend" else []
-        return own or [name for stem in stems for name in self.terms.get(stem, [])]
-
-    def figure_in(self, text: str) -> str | None:
-        figures = {match.group() for match in re.finditer(r"\d+", text)}
-        if _FIGURE.search(re.sub(r"\d", "", text.lower())) or figures - self.own_figures:
-            return "it states a figure, and only code supplies those"
-        return None
-
-    def objection(self, text: str, profile: Profile) -> str | None:
-        """Why a model's words cannot stand, or None if nothing speaks against them."""
-        if figure := self.figure_in(text):
-            return figure
-        for claim in self.read(text)[0]:
-            if not claim.strength(profile):
-                return f"the profile does not support {claim.word!r}"
-            if not any(self._holds(name, claim.direction, profile) for name in claim.features):
-                return f"{claim.word!r} is not true of most members"
-        return None
-
-    def _holds(self, name: str, direction: Direction, profile: Profile) -> bool:
-        contrast = profile.contrasts.get(name)
-        if contrast is None:
-            return False
-        standing = standing_of(self.by_name[name], contrast, profile.pct_total)
-        return standing is not None and standing.side == direction and standing.holds
-
-    def contradiction(self, text: str, profile: Profile) -> str | None:
-        """Whether the profile now shows the opposite of what a text claims."""
-        for claim in self.read(text)[0]:
-            opposite = Claim(
-                claim.word, claim.features[:1], "low" if claim.direction == "high" else "high"
-            )
-            if opposite.strength(profile):
-                return f"its profile now contradicts {claim.word!r}"
-        return None
-
-    def best_fit(self, wanted: str, profiles: dict[int, Profile]) -> int | None:
-        """The segment that bears out every word of a must-have, if there is one."""
-        claims, unknown = self.read(wanted)
-        if unknown or not claims:
-            return None
-        fit = {
-            s: min(claim.strength(profile) for claim in claims) for s, profile in profiles.items()
-        }
-        best = max(fit, key=fit.__getitem__)
-        return best if fit[best] >= MUST_HAVE_EFFECT else None
+def sentences(text: str) -> list[str]:
+    return [*filter(None, re.split(r"(?<=[.!?])\s+", text.strip()))]

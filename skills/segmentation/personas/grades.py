@@ -10,6 +10,7 @@ Side = Literal["high", "low", "middle"]
 # Most members lie beyond: nobody in particular; the other segments' typical member; the typical
 # entity; four in five of all the entities.
 NONE, COMPARED, PLAIN, EXTREME = range(4)
+LEANING = 0.1  # Cliff's delta. A trait needs more, but this much makes a segment higher on average
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Personas: written by rule, or proposed by a model and checked by rule."""
+"""Personas: written by rule, with those of a model's words that the data bears out."""
 
 import re
 from collections.abc import Collection, Mapping, Sequence
@@ -7,7 +7,6 @@ from typing import Literal
 
 import numpy as np
 import pandas as pd
-from pydantic import Field
 
 from segmentry.skills.errors import listing
 from segmentry.skills.frozen import Frozen
@@ -15,10 +14,11 @@ from segmentry.skills.segmentation.conditions import SegmentRule
 from segmentry.skills.segmentation.features.plan import Plan
 from segmentry.skills.segmentation.features.wording import value_noun
 from segmentry.skills.segmentation.personas import topics as wording
-from segmentry.skills.segmentation.personas.claims import ClaimChecker
+from segmentry.skills.segmentation.personas.claims import Draft, sentences
+from segmentry.skills.segmentation.personas.must_haves import MustHaveReader
 from segmentry.skills.segmentation.personas.naming import name_key, name_segments
 from segmentry.skills.segmentation.personas.phrases import MAX_WORDS
-from segmentry.skills.segmentation.personas.profiles import Direction, Profile, profile_segments
+from segmentry.skills.segmentation.personas.profiles import Profile, profile_segments
 from segmentry.skills.segmentation.personas.rules import (
     Condition,
     Rule,
@@ -65,21 +65,7 @@ class Persona(Frozen):
     suggestion: str = ""  # what a model would do about them; nothing has tested it
     words: list[Word] = []  # noqa: RUF012 (that its members use more than others do)
 
-
-class ClaimedTrait(Frozen):
-    feature: str
-    direction: Direction
-
-
-class Draft(Frozen):
-    """A model's words for one segment."""
-
-    segment: int
-    name: str = Field(min_length=1, max_length=60)
-    tagline: str = Field(max_length=160)
-    description: str = Field(max_length=600)
-    traits: list[ClaimedTrait] = Field(max_length=MAX_TRAITS)
-    action: str = Field("", max_length=240)
+    cites: dict[str, list[str]] = {}  # noqa: RUF012 (for each text of a model's, what bears it out)
 
 
 @dataclass
@@ -101,7 +87,7 @@ class Writer:
         if not (self.corpus or any(contrast.bounds for contrast in contrasts)):
             # A pending run of the first release stored its profiles without them.
             self.profiles = profile_segments(self.plan, self.features, self.segments)
-        self.reader, self.speaker = ClaimChecker(self.plan), Speaker(self.plan, self.forming)
+        self.reader, self.speaker = MustHaveReader(self.plan), Speaker(self.plan, self.forming)
         segments = pd.Series(self.segments, self.features.index)
         self.topics = self.corpus.topics(segments) if self.corpus else {}
         self.by_words = self.topics if self.plan.are_text(self.forming) else {}
@@ -154,14 +140,21 @@ class Writer:
             "dictionary to put them in."
         ]
 
-    def outgrown(self, inherited: Mapping[int, tuple[str, Author]]) -> list[str]:
-        """Warnings for the names of an earlier run that these segments no longer bear out."""
+    def outgrown(
+        self, inherited: Mapping[int, tuple[str, Author]], checked: Mapping[int, str | None] = {}
+    ) -> list[str]:
+        """Warnings for the names of an earlier run that these segments no longer bear out.
+
+        `checked` has the objection, if any, to each name whose claims were stored.
+        """
         untrue = {}
         for segment, (name, author) in inherited.items():
             if author == "reviewer" or segment in self.asked_for.values():
                 continue
-            if author == "model":
-                untrue[segment] = self.reader.objection(name, self.profiles[segment])
+            if segment in checked:
+                untrue[segment] = checked[segment]
+            elif author == "model":
+                untrue[segment] = self.reader.contradiction(name, self.profiles[segment])
             elif segment in self.by_words:
                 marked = wording.own_words(name, self.by_words[segment])
                 untrue[segment] = None if marked else "none of those words marks it any more"
@@ -180,7 +173,7 @@ class Writer:
     def write(
         self, drafts: Sequence[Draft], kept: Mapping[int, tuple[str, Author]]
     ) -> dict[int, Persona]:
-        """`kept` names, a reviewer's or an earlier run's, stand whatever the drafts say."""
+        """The `drafts` hold only what is true. `kept` names stand whatever they say."""
         by_segment = {draft.segment: draft for draft in drafts}
         named = dict(kept)
         for segment, (rule, *more) in self.by_rule.items():
@@ -191,8 +184,7 @@ class Writer:
             if free and len(name.split()) <= MAX_WORDS and not _NUMBERED.search(name):
                 named.setdefault(segment, (name, "rule"))
         for segment, draft in by_segment.items():
-            name = " ".join(draft.name.split())
-            if segment in named:
+            if segment in named or not (name := draft.name):
                 continue
             if name_key(name) in {name_key(other) for other, _ in named.values()}:
                 self._correct(segment, f"replaced the name {name!r}: another persona has it")
@@ -220,15 +212,19 @@ class Writer:
         topic, leading = self.topics.get(segment), self.by_words.get(segment)
         if leading and leading.words:
             tagline = wording.topic_tagline(leading)
+        cites: dict[str, list[str]] = {}
         if draft:
-            traits = self._checked_traits(draft, traits)
-            if draft.tagline.strip() and self._stands(
-                segment, draft.tagline, "replaced the tagline"
-            ):
-                tagline = draft.tagline.strip()
-            sentences = filter(None, re.split(r"(?<=[.!?])\s+", draft.description.strip()))
-            sound = [text for text in sentences if self._stands(segment, text, "dropped")]
+            if draft.tagline and self._stands(segment, draft.tagline, "replaced the tagline"):
+                tagline = draft.tagline
+            sound = [t for t in sentences(draft.description) if self._stands(segment, t, "dropped")]
             description = " ".join(sound) or description
+            claims = draft.claims or {}
+            cites = {
+                text: list(dict.fromkeys(n for claim in claims[text] for n in claim.evidence))
+                for text in (name, tagline, *sound)
+                if text in claims
+            }
+            traits = self._cited_traits(profile, [draft.cites.get(t, []) for t in cites], traits)
         must_haves = [wanted for wanted, fit in self.fits.items() if fit == segment]
         if must_haves:
             description += f" This is the segment that fits {joined(list(map(repr, must_haves)))}."
@@ -261,50 +257,30 @@ class Writer:
             must_haves=must_haves,
             named_by=author,
             asked_for=asked_for,
-            suggestion=self._checked_action(draft) if draft else "",
+            suggestion=draft.action if draft else "",
             words=marks,
+            cites=cites,
         )
 
-    def _checked_action(self, draft: Draft) -> str:
-        """Advice cannot be shown true, but it may state no figure and contradict no profile."""
-        action = " ".join(draft.action.split())
-        objection = self.reader.figure_in(action)
-        if objection := objection or self.reader.contradiction(
-            action, self.profiles[draft.segment]
-        ):
-            self._correct(draft.segment, f"dropped the suggestion {action!r}: {objection}")
-        return "" if objection else action
-
-    def _checked_traits(self, draft: Draft, by_rule: list[Trait]) -> list[Trait]:
-        contrasts, traits = self.profiles[draft.segment].contrasts, {}
-        for claimed in draft.traits:
-            contrast, claim = (
-                contrasts.get(claimed.feature),
-                f"{claimed.direction} {claimed.feature}",
-            )
-            if contrast is None or contrast.direction is None:
-                self._correct(draft.segment, f"dropped {claim!r}: the profile does not show it")
-                continue
-            if contrast.direction != claimed.direction:
-                self._correct(draft.segment, f"repaired {claim!r}: it is {contrast.direction}")
-            feature = self.plan.by_name[claimed.feature]
-            traits[feature.name] = trait_of(feature, contrast, self.plan.roles.noun)
+    def _cited_traits(
+        self, profile: Profile, cited: list[list[str]], by_rule: list[Trait]
+    ) -> list[Trait]:
+        """The figures behind a model's words come first."""
+        marked, noun = profile.strongest(), self.plan.roles.noun
+        names = [name for own in cited for name in own if name in marked]
+        traits = {n: trait_of(self.plan.by_name[n], profile.contrasts[n], noun) for n in names}
         extra = [trait for trait in by_rule if trait.feature not in traits]
-        return [*traits.values(), *extra[: max(0, 3 - len(traits))]]
+        return [*traits.values(), *extra[: max(0, 3 - len(traits))]][:MAX_TRAITS]
 
     def _stands(self, segment: int, text: str, action: str) -> bool:
-        objection = self.reader.objection(text, self.profiles[segment])
+        """No other segment may borrow the words of a must-have."""
         said = {singular(word) for word in words(text)}
         for wanted, fit in self.fits.items():
             if fit != segment and {singular(word) for word in words(wanted)} <= said:
-                objection = objection or f"this segment is not shown to be {wanted!r}"
-        if segment in self.by_words and not wording.own_words(text, self.by_words[segment]):
-            for other, topic in self.by_words.items():
-                if theirs := sorted(wording.own_words(text, topic)):
-                    objection = objection or f"{theirs[0]!r} marks segment {other}, not this one"
-        if objection:
-            self._correct(segment, f"{action} {text!r}: {objection}")
-        return objection is None
+                why = f"this segment is not shown to be {wanted!r}"
+                self._correct(segment, f"{action} {text!r}: {why}")
+                return False
+        return True
 
     def _correct(self, segment: int, what: str) -> None:
         self.corrections.append(f"Segment {segment}: {what}.")

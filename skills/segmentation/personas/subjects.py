@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
+from segmentry.skills.reading import names
 from segmentry.skills.segmentation.features.plan import Feature, Plan
 from segmentry.skills.segmentation.features.wording import called
 from segmentry.skills.words import NEGATIONS, vocabulary, yes_or_no
@@ -14,8 +15,8 @@ GRAMMAR = vocabulary(
     "was were be have has had you your i my me we our it this that would will much many very "
     "please about per"
 )
-# Q8_7, v12, a lone letter or number, and a short word in capitals.
-_CODE = re.compile(r"^([^\W\d_]{0,4}_?\d[\d_.]*[a-z]?|\w|[A-Z]{3,7}\d*)$")
+# A short word in capitals may be a code too.
+_CODE = re.compile(rf"^({names.CODE}|[A-Z]{{3,7}}\d*)$")
 _UNITS = re.compile(r"\s+[(\[].*?[)\]]|[?:]|^q ?\d+\w?\W+")
 
 

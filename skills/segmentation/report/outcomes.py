@@ -137,6 +137,20 @@ def measure_groups(outcomes: SegmentOutcomes, noun: str = "entities") -> list[Me
     return blocks
 
 
+def measures_by_name(outcomes: SegmentOutcomes) -> dict[str, SegmentMeasure]:
+    """The outcome, each effect, and the latest backtest."""
+    named = [
+        *filter(None, [outcomes.outcome]),
+        *(_effects(outcomes.uplift) if outcomes.uplift else ()),
+    ]
+    later = {
+        f"{measure.label} in the next {counted(test.days, 'day')}": measure
+        for test in outcomes.backtests[-1:]
+        for measure in filter(None, [test.came_back, test.spent])
+    }
+    return {f"outcome: {measure.label}": measure for measure in named} | later
+
+
 def outcome_phrases(outcomes: SegmentOutcomes, segment: int) -> list[str]:
     """Such as 'churn 42% (39% to 45%)', for the first block."""
     measures = [m for block in measure_groups(outcomes)[:1] for m in block.measures[:IN_BRIEF]]

@@ -1,6 +1,6 @@
 """The words that part a segment from its siblings, and its typical texts."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -115,6 +115,13 @@ class Corpus:
                 recall=round(hits / sizes[n], 3),
             )
         return topics
+
+    def share_using(self, words: Sequence[str], members: pd.Index) -> float:
+        """The share of these entities who write any of the words, or one that begins with it."""
+        texts = self.texts[self.texts.index.isin(members)]
+        starts = tuple(f" {' '.join(own)}" for word in words if (own := words_in(word)))
+        uses = texts.map(lambda text: any(s in f" {' '.join(words_in(text))}" for s in starts))
+        return float(uses.groupby(level=0).any().mean()) if len(texts) else 0
 
     def typical(self, members: pd.DataFrame, words: list[Word]) -> list[str]:
         """From the members nearest the centre of their points, the text with most of the words."""

@@ -32,6 +32,17 @@ HARMLESS = vocabulary(
     "trunc typeof unicode unixepoch width_bucket"
 )
 # PostgreSQL also calls a function when it is written as a column, as in ('name').pg_read_file.
+# Any other aggregate, such as a maximum, may give one row's own value.
+_POOLING = (
+    exp.Count,
+    exp.CountIf,
+    exp.Sum,
+    exp.Avg,
+    exp.Median,
+    exp.Stddev,
+    exp.Variance,
+    exp.Corr,
+)
 _SYSTEM = re.compile(r"pg_|dblink|lo_(import|export|get|put|open|unlink|creat)|.*_to_xml", re.I)
 
 
@@ -142,10 +153,29 @@ def is_statistics(query: str, dialect: str, labels: Collection[str]) -> bool:
     except sqlglot.errors.SqlglotError:
         return False
     cells = tree.expressions if isinstance(tree, exp.Select) else []
-    keys = [cell for cell in cells if not cell.find(exp.AggFunc) or cell.find(exp.Window)]
+    keys = [cell for cell in cells if not _is_aggregate(cell)]
     grouped = [*keys, *filter(None, [tree.args.get("group")])]
     named = {column.name for part in grouped for column in part.find_all(exp.Column)}
-    return len(keys) < len(cells) and named <= set(labels) and not any(key.is_star for key in keys)
+    pooled = all(
+        isinstance(each, _POOLING) for cell in cells for each in cell.find_all(exp.AggFunc)
+    )
+    return (
+        len(keys) < len(cells)
+        and pooled
+        and named <= set(labels)
+        and not any(key.is_star for key in keys)
+    )
+
+
+def _is_aggregate(cell: exp.Expr) -> bool:
+    return any(not isinstance(own.parent, exp.Window) for own in cell.find_all(exp.AggFunc))
+
+
+def smallest_group(query: str) -> str:
+    """DuckDB's SQL for the fewest rows behind any row of a query's answer."""
+    tree = sqlglot.parse_one(query, read="duckdb", into=exp.Select)
+    counted = tree.select(exp.alias_("count(*)", "\trows", quoted=True))
+    return f'SELECT min("\trows") FROM ({counted.sql("duckdb")})'
 
 
 def _typed(cells: list[Any]) -> pd.Series:

@@ -9,6 +9,7 @@ from segmentry.skills.errors import InputError
 from segmentry.skills.reading import names, sql
 from segmentry.skills.reading.columns import EXACT_ROWS, summarise
 from segmentry.skills.reading.dictionary.entries import DATA
+from segmentry.skills.reading.disclosure import MIN_HOLDERS
 from segmentry.skills.reading.meaning.account import changes_by
 from segmentry.skills.reading.meaning.describing import Describer
 from segmentry.skills.reading.meaning.loading import Given
@@ -29,8 +30,9 @@ class Sheet(Schema):
         return [
             {"name": column.name, "type": column.type, "missing": column.missing}
             | {f"its {key}": said for key, said in column.entry.meaning.items()}
-            | ({"levels": column.levels[:_SHOWN_LEVELS]} if _is_label(column, self.rows) else {})
+            | ({"levels": levels} if levels and may_group(column, self.rows) else {})
             for column in self.columns[:_SHOWN_COLUMNS]
+            for levels in [column.levels[: min(column.common, _SHOWN_LEVELS)]]
         ]
 
 
@@ -39,10 +41,11 @@ def table_name(source: str) -> str:
     return re.sub(r"\W+", "_", Path(source).name.split(".")[0]).strip("_").lower() or "data"
 
 
-def _is_label(column: Column, rows: int) -> bool:
+def may_group(column: Column, rows: int) -> bool:
     """Levels that hardly repeat, or that name people, would be as good as rows."""
     about_people = names.is_personal(column.name) or names.is_key(column.name)
-    return column.type == "category" and 3 * column.distinct <= rows and not about_people
+    repeats = column.type in ("category", "number") and 3 * column.distinct <= rows
+    return (repeats or column.type == "time") and not about_people
 
 
 def load_sheet(
@@ -92,10 +95,11 @@ def describe(db: sql.Connection, path: Path, name: str, known: Mapping[str, Colu
     for column in summarise(db, scan, rows, kinds):
         before = known.get(column.name)
         kind = _type(column, kinds[column.name], rows, before.type if before else None)
-        levels = _levels(db, scan, column.name) if kind == "category" else []
+        levels = _levels(db, scan, column.name) if kind == "category" else {}
         told = {
             "type": kind,
-            "levels": levels[:MAX_LEVELS],
+            "levels": list(levels)[:MAX_LEVELS],
+            "common": sum(count >= MIN_HOLDERS for count in levels.values()),
             "all_levels": 0 < len(levels) <= MAX_LEVELS,
             "filled": before.filled if before else 0,
             "entry": (before or column).entry,
@@ -131,7 +135,9 @@ def _type(column: Column, kind: str, rows: int, before: ColumnType | None) -> Co
     return "category" if few and not names.is_personal(name) else "text"
 
 
-def _levels(db: sql.Connection, scan: str, name: str) -> list[str]:
-    query = f"SELECT {sql.name(name)}::VARCHAR FROM {scan} WHERE {sql.name(name)} IS NOT NULL"
+def _levels(db: sql.Connection, scan: str, name: str) -> dict[str, int]:
+    query = (
+        f"SELECT {sql.name(name)}::VARCHAR, count(*) FROM {scan} WHERE {sql.name(name)} IS NOT NULL"
+    )
     query += f" GROUP BY 1 ORDER BY count(*) DESC, 1 LIMIT {MAX_LEVELS + 1}"
-    return [level for (level,) in db.execute(query).fetchall()]
+    return dict(db.execute(query).fetchall())

@@ -12,8 +12,10 @@ from markdown_it import MarkdownIt
 from segmentry.skills.display.markdown import escape
 from segmentry.skills.errors import InputError
 from segmentry.skills.segmentation.features.statistics import STATISTICS
+from segmentry.skills.segmentation.personas.claims import Draft
+from segmentry.skills.segmentation.personas.facts import Facts
 from segmentry.skills.segmentation.personas.naming import name_key, name_segments
-from segmentry.skills.segmentation.personas.persona import Draft, Tone, Writer
+from segmentry.skills.segmentation.personas.persona import Tone, Writer
 from segmentry.skills.segmentation.personas.profiles import profile_segments
 from segmentry.skills.segmentation.personas.rules import segments_sql
 from segmentry.skills.segmentation.personas.separability import (
@@ -23,7 +25,6 @@ from segmentry.skills.segmentation.personas.separability import (
 )
 from segmentry.skills.segmentation.settings import FitSettings
 from segmentry.skills.words import spoken
-from tests.scripted import draft
 from tests.support import features_of, find_segments
 
 GROCERS, WEEKENDERS, WINE_LOVERS = 0, 1, 2
@@ -40,8 +41,12 @@ def writer(shop):
     )
 
 
+def draft(segment, name, description=""):
+    return Draft(segment=segment, name=name, tagline="", description=description)
+
+
 def written(writer, *drafts):
-    return writer.write([Draft(**d) for d in drafts], {})
+    return writer.write(drafts, {})
 
 
 def test_rule_names_say_what_was_planted(writer):
@@ -54,7 +59,7 @@ def test_rule_names_say_what_was_planted(writer):
 def test_the_rules_own_names_pass_the_claim_check(writer):
     writing = writer()
     for segment, persona in written(writing).items():
-        assert writing.reader.objection(persona.name, writing.profiles[segment]) is None
+        assert writing.reader.contradiction(persona.name, writing.profiles[segment]) is None
 
 
 def test_every_traits_numbers_are_the_datas(writer):
@@ -68,42 +73,6 @@ def test_every_traits_numbers_are_the_datas(writer):
             assert trait.direction == "middle" or (trait.value > trait.overall) == (
                 trait.direction == "high"
             )
-
-
-def test_a_lying_draft_is_repaired_and_logged(writer):
-    writing = writer()
-    lie = draft(
-        GROCERS,
-        "Big spenders",
-        [("sum_amount", "high"), ("pct_count_channel_online", "high"), ("pct_morning", "high")],
-        "Night owls who love wine",
-        "They shop in the morning. They spend 40% more. They rarely buy grocery.",
-    )
-    persona = written(writing, lie)[GROCERS]
-    assert persona.named_by == "rule" and "wine" not in persona.tagline
-    assert persona.description == "They shop in the morning."
-    claims = {trait.feature: trait.direction for trait in persona.evidence}
-    assert claims["sum_amount"] == "low" and "pct_count_channel_online" not in claims
-    assert len(writing.corrections) == 6
-
-
-@pytest.mark.parametrize(
-    "text, segment, stands",
-    [
-        ("Frequent big spenders", WINE_LOVERS, True),
-        ("Frequent light spenders", WINE_LOVERS, False),
-        ("Light spenders on grocery", GROCERS, True),
-        ("They rarely come on weekends", WEEKENDERS, False),
-        ("They rarely come on weekends", GROCERS, True),
-        ("Not big spenders", GROCERS, True),
-        ("VIP club", GROCERS, False),
-        ("Young families", GROCERS, False),  # the data holds no age
-        ("The comfortable crowd", GROCERS, True),
-    ],
-)
-def test_claims_in_words(writer, text, segment, stands):
-    writing = writer()
-    assert (writing.reader.objection(text, writing.profiles[segment]) is None) == stands
 
 
 def test_names_differ_in_more_than_case(writer):
@@ -238,8 +207,8 @@ def test_a_models_word_must_be_true_of_most_members_too():
     income = np.r_[np.linspace(1, 9, 35), np.linspace(80, 90, 65), np.linspace(10, 60, 100)]
     writing = writer_of(pd.DataFrame({"income": income}), HALVES)
     assert writing.profiles[0].contrasts["income"].direction == "high"
-    drafts = draft(0, "High income crowd"), draft(1, "A name that goes on for too long")
-    assert [persona.named_by for persona in written(writing, *drafts).values()] == ["rule"] * 2
+    assert Facts(writing).fact("income", 0).ranks == {"higher", "highest"}
+    assert written(writing, draft(1, "A name that goes on for too long"))[1].named_by == "rule"
 
 
 def test_a_name_says_what_parts_it_from_its_twin():
