@@ -19,7 +19,8 @@ from sqlglot import exp
 
 from benchmarks.quality import show
 from segmentry.skills.segmentation.choices import Dialect
-from segmentry.skills.segmentation.export.query import Export, export, plan_of
+from segmentry.skills.segmentation.export import query
+from segmentry.skills.segmentation.export.query import Export, plan_of
 from segmentry.skills.segmentation.export.rows import tables_of
 from segmentry.skills.segmentation.features.plan import MAIN
 from segmentry.skills.segmentation.fit.whole import fit_source
@@ -42,7 +43,8 @@ def fitted_run(data: Path, folder: Path, **options: Any) -> StoredRun:
 def query_of(run: StoredRun, dialect: Dialect, as_of: datetime | None = None) -> Export:
     plan = plan_of(run, None if run.plan.roles.entity else ROW)
     tables = {name: exp.table_(f"raw_{name}") for name in tables_of(plan)}
-    return export(run, plan, dialect, tables, as_of)
+    written = query.query_of(run, plan, dialect, tables, as_of)
+    return query.with_heading(written, run, plan, dialect, as_of, "")
 
 
 def answer(query: str, tables: Mapping[str, pd.DataFrame], postgres: str | None) -> pd.DataFrame:
@@ -75,8 +77,8 @@ def measure(path: Path, postgres: str | None) -> dict[str, float]:
     with TemporaryDirectory() as folder:
         run = fitted_run(path, Path(folder))
         for dialect, url in places.items():
-            query, started = query_of(run, dialect).sql, time.perf_counter()
-            found = answer(query, {MAIN: table}, url).segment.reindex(run.segments.index)
+            written, started = query_of(run, dialect).sql, time.perf_counter()
+            found = answer(written, {MAIN: table}, url).segment.reindex(run.segments.index)
             figures[f"{dialect}, differing"] = (found != run.segments).sum()
             figures[f"{dialect}, seconds"] = time.perf_counter() - started
     return {"entities": len(found)} | figures

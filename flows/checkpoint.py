@@ -35,6 +35,7 @@ from segmentry.tasks.segmentation.attempt import (
 )
 from segmentry.tasks.segmentation.gate import Hold, go_live, hold_run
 from segmentry.tasks.segmentation.publisher import changes_of, summarise, write_run
+from segmentry.tasks.segmentation.retention import keep_newest
 from segmentry.tasks.waiting import waiting
 
 AUTOMATIC = Decision(action="approve", by="auto")
@@ -160,6 +161,7 @@ def _publish(run: Run, folder: Path, decision: Decision) -> RunResult:
         result = result.but(warnings=[*result.warnings, late])
     if not hold.latest:
         _announce(PUBLISHED, run, result)
+        keep_newest(settings)
     return result
 
 

@@ -12,6 +12,7 @@ from segmentry.skills.storage.folder import new_folder
 from segmentry.skills.stores import place, shown
 from segmentry.tasks.access import storage_credentials
 from segmentry.tasks.logs import plain_input_errors
+from segmentry.tasks.segmentation.retention import keep_newest
 from segmentry.tasks.segmentation.scorer import finished_run, score_data
 from segmentry.tasks.settings import ScoreSettings
 
@@ -24,6 +25,7 @@ def score(settings: ScoreSettings) -> Scored:
     with plain_input_errors(), storage_credentials(settings.storage_block):
         fitted = finished_run(settings.run, settings.outputs)
         scored = as_task(lambda: score_data(settings, fitted, folder, in_memory=False))()
+        keep_newest(settings)
     drift, log = scored.drift, get_run_logger()
     account = account_of(scored, fitted, settings.write_table)
     for sentence in account:

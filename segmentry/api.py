@@ -12,8 +12,10 @@ from segmentry.skills.stores import place
 from segmentry.tasks.access import storage_credentials
 from segmentry.tasks.settings import (
     CampaignSettings,
+    EraseSettings,
     ExploreSettings,
     MeasureSettings,
+    PruneSettings,
     ReviseSettings,
     RollbackSettings,
     RunSettings,
@@ -30,6 +32,7 @@ if TYPE_CHECKING:
     from segmentry.skills.segmentation.scoring.score import Scored
     from segmentry.tasks.segmentation.campaigner import Drawn
     from segmentry.tasks.segmentation.measurer import MeasureResult
+    from segmentry.tasks.segmentation.retention import Erased
     from segmentry.tasks.segmentation.rollback import RolledBack
 
 NAMING_COLUMNS = (
@@ -94,6 +97,7 @@ def score(run: str | Path, data: "str | Path | pd.DataFrame", **options: Any) ->
     """
     with settings_for(ScoreSettings, data, {"run": run, **options}) as settings:
         server.switch_telemetry_off()
+        from segmentry.tasks.segmentation.retention import keep_newest
         from segmentry.tasks.segmentation.scorer import finished_run, score_data
 
         folder = place(settings.out) if settings.out else None
@@ -102,7 +106,9 @@ def score(run: str | Path, data: "str | Path | pd.DataFrame", **options: Any) ->
             storage_credentials(settings.storage_block),
         ):
             fitted = finished_run(settings.run, settings.outputs)
-            return score_data(settings, fitted, folder, in_memory=True)
+            scored = score_data(settings, fitted, folder, in_memory=True)
+            keep_newest(settings)
+    return scored
 
 
 def revise(
@@ -198,6 +204,29 @@ def rollback(run: str | Path, **options: Any) -> "RolledBack":
 
         with storage_credentials(settings.storage_block):
             return roll_back(settings)
+
+
+def erase(ids: str | list[str], **options: Any) -> "Erased":
+    """Erase these entities from every run, scoring and campaign in `outputs`, and their tables.
+
+    Returns `rows`, by where they were, and `warnings`. Raises `InputError` if none was found.
+    """
+    with settings_for(EraseSettings, None, {"ids": ids, **options}) as settings:
+        server.switch_telemetry_off()
+        from segmentry.tasks.segmentation import retention
+
+        with storage_credentials(settings.storage_block):
+            return retention.erase(settings)
+
+
+def prune(**options: Any) -> list[str]:
+    """Delete all but the `keep_runs` newest runs and scorings. Return those that were deleted."""
+    with settings_for(PruneSettings, None, options) as settings:
+        server.switch_telemetry_off()
+        from segmentry.tasks.segmentation import retention
+
+        with storage_credentials(settings.storage_block):
+            return retention.prune(settings.outputs, settings.keep_runs)
 
 
 def ask(

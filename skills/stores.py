@@ -101,13 +101,26 @@ def downloaded(source: str) -> Path:
     return path
 
 
+def _file_or_folder(store: Any, key: str) -> dict[str, Any]:
+    """Reading one object needs no right to list, and adlfs cannot `find` one."""
+    with suppress(FileNotFoundError):
+        if (info := store.info(key))["type"] == "file":
+            return {key: info}
+    return dict(store.find(key, detail=True))
+
+
+def make_folder(store: Any, key: str) -> None:
+    if not store.async_impl:  # a bucket has no folders to make, and we must make no bucket
+        store.makedirs(key, exist_ok=True)
+
+
 def _download(path: Path) -> None:
     from fsspec.utils import tokenize
 
     root = next(each for each in (path, *path.parents) if not re.search(r"[*?]", str(each)))
     with opened(root) as (store, key):
         if root == path:
-            listed = store.find(key, detail=True)
+            listed = _file_or_folder(store, key)
             present = [path, *path.rglob("*")]
         else:
             pattern = str(path.relative_to(root))

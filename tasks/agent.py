@@ -35,7 +35,7 @@ Output = TypeVar("Output", bound=Result)
 _INCIDENTAL = set(
     "data out outputs write_table write_db password_block memory_limit work_dir checkpoint pause "
     "review_timeout previous dask dask_storage history_table storage_block experiment force "
-    "quote_texts".split()
+    "quote_texts keep_runs".split()
 )
 
 

@@ -20,7 +20,8 @@ from segmentry.tasks.options import LanguageModel
 
 Conversation = list[dict[str, Any]]
 RETRIES = 2  # after a timeout, a rate limit or a server's error
-EMBEDDED_AT_ONCE = 96  # Cohere's limit, the lowest
+EMBEDDING_RETRIES = 7  # no rule can stand in, so it waits out a limit of a minute
+EMBEDDED_AT_ONCE, EMBEDDED_TOKENS = 96, 16_000  # the lowest limits: Cohere's and Mistral's
 FIRST_PAUSE, LONGEST_PAUSE = 0.5, 60.0  # seconds
 # A reply needs a few thousand tokens at most, but a model's reasoning counts against the cap too.
 REPLY_TOKENS, UNLISTED_TOKENS, REASONING_TOKENS = 4_000, 16_000, 32_000
@@ -99,7 +100,6 @@ def embed(api_base: str | None, model: str, texts: Sequence[str]) -> np.ndarray:
     for name, value in OFFLINE.items():
         os.environ.setdefault(name, value)
     import litellm
-    import openai
 
     litellm.suppress_debug_info = True
     provider, vectors = model.partition("/")[0], []
@@ -111,20 +111,45 @@ def embed(api_base: str | None, model: str, texts: Sequence[str]) -> np.ndarray:
             "api_key": "none" if keyless else None,
         }
         with _query_kept(request, provider) as request:
-            for start in range(0, len(texts), EMBEDDED_AT_ONCE):
-                batch = list(texts[start : start + EMBEDDED_AT_ONCE])
-                try:
-                    reply = litellm.embedding(input=batch, max_retries=RETRIES, **request)
-                except openai.APIError as error:
-                    raise InputError(
-                        f"--embedding {model} failed: {type(error).__name__} (status "
-                        f"{getattr(error, 'status_code', 500)}). Check the model, --api-base and "
-                        f"{provider.upper()}_API_KEY. What was embedded is kept for the next try."
-                    ) from None
-                vectors += [
-                    each["embedding"] for each in sorted(reply.data, key=itemgetter("index"))
-                ]
+            for batch in _batches(texts):
+                vectors += _embedded(request | {"input": batch}, provider)
     return np.array(vectors, dtype=np.float32)
+
+
+def _batches(texts: Sequence[str]) -> Iterator[list[str]]:
+    batch, size = list[str](), 0
+    for text in texts:
+        tokens = len(text.encode()) // CHARACTERS_PER_TOKEN
+        if batch and (len(batch) == EMBEDDED_AT_ONCE or size + tokens > EMBEDDED_TOKENS):
+            yield batch
+            batch, size = [], 0
+        batch.append(text)
+        size += tokens
+    yield batch
+
+
+def _embedded(request: dict[str, Any], provider: str, retries: int = 0) -> list[list[float]]:
+    import litellm
+    import openai
+
+    try:
+        reply = litellm.embedding(max_retries=0, **request)
+    except openai.APIError as error:
+        status = getattr(error, "status_code", None) or 500
+        if _may_pass(status) and retries < EMBEDDING_RETRIES:
+            time.sleep(_pause(error, retries))
+            return _embedded(request, provider, retries + 1)
+        raise InputError(
+            f"--embedding {request['model']} failed: {type(error).__name__} (status {status}). "
+            f"Check the model, --api-base and {provider.upper()}_API_KEY. What was embedded is "
+            "kept for the next try."
+        ) from None
+    return [each["embedding"] for each in sorted(reply.data, key=itemgetter("index"))]
+
+
+def _may_pass(status: int) -> bool:
+    """A timeout, a rate limit or a server's error."""
+    return status in (408, 409, 429) or status >= 500
 
 
 @contextmanager
@@ -227,7 +252,7 @@ def _send(request: dict[str, Any], provider: str) -> Completion:
             )
             if status in (400, 422) and (plainer := _plainer(request, str(error))):
                 request = plainer
-            elif (status in (408, 409, 429) or status >= 500) and retries < RETRIES:
+            elif _may_pass(status) and retries < RETRIES:
                 time.sleep(_pause(error, retries))
                 retries += 1
             else:  # a provider's own words are left out of every output: they may quote the key

@@ -6,7 +6,7 @@ from pydantic import (
     model_validator,
 )
 
-from segmentry.skills.options import Options, Place, Text, like, option
+from segmentry.skills.options import Names, Options, Place, Text, like, option
 from segmentry.skills.segmentation.campaigns.options import Measuring, Targeting
 from segmentry.skills.segmentation.choices import ClassifierModel
 from segmentry.skills.segmentation.edit_options import Edits
@@ -29,6 +29,9 @@ class SharedSettings(Places, SourceSettings):
     )
     force: bool = option(
         False, "Output", "Replace 'latest' and the tables even with older, fewer or emptier data."
+    )
+    keep_runs: int | None = option(
+        None, "Output", "Afterwards, delete all but so many of the newest runs and scorings.", ge=1
     )
     storage_block: Text = option(
         None,
@@ -172,4 +175,22 @@ class RollbackSettings(Options):
     password_block: Text = like(Settings, "password_block")
     storage_block: Text = like(Settings, "storage_block")
     out: Text = option(None, "Output", "For the record of it. Default: a new one under --outputs.")
+    outputs: Place = like(Settings, "outputs")
+
+
+class EraseSettings(Options):
+    """The settings of an erasure. It finds the tables that runs and scorings wrote by itself."""
+
+    ids: Names = option(..., "Data", "The entities to erase.", min_length=1)
+    table: Names = option([], "Output", "One more table to erase them from, such as a campaign's.")
+    write_db: Text = option(None, "Output", "The tables' database. Default: as each run stored it.")
+    password_block: Text = like(Settings, "password_block")
+    storage_block: Text = like(Settings, "storage_block")
+    outputs: Place = like(Settings, "outputs")
+    work_dir: Text = like(Settings, "work_dir")
+
+
+class PruneSettings(Options):
+    keep_runs: int = option(..., "Output", "How many of the newest runs, and scorings, stay.", ge=1)
+    storage_block: Text = like(Settings, "storage_block")
     outputs: Place = like(Settings, "outputs")

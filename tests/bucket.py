@@ -63,6 +63,7 @@ def serving():
     try:
         yield bucket
     finally:
+        bucket.refuses = lambda *_: False
         for key in bucket.listed():  # moto's buckets belong to the process
             bucket.s3.delete_object(Bucket="shop", Key=key)
         bucket.server.shutdown()

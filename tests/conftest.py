@@ -34,7 +34,7 @@ import segmentry  # noqa: E402
 from segmentry.skills import threads  # noqa: E402
 from segmentry.skills.segmentation.simulate import Kind, simulate_log  # noqa: E402
 from tests.scripted import ScriptedModel  # noqa: E402
-from tests.support import PASSWORD, program  # noqa: E402
+from tests.support import PASSWORD, listening, program  # noqa: E402
 
 settings.register_profile(
     "quick",
@@ -163,6 +163,25 @@ def postgres():
     yield f"postgresql://shop@127.0.0.1:{port}/postgres"
     run("pg_ctl", "-m", "immediate", "stop")
     shutil.rmtree(folder)
+
+
+@pytest.fixture(scope="session")
+def mariadb(tmp_path_factory):
+    """With its usual collation, which ignores case."""
+    daemon, folder = program("mariadbd", "usr/sbin/mariadbd"), tmp_path_factory.mktemp("mariadb")
+    own, port = ["--no-defaults", f"--datadir={folder}/data", "--user=root"], server.free_port()
+    subprocess.run([program("mariadb-install-db"), *own], check=True, capture_output=True)
+    (folder / "start.sql").write_text(
+        f"CREATE DATABASE shop CHARACTER SET utf8mb4;\n"
+        f"GRANT ALL ON shop.* TO shop@localhost IDENTIFIED BY '{PASSWORD}';\n"
+    )
+    own += [
+        f"--init-file={folder}/start.sql",
+        f"--socket={folder}/s",
+        "--innodb-flush-log-at-trx-commit=0",
+    ]
+    with listening([daemon, *own, "--bind-address=127.0.0.1", f"--port={port}"], port):
+        yield f"mysql+pymysql://shop@127.0.0.1:{port}/shop"
 
 
 @pytest.fixture

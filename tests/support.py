@@ -5,6 +5,7 @@ import os
 import re
 import shlex
 import shutil
+import socket
 import subprocess
 import sys
 import time
@@ -156,6 +157,23 @@ class _Patient(httpx.HTTPTransport):
 def api_at(url):
     """A client that asks again, as Prefect's does, while the server's SQLite is busy."""
     return httpx.Client(base_url=url, timeout=120, transport=_Patient())
+
+
+@contextmanager
+def listening(command, port, **options):
+    """Run a server for the duration, once it answers on this port of loopback."""
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    with subprocess.Popen(command, **quiet, **options) as process:
+        try:
+            while process.poll() is None:
+                with socket.socket() as probe:
+                    if probe.connect_ex(("127.0.0.1", port)) == 0:
+                        break
+                time.sleep(0.1)
+            assert process.poll() is None, f"{command[0]} did not start"
+            yield
+        finally:
+            process.kill()
 
 
 def program(name, *also):

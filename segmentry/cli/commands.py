@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from segmentry.cli import upkeep
 from segmentry.cli.options import WithPairs, with_options
 from segmentry.skills.errors import InputError, require_extra
 from segmentry.skills.microscopy.images.choices import MicroStep
@@ -19,7 +20,6 @@ from segmentry.tasks.settings import (
     ExploreSettings,
     MeasureSettings,
     ReviseSettings,
-    RollbackSettings,
     ScoreSettings,
     Settings,
 )
@@ -195,30 +195,6 @@ def measure(
 
 
 @app.command()
-@with_options(RollbackSettings)
-def rollback(
-    run: Annotated[
-        str, typer.Argument(help="The folder of an approved run or a scoring.", show_default=False)
-    ],
-    *,
-    options: dict[str, Any],
-) -> None:
-    """Make an earlier result live again: 'latest', the table and the history together."""
-    from segmentry import api
-    from segmentry.skills.display.terminal import say
-
-    done = api.rollback(run, **options)
-    say(f"'latest' is {done.latest}.")
-    if done.write_table:
-        say(f"The table {done.write_table} holds its {done.n_entities:,} assignments.")
-    if done.history_table:
-        say(f"The table {done.history_table} ends on {done.as_of:%Y-%m-%d}.")
-    if not (done.write_table or done.history_table):
-        say("No table was changed: name any with --write-table and --history-table.")
-    say(f"What was replaced is on record in {done.location}", "bold")
-
-
-@app.command()
 def export(
     run: Annotated[str, typer.Argument(help="A run's folder, or 'latest'.", show_default=False)],
     slides: Annotated[Path | None, typer.Option(metavar="FILE", help="Write a .pptx deck.")] = None,
@@ -241,6 +217,12 @@ def export(
     dbt: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Write it there as a dbt model.")
     ] = None,
+    check: Annotated[
+        str | None,
+        typer.Option(
+            metavar="URL", help="Run the query in this database, and compare with the run."
+        ),
+    ] = None,
     outputs: Annotated[str, typer.Option(metavar="DIR", help="Where 'latest' is.")] = "outputs",
     storage_block: Annotated[str | None, BLOCK] = None,
 ) -> None:
@@ -252,7 +234,7 @@ def export(
     files, where = [*filter(None, [slides, workbook])], {"outputs": outputs}
     where |= {"storage_block": storage_block} if storage_block else {}
     if not (dialect and source) and (
-        dialect or source or as_of or entity_column or dbt or not files
+        dialect or source or as_of or entity_column or dbt or check or not files
     ):
         raise InputError(
             "Give --dialect and --source for a warehouse's query, or else --slides or --workbook."
@@ -261,8 +243,8 @@ def export(
         from segmentry.cli.export import export_run
 
         given = {"run": run, "as_of": as_of, **where}
-        with settings_for(ScoreSettings, "the warehouse", given) as settings:
-            export_run(settings, dialect, source, entity_column, dbt)
+        with settings_for(ScoreSettings, check or "the warehouse", given) as settings:
+            export_run(settings, dialect, source, entity_column, dbt, check and settings.data)
     if files:
         api.export(run, slides, workbook, **where)
     for path in files:
@@ -400,3 +382,6 @@ def serve(
 
     with settings_for(Settings, data, options) as settings:
         serve_deployments(settings, port, cron, say)
+
+
+app.add_typer(upkeep.app)

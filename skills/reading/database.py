@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import sqlalchemy as sa
@@ -127,9 +127,22 @@ def tables_beside(url: str, password: str | None, table: str | None) -> list[str
     """The tables and views of the schema that `table` is in."""
     schema = (table or "").rpartition(".")[0]
     with connected(url, password) as connection:
-        catalogue = sa.inspect(connection)
-        found = catalogue.get_table_names(schema or None) + catalogue.get_view_names(schema or None)
-    return [f"{schema}.{name}".removeprefix(".") for name in sorted(found)]
+        return [f"{schema}.{name}".removeprefix(".") for name in _names_in(connection, schema)]
+
+
+def _names_in(connection: sa.Connection, schema: str) -> list[str]:
+    """A table's partitions are no tables of their own."""
+    catalogue = sa.inspect(connection)
+    found = {*catalogue.get_table_names(schema or None), *catalogue.get_view_names(schema or None)}
+    with suppress(NotImplementedError):
+        found.update(catalogue.get_materialized_view_names(schema or None))
+    if connection.dialect.name == "postgresql":
+        partitions = sa.text(
+            "SELECT relname FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace "
+            "WHERE relispartition AND nspname = coalesce(nullif(:schema, ''), current_schema)"
+        )
+        found -= {*connection.scalars(partitions, {"schema": schema})}
+    return sorted(found)
 
 
 def foreign_keys(
@@ -148,8 +161,7 @@ def foreign_keys(
 
 def _existing(connection: sa.Connection, table: str | None) -> str:
     schema, _, name = (table or "").rpartition(".")
-    catalogue = sa.inspect(connection)
-    known = catalogue.get_table_names(schema or None) + catalogue.get_view_names(schema or None)
+    catalogue, known = sa.inspect(connection), _names_in(connection, schema)
     if table is None:
         message = f"Say what to read, with --table or --query. The tables: {listing(known, 20)}."
         raise UnclearInput(message, "table", known)

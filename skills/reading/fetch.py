@@ -73,7 +73,8 @@ def _by_adbc(connection: sa.Connection, statement: str, folder: Path) -> list[st
     columns: Any = probe.cursor.description
     cells = []
     for n, column in enumerate(columns):
-        kind = getattr(own.adapters.types.get(column.type_code), "name", "")
+        known = own.adapters.types.get(column.type_code)  # for an array, its element's type
+        kind = known.name if known and known.oid == column.type_code else ""
         cast = (
             "{0}::float8" if kind == "numeric" and column.scale else _CASTS.get(kind, "{0}::text")
         )

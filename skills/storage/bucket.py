@@ -14,15 +14,14 @@ from zipfile import ZipFile
 
 from segmentry.skills.errors import InputError
 from segmentry.skills.storage.store import LATEST, UNFINISHED
-from segmentry.skills.stores import opened, shown
+from segmentry.skills.stores import make_folder, opened, shown
 
 APPROVED = "approved"  # beside the runs: an empty object for each, named by its start
 _marked: set[Path] = set()  # folders whose UNFINISHED we wrote, or have taken over
 
 
 def _put(store: Any, key: str, content: bytes | Path, mode: str = "overwrite") -> None:
-    if not store.async_impl:  # a bucket has no folders to make, and we must make no bucket
-        store.makedirs(key.rpartition("/")[0], exist_ok=True)
+    make_folder(store, key.rpartition("/")[0])
     if isinstance(content, Path):
         store.put_file(str(content), key)
     else:
@@ -119,6 +118,15 @@ def read_each(home: Path, name: str) -> dict[Path, bytes]:
     with opened(home) as (store, key):
         found = store.glob(f"{key}/*/{name}")
         return {home / path.split("/")[-2]: bytes(store.cat_file(path)) for path in found}
+
+
+def remove(folder: Path) -> None:
+    with opened(folder) as (store, key):
+        marks = store.glob(f"{key.rpartition('/')[0]}/{APPROVED}/*")
+        own = [mark for mark in marks if mark.rpartition("/")[2].partition("_")[2] == folder.name]
+        for name in (*own, *store.find(f"{key}/")):
+            store.rm_file(name)
+    shutil.rmtree(folder, ignore_errors=True)
 
 
 def latest_in(home: Path) -> Path | None:

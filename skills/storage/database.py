@@ -1,5 +1,6 @@
 """Write assignments to the user's database."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime
 from typing import Any
@@ -9,8 +10,18 @@ import sqlalchemy as sa
 
 from segmentry.skills.errors import InputError
 from segmentry.skills.reading.database import connected
+from segmentry.skills.storage.history import TYPES as HISTORY_TYPES
 from segmentry.skills.storage.history import Snapshot, dates_in, record, tables_of
-from segmentry.skills.storage.tables import exists, insert, mark_of, our_table, set_mark
+from segmentry.skills.storage.tables import (
+    exactly,
+    exists,
+    insert,
+    mark_of,
+    our_table,
+    rows_of,
+    set_mark,
+)
+from segmentry.skills.storage.warehouse import changing
 
 ASSIGNMENT_TYPES: dict[str, Any] = {
     "entity": sa.Text,
@@ -40,9 +51,30 @@ def write_audience(
     with connected(url, password) as connection:
         target = our_table(connection, table, AUDIENCE_TYPES, "--write-table")
         target.create(connection, checkfirst=True)
-        connection.execute(target.delete().where(target.c.campaign == campaign))
-        insert(connection, target, audience.reindex(columns=[*AUDIENCE_TYPES]), campaign=campaign)
+        with changing(connection, target) as own:
+            connection.execute(own.delete().where(exactly(connection, own.c.campaign) == campaign))
+            insert(connection, own, audience.reindex(columns=[*AUDIENCE_TYPES]), campaign=campaign)
         connection.commit()
+
+
+def erase_rows(url: str, password: str | None, table: str, ids: Sequence[str]) -> int | None:
+    """Delete these entities from one of our tables. Return their rows; None if it is not ours."""
+    schema, _, name = table.rpartition(".")
+    with connected(url, password) as connection:
+        if not (catalogue := sa.inspect(connection)).has_table(name, schema or None):
+            return None
+        found = {column["name"].lower() for column in catalogue.get_columns(name, schema or None)}
+        if found not in (set(kind) for kind in (ASSIGNMENT_TYPES, AUDIENCE_TYPES, HISTORY_TYPES)):
+            return None
+        target = sa.Table(name, sa.MetaData(), sa.Column("entity", sa.Text), schema=schema or None)
+        count = 0
+        for own in rows_of(connection, target, ids):
+            count += (
+                connection.scalar(sa.select(sa.func.count()).select_from(target).where(own)) or 0
+            )
+            connection.execute(target.delete().where(own))
+        connection.commit()
+    return count
 
 
 def check_targets(
@@ -96,7 +128,7 @@ def write_tables(
     snapshot: Snapshot | None = None,
     as_of: datetime | None = None,
 ) -> str | None:
-    """Replace the table's rows and add to the history, in one transaction.
+    """Replace the table's rows and add to the history, in one transaction if there are any.
 
     Grants, indexes and views stay. Return a warning if the history is newer, and so was left.
     """
@@ -109,12 +141,13 @@ def write_tables(
     with connected(url, password) as connection:
         if connection.dialect.name == "sqlite":
             connection.exec_driver_sql("BEGIN IMMEDIATE")  # its driver would commit the CREATE
+        if table:  # first, since MySQL and Oracle commit when a table is made
+            _target(connection, table).create(connection, checkfirst=True)
         newer = record(connection, snapshot, assignments) if snapshot else None
         if table:
-            target = _target(connection, table)
-            target.create(connection, checkfirst=True)
-            connection.execute(target.delete().where(sa.true()))  # BigQuery wants a WHERE
-            insert(connection, target, assignments)
+            with changing(connection, _target(connection, table)) as target:
+                connection.execute(target.delete().where(sa.true()))  # BigQuery wants a WHERE
+                insert(connection, target, assignments)
             if exists(connection, mark := mark_of(connection, table, "--write-table")):
                 set_mark(connection, mark, as_of)
         connection.commit()

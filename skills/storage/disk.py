@@ -1,6 +1,7 @@
 """The store of runs on a disk, where `latest` is a link."""
 
 import secrets
+import shutil
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
@@ -35,6 +36,10 @@ def publish(folder: Path, staging: Path, files: Sequence[Path], gone: Collection
 
 def read_each(home: Path, name: str) -> dict[Path, bytes]:
     return {path.parent: path.read_bytes() for path in home.glob(f"*/{name}")}
+
+
+def remove(folder: Path) -> None:
+    shutil.rmtree(folder)
 
 
 def latest_in(home: Path) -> Path | None:

@@ -1,6 +1,6 @@
 """Who was in which segment, from when to when: a slowly changing dimension of type 2."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
@@ -8,7 +8,8 @@ from typing import Any
 import pandas as pd
 import sqlalchemy as sa
 
-from segmentry.skills.storage.tables import exists, insert, mark_of, our_table, set_mark
+from segmentry.skills.storage.tables import exists, insert, mark_of, our_table, rows_of, set_mark
+from segmentry.skills.storage.warehouse import changing
 
 OPTION = "--history-table"
 TYPES: dict[str, Any] = {
@@ -19,7 +20,6 @@ TYPES: dict[str, Any] = {
     "valid_to": sa.DateTime,
     "run": sa.String(255),
 }
-IDS_PER_STATEMENT = 500
 
 
 @dataclass(frozen=True)
@@ -55,38 +55,44 @@ def record(
     history, mark = tables_of(connection, snapshot.table)
     for table in (history, mark):
         table.create(connection, checkfirst=True)
-    row, now = history.c, snapshot.as_of.replace(microsecond=0)
+    now = snapshot.as_of.replace(microsecond=0)
     connection.execute(mark.update().where(sa.true()).values(as_of=mark.c.as_of))  # the lock
-    if snapshot.rewind:
-        connection.execute(history.delete().where(row.valid_from > now))
-        connection.execute(history.update().where(row.valid_to > now).values(valid_to=None))
-        set_mark(connection, mark, now)
     dates = dates_in(connection, history, mark)
-    if (newest := max(dates, default=now)) > now:
+    if (newest := max(dates, default=now)) > now and not snapshot.rewind:
         return newest
+    with changing(connection, history) as table:
+        if snapshot.rewind:
+            connection.execute(table.delete().where(table.c.valid_from > now))
+            connection.execute(table.update().where(table.c.valid_to > now).values(valid_to=None))
+        _update(connection, table, snapshot, assignments, again=snapshot.rewind or now in dates)
     set_mark(connection, mark, now)
+    return None
 
+
+def _update(
+    connection: sa.Connection,
+    history: sa.Table,
+    snapshot: Snapshot,
+    assignments: pd.DataFrame,
+    again: bool,
+) -> None:
+    """`again` says that the history may already have this moment."""
+    row, now = history.c, snapshot.as_of.replace(microsecond=0)
     wanted = assignments.set_index("entity")[["segment", "persona"]]
     is_open, names = row.valid_to.is_(None), dict(wanted.drop_duplicates().to_numpy())
     for segment in snapshot.renamed.keys() & names.keys():
         called = is_open & (row.segment == segment) & (row.persona == snapshot.renamed[segment])
         connection.execute(history.update().where(called).values(persona=names[segment]))
     # A second snapshot of one moment replaces the first, for those on whom the two differ.
-    for ids in _chunks(_differing(connection, history, wanted) if now in dates else []):
-        connection.execute(
-            history.delete().where(ids_in := row.entity.in_(ids), row.valid_from == now)
-        )
-        connection.execute(
-            history.update().where(ids_in, row.valid_to == now).values(valid_to=None)
-        )
+    differing = _differing(connection, history, wanted) if again else []
+    for own in rows_of(connection, history, differing):
+        connection.execute(history.delete().where(own, row.valid_from == now))
+        connection.execute(history.update().where(own, row.valid_to == now).values(valid_to=None))
     changed = _differing(connection, history, wanted)
-    for ids in _chunks(changed):
-        connection.execute(
-            history.update().where(row.entity.in_(ids), is_open).values(valid_to=now)
-        )
+    for own in rows_of(connection, history, changed):
+        connection.execute(history.update().where(own, is_open).values(valid_to=now))
     begun = wanted[wanted.index.isin(changed)].reset_index()
     insert(connection, history, begun, valid_from=now, run=snapshot.run)
-    return None
 
 
 def _differing(connection: sa.Connection, history: sa.Table, wanted: pd.DataFrame) -> list[str]:
@@ -97,7 +103,3 @@ def _differing(connection: sa.Connection, history: sa.Table, wanted: pd.DataFram
     return sorted(
         entity for entity in known.keys() | now.keys() if known.get(entity) != now.get(entity)
     )
-
-
-def _chunks(ids: Sequence[str]) -> Iterator[Sequence[str]]:
-    return (ids[at : at + IDS_PER_STATEMENT] for at in range(0, len(ids), IDS_PER_STATEMENT))

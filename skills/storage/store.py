@@ -30,6 +30,9 @@ class Store(Protocol):
     def read_each(self, home: Path, name: str) -> dict[Path, bytes]:
         """The file of this name in each of the folders in `home` that has one."""
 
+    def remove(self, folder: Path) -> None:
+        """Delete a folder and all that it holds."""
+
     def latest_in(self, home: Path) -> Path | None:
         """The folder that `latest` names, whether or not it is still there."""
 

@@ -10,13 +10,15 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import fsspec
+from fsspec.config import conf
 from prefect import flow, task
 from prefect.cache_policies import NO_CACHE
-from pydantic import SecretStr
+from pydantic import Secret, SecretStr
 
 from segmentry.skills.errors import InputError, require_extra
 from segmentry.skills.frozen import Frozen
 from segmentry.skills.reading import sql
+from segmentry.skills.stores import make_folder
 from segmentry.skills.urls import public, unlocked
 from segmentry.skills.workers import Found, Job, Progress, offering
 from segmentry.tasks.settings import SharedSettings
@@ -30,9 +32,11 @@ class Shared(Frozen):
 
     url: SecretStr
     root: str
+    options: Secret[dict[str, Any]]  # from --storage-block, which only the flow's process has read
 
     def opened(self) -> tuple[Any, str]:
-        return fsspec.core.url_to_fs(self.url.get_secret_value())[0], self.root
+        url, options = self.url.get_secret_value(), self.options.get_secret_value()
+        return fsspec.core.url_to_fs(url, **options)[0], self.root
 
     def copy_of(self, path: Path) -> str:
         return f"{self.root}/{digest(path)}"
@@ -80,11 +84,16 @@ def _shared_folder(url: str) -> Iterator[Shared]:
             if whole != public(whole) and "?" in root:
                 raise ValueError("this store would take the query for part of a folder's name")
             root = f"{root}/segmentry-{secrets.token_hex(6)}"
-            storage.makedirs(root, exist_ok=True)
+            make_folder(storage, root)
+            storage.pipe_file(f"{root}/probe", b"")
         except (OSError, ValueError, ImportError) as error:
             raise InputError(f"--dask-storage {url} cannot be used: {error}") from error
         try:
-            yield Shared(url=SecretStr(whole), root=root)
+            protocols = (
+                [storage.protocol] if isinstance(storage.protocol, str) else storage.protocol
+            )
+            options = {k: v for name in protocols for k, v in conf.get(name, {}).items()}
+            yield Shared(url=SecretStr(whole), root=root, options=Secret(options))
         finally:
             if storage.exists(root):
                 storage.rm(root, recursive=True)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from datetime import UTC, datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -100,6 +101,7 @@ def _write(
     }
     # What a rollback to this scoring needs.
     account |= {"run": shown(fitted.folder), "as_of": scored.coverage.as_of}
+    account |= {"scored": datetime.now(UTC).isoformat()}
     account |= settings.model_dump(include={*TABLE_SETTINGS, "data"})
     with staged(folder, last=DRIFT) as staging:
         lists.write(staging, scored.as_of, fitted.by_segment)

@@ -42,13 +42,13 @@ READ = (
     "'evidence' empty, with any 'says'. In 'says': high or low, if it is said of the members "
     "themselves; higher or lower, if only on average or compared with others; highest or lowest "
     "of all the segments; middle; at_least, at_most or about a 'figure' in the feature's unit "
-    "('nearly all their orders' is at_least 0.8 of a share, and 'never' at_most 0); times, with "
-    "the 'figure' as a multiple of everyone's. Where the text says of how many members it holds, "
-    "give that in 'members': 1 for all, every or none of them, 0.8 for nearly all, 0.5 for most, "
-    "0.33 for a third. Otherwise it is null, and the claim is of the typical member. If "
-    "'they_wrote_texts', say writes for each subject that they are said to write or ask about: "
-    "'evidence' then lists words or phrases, any one of which shows that subject, in all their "
-    "forms. Advice claims nothing in itself, and nor does a mere word for the entities."
+    "('nearly all their orders' is at_least 0.8 of a share, and 'never' at_most 0, with members "
+    "1); times, with the 'figure' as a multiple of everyone's. Where the text says of how many "
+    "members it holds, give that in 'members': 1 for all, every or none of them, 0.8 for nearly "
+    "all, 0.5 for most, 0.33 for a third. Otherwise it is null, and the claim is of the typical "
+    "member. If 'they_wrote_texts', say writes for each subject that they are said to write or "
+    "ask about: 'evidence' then lists words or phrases, any one of which shows that subject, in "
+    "all their forms. Advice claims nothing in itself, and nor does a mere word for the entities."
 )
 
 

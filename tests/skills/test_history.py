@@ -1,4 +1,4 @@
-"""The history of memberships, on SQLite and PostgreSQL, against the snapshots themselves."""
+"""The history of memberships, in real and imitated databases, against the snapshots."""
 
 from datetime import datetime
 from itertools import count
@@ -10,20 +10,19 @@ from hypothesis import strategies as st
 
 from segmentry import InputError
 from segmentry.skills.reading.database import connected
-from segmentry.skills.storage.database import write_tables
-from segmentry.skills.storage.history import Snapshot
+from segmentry.skills.storage.database import erase_rows, write_tables
+from segmentry.skills.storage.history import Snapshot, tables_of
+from tests import warehouses
 from tests.support import PASSWORD, saved
 
 NAMES = (f"memberships_{n}" for n in count())
 
 
-@pytest.fixture(scope="module", params=["sqlite", "postgres"])
+@pytest.fixture(scope="module", params=["sqlite", "postgres", "mariadb", "bigquery", "databricks"])
 def url(request):
-    return (
-        request.getfixturevalue("postgres")
-        if request.param == "postgres"
-        else f"sqlite:///{saved(b'', 'crm.db')}"
-    )
+    if request.param in ("postgres", "mariadb"):
+        return request.getfixturevalue(request.param)
+    return f"{request.param}:///{saved(b'', 'crm.db')}"
 
 
 def write(url, name, day, segments, table=None, persona="Segment {}", **options):
@@ -35,7 +34,7 @@ def write(url, name, day, segments, table=None, persona="Segment {}", **options)
 
 def read(url, name):
     with connected(url, PASSWORD) as connection:
-        rows = pd.read_sql_table(name, connection)
+        rows = pd.read_sql(tables_of(connection, name)[0].select(), connection)
     return rows.sort_values(["entity", "valid_from"], ignore_index=True)
 
 
@@ -82,3 +81,32 @@ def test_another_segment_under_the_same_number_leaves_the_past_as_it_was(url):
     rows = read(url, name)
     assert rows.persona.tolist() == ["Segment 0", "Fresh 0"]
     assert rows.valid_to[0] == rows.valid_from[1] == datetime(2025, 1, 2)
+
+
+def test_ids_that_differ_only_in_case_are_two_entities(url):
+    name = next(NAMES)
+    write(url, name, 1, {"003Ab": 0, "003AB": 0})
+    write(url, name, 2, {"003Ab": 1, "003AB": 0})
+    rows = read(url, name)
+    assert rows[rows.valid_to.isna()].set_index("entity").segment.to_dict() == {
+        "003AB": 0,
+        "003Ab": 1,
+    }
+    assert erase_rows(url, PASSWORD, name, ["003Ab"]) == 2
+    assert read(url, name).entity.tolist() == ["003AB"]
+
+
+@pytest.mark.parametrize("dialect", ["bigquery", "databricks"])
+def test_a_warehouse_is_written_in_bulk_and_never_by_halves(dialect, monkeypatch):
+    url, odd = f"{dialect}:///{next(NAMES)}", "it's \\'); DROP TABLE now; -- \n%s ?"
+    everyone = dict.fromkeys([odd, *map(str, range(1200))], 0)
+    write(url, "past", 1, everyone, table="now")
+    before = len(warehouses.STATEMENTS)
+    write(url, "past", 2, dict.fromkeys(everyone, 1), table="now")
+    assert len(warehouses.STATEMENTS) - before < 40
+    monkeypatch.setattr(warehouses.refuses, "starting", "INSERT INTO now_staging")
+    with pytest.raises(InputError, match="refused"):
+        write(url, "past", 2, {"1": 2}, table="now")
+    db = warehouses.DATABASES[url.rpartition("/")[2]]
+    assert dict(db.sql("SELECT entity, segment FROM now").fetchall()) == dict.fromkeys(everyone, 1)
+    assert len(db.sql("SHOW TABLES").fetchall()) == 4, "no staging table is left"

@@ -108,13 +108,17 @@ class Catalogue:
 
     def read_as(self, fitted: Fitted, name: str | None = None) -> Table:
         """The data, or the related table of that name."""
+        table = recoded(self.db, self.read_typed(fitted, name), fitted.recoding, self.as_of)
+        return table.but(warnings=table.warnings + missing_codes(self.db, table))
+
+    def read_typed(self, fitted: Fitted, name: str | None) -> Table:
+        """Before the dictionary is applied."""
         types = fitted.types | fitted.recoding.types
         own = {"types": types, "needed": tuple(types), "zeros": fitted.zeros}
         hints = self.hints.but(**own, usual_dates=fitted.dates, usual_decimal=fitted.decimal)
         table = self._read(name, hints)
         _require_columns(table, types, name or "the data")
-        table = recoded(self.db, table, fitted.recoding, self.as_of)
-        return table.but(warnings=table.warnings + missing_codes(self.db, table))
+        return table
 
     def _read(self, name: str | None, hints: Hints) -> Table:
         if name is None:

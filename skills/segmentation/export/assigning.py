@@ -2,17 +2,16 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from segmentry.skills.reading import sql
 from segmentry.skills.segmentation.assigner import Assigner
 from segmentry.skills.segmentation.export.chain import Chain
 from segmentry.skills.segmentation.export.features import FEATURES
+from segmentry.skills.segmentation.export.filling import add_filled
 from segmentry.skills.segmentation.features.compile import absent_value
 from segmentry.skills.segmentation.features.plan import ENTITY, Plan
-from segmentry.skills.segmentation.features.preprocessing import SWEEPS, Preprocessor, Scaler
+from segmentry.skills.segmentation.features.preprocessing import Preprocessor, Scaler
 from segmentry.skills.segmentation.models.base import NOISE, ROOT
-from segmentry.skills.segmentation.models.sql import number, total, weighted
+from segmentry.skills.segmentation.models.sql import number
 
 
 @dataclass
@@ -64,10 +63,7 @@ def _scaled(scaler: Scaler) -> str:
 
 
 def _add_points(chain: Chain, preprocessor: Preprocessor, plan: Plan) -> None:
-    """The table `points`, with the columns z0, z1 and so on, as `Preprocessor.points` gives them.
-
-    Each turn of the recursion is one step of Gauss-Seidel, on an entity's next gap.
-    """
+    """The table `points`, with the columns z0, z1 and so on, as `Preprocessor` gives them."""
     z = [f"z{n}" for n in range(len(preprocessor.scalers))]
     scaled = ", ".join(
         f"{_scaled(t)} AS {cell}" for t, cell in zip(preprocessor.scalers, z, strict=True)
@@ -78,27 +74,6 @@ def _add_points(chain: Chain, preprocessor: Preprocessor, plan: Plan) -> None:
         for n, f in enumerate(preprocessor.features)
         if absent_value(plan, plan.by_name[f]) is None
     ]
-    if not gaps:
-        chain.add("points", query, kept=True)
-        return
-    chain.add("scaled", query, kept=True)
-    chain.recursive = True
-    precision = np.linalg.inv(np.array(preprocessor.covariance))
-    weights = np.eye(len(z)) - precision / precision.diagonal()[:, None]
-    count = total(f"CASE WHEN z{n} IS NULL THEN 1 ELSE 0 END" for n in gaps)
-    first = f"CASE {' '.join(f'WHEN z{n} IS NULL THEN {n}' for n in gaps)} END"
-    onward = " ".join(f"WHEN gap{n} AND turn < {n} THEN {n}" for n in gaps)
-    start = [f"CAST({SWEEPS} * ({count}) AS BIGINT) AS turns", f"{first} AS turn"]
-    start += [f"{first} AS first_gap", *(f"z{n} IS NULL AS gap{n}" for n in gaps)]
-    start += [f"CAST(coalesce({cell}, 0) AS DOUBLE) AS {cell}" for cell in z]
-    step = ["turns - 1", f"CASE {onward} ELSE first_gap END", "first_gap"]
-    step += [f"gap{n}" for n in gaps] + [
-        f"CASE WHEN turn = {n} THEN {weighted(weights[n], z)} ELSE z{n} END" if n in gaps else z[n]
-        for n in range(len(z))
-    ]
-    chain.add(
-        "filling",
-        f"SELECT {ENTITY}, {', '.join(start)} FROM scaled UNION ALL "
-        f"SELECT {ENTITY}, {', '.join(step)} FROM filling WHERE turns > 0",
-    )
-    chain.add("points", f"SELECT {ENTITY}, {', '.join(z)} FROM filling WHERE turns = 0", kept=True)
+    if gaps:
+        query = add_filled(chain, preprocessor, chain.add("scaled", query, kept=True), gaps)
+    chain.add("points", query, kept=True)

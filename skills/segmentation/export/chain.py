@@ -9,6 +9,7 @@ from sqlglot import exp
 from segmentry.skills.errors import InputError
 from segmentry.skills.reading.expressions import DIALECT
 from segmentry.skills.segmentation.choices import Dialect
+from segmentry.skills.segmentation.export.translation import PLAIN_AGGREGATES, with_same_meaning
 
 RAW = "raw"  # the alias of a user's table, whose columns keep their names
 _PLAIN_NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
@@ -65,27 +66,11 @@ class Chain:
                 folded = self.dialect == "snowflake" and _PLAIN_NAME.fullmatch(node.name)
                 return exp.to_identifier(node.name.upper(), quoted=True) if folded else node
             return exp.to_identifier(self._safe(node.name))
-        if isinstance(node, exp.Div | exp.IntDiv):
-            if isinstance(node.expression, exp.Literal | exp.Nullif):
-                divisor = node.expression
-            else:
-                divisor = exp.Nullif(this=node.expression, expression=exp.convert(0))
-            # Snowflake divides whole numbers to six decimals.
-            above = exp.cast(node.this, "DOUBLE") if self.dialect == "snowflake" else node.this
-            quotient = exp.Div(this=above, expression=divisor)
-            return exp.Floor(this=quotient) if isinstance(node, exp.IntDiv) else quotient
-        if isinstance(node, exp.Round) and self.dialect == "postgres" and node.args.get("decimals"):
-            node.set("this", exp.cast(node.this, exp.DataType(this=exp.DataType.Type.DECIMAL)))
-            return exp.cast(node.copy(), "DOUBLE")
-        if isinstance(node, exp.Log) and self.dialect == "postgres" and node.expression:
-            ratio = exp.Div(this=exp.Ln(this=node.expression), expression=exp.Ln(this=node.this))
-            return exp.Paren(this=ratio)  # it has no logarithm of a float to a base
-        if isinstance(node, exp.Anonymous) and self.dialect != DIALECT:
-            plain = {"fsum": exp.Sum, "favg": exp.Avg, "mean": exp.Avg}.get(node.name.lower())
-            if plain is None:
-                raise self._lacking(f"{node.name}() is DuckDB's own")
-            return plain(this=node.expressions[0])
-        return node
+        if self.dialect == DIALECT:
+            return node
+        if isinstance(node, exp.Anonymous) and node.name.lower() not in PLAIN_AGGREGATES:
+            raise self._lacking(f"{node.name}() is DuckDB's own")
+        return with_same_meaning(node, self.dialect)
 
     def _safe(self, name: str) -> str:
         if name not in self._names:

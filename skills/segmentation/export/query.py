@@ -4,8 +4,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
 
-import duckdb
-import pandas as pd
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
@@ -13,15 +11,20 @@ from segmentry.skills.errors import InputError, listing
 from segmentry.skills.reading import sql
 from segmentry.skills.segmentation.choices import Dialect
 from segmentry.skills.segmentation.export.assigning import add_assigner
-from segmentry.skills.segmentation.export.chain import RAW, Chain
-from segmentry.skills.segmentation.export.features import FEATURES, add_features
+from segmentry.skills.segmentation.export.chain import Chain
+from segmentry.skills.segmentation.export.features import add_features
 from segmentry.skills.segmentation.export.rows import add_moment, add_rows, stand_in
+from segmentry.skills.segmentation.export.translation import require_portable
 from segmentry.skills.segmentation.features.plan import ENTITY, MAIN, Plan
 from segmentry.skills.segmentation.runs.stored import StoredRun
 
 HEADING = "Written by 'segmentry export'"
-CHECKED_ENTITIES = 5_000
-EXECUTED: tuple[Dialect, ...] = ("duckdb", "postgres")  # by our tests
+_PARSED = "are parsed by sqlglot, but were never run there"
+NOT_RUN: dict[Dialect, str] = {  # by our tests
+    "snowflake": _PARSED,
+    "bigquery": _PARSED,
+    "databricks": "are tested on Spark, but were never run there",
+}
 
 
 @dataclass(frozen=True)
@@ -63,38 +66,38 @@ def plan_of(run: StoredRun, entity_column: str | None) -> Plan:
     )
 
 
-def export(
+def query_of(
     run: StoredRun,
     plan: Plan,
     dialect: Dialect,
     tables: Mapping[str, exp.Table],
     as_of: datetime | None,
-) -> Export:
+) -> str:
     """`tables` has the warehouse's table for each of `tables_of(plan)`."""
+    require_portable(plan, dialect)
     chain = Chain(dialect)
     rows = add_rows(chain, plan, run.result["settings"].get("missing", []), as_of)
     add_moment(chain, plan, rows, as_of)
     add_features(chain, plan, rows)
     assigned = add_assigner(chain, run.assigner, plan)
     names = " ".join(f"WHEN {n} THEN {sql.text(each.name)}" for n, each in run.personas.items())
-    query = chain.rendered(
+    return chain.rendered(
         f"SELECT {ENTITY}, segment, CASE segment {names} END AS persona FROM {assigned}",
         {stand_in(plan, name): table for name, table in tables.items()},
     )
-    same, checked = _agreement(run, plan)
-    agreement = f"On the run's own features, it gives {same:,} of {checked:,} their stored segment."
+
+
+def with_heading(
+    query: str, run: StoredRun, plan: Plan, dialect: Dialect, as_of: datetime | None, agreement: str
+) -> Export:
     warnings = [
         f"{name!r} was read as {form}. The table must hold it whole, as a number or a timestamp."
         for source in plan.sources.values()
         for name, form in source.spelled.items()
         if name in source.types
     ]
-    warnings += [agreement] * (same < checked)
-    if dialect not in EXECUTED:
-        warnings.append(
-            f"Our {dialect} queries are parsed by sqlglot, but were never run there. Compare a "
-            "first result with the run's assignments."
-        )
+    if dialect in NOT_RUN:
+        warnings.append(f"Our {dialect} queries {NOT_RUN[dialect]}. --check runs this one there.")
     session = "the time zone set to UTC" + ", and with jit off" * (dialect == "postgres")
     notes = [
         f"{HEADING} from the run {run.folder.name!r}.",
@@ -103,21 +106,6 @@ def export(
     ]
     comment = "".join(f"-- {' '.join(note.split())}\n" for note in notes)
     return Export(f"{comment}{query}\n", warnings)
-
-
-def _agreement(run: StoredRun, plan: Plan) -> tuple[int, int]:
-    """Run the assigner's SQL on a sample of the stored features."""
-    chain, sample = Chain("duckdb"), run.held[:CHECKED_ENTITIES][list(plan.by_name)]
-    cells = ", ".join(f"{RAW}.f{n} AS {sql.name(name)}" for n, name in enumerate(sample.columns))
-    chain.add(FEATURES, f"SELECT {ENTITY}, {cells} FROM sampled AS {RAW}")
-    last = f"SELECT * FROM {add_assigner(chain, run.assigner, plan)}"
-    with duckdb.connect() as db:
-        numbered = sample.set_axis([f"f{n}" for n in range(sample.shape[1])], axis=1)
-        db.register("sampled", numbered.reset_index())
-        found: pd.DataFrame = db.sql(chain.rendered(last, {"sampled": exp.table_("sampled")})).df()
-    stored = run.segments_of(sample.index)
-    same = found.set_index(ENTITY).segment.reindex(stored.index) == stored
-    return int(same.sum()), len(sample)
 
 
 def sources_of(names: list[str], given: list[str]) -> dict[str, str]:

@@ -63,7 +63,7 @@ class _Reader:
         cells |= {name: f"coalesce({cells[name]}, 0)" for name in zeros if name in cells}
         for key in keys:
             as_time = types[key] == "time"
-            text = f"({cells[key]})::VARCHAR" if as_time else _text(key, True, codes[key])
+            text = f"({cells[key]})::VARCHAR" if as_time else self._text(key, True, codes[key])
             cells[key_name(table, key)] = text
         listed = ", ".join(f"{cell} AS {sql.name(name)}" for name, cell in cells.items())
         source = stand_in(self.plan, table)
@@ -86,7 +86,7 @@ class _Reader:
         if kind not in ("number", "time"):
             levels = self.plan.levels.get(name, ["?"])
             coded = all(level.removeprefix("-").isdecimal() for level in levels)
-            return _text(own, kind == "id" or coded, codes)
+            return self._text(own, kind == "id" or coded, codes)
         cell, stored = f"{RAW}.{sql.name(own)}", "DOUBLE" if kind == "number" else "TIMESTAMP"
         spelled = any(name in source.spelled for source in self.plan.sources.values())
         if spelled and self.chain.dialect in ("duckdb", "postgres"):
@@ -99,15 +99,20 @@ class _Reader:
             real = f"abs({cell}) < 1e100" + f" AND {cell} NOT IN ({figures})" * bool(figures)
         return f"CASE WHEN {real} THEN {cell} END"
 
-
-def _text(column: str, is_key: bool, codes: list[str]) -> str:
-    cell = value = f"trim(CAST({RAW}.{sql.name(column)} AS VARCHAR))"
-    filled = f"lower({cell}) NOT IN ({sql.texts(['', *sorted(NO_ID if is_key else NO_LABEL)])})"
-    filled += f" AND {cell} NOT IN ({sql.texts(codes)})" * bool(codes)
-    if is_key:  # 17850.0 is 17850
-        is_whole = f"{cell} LIKE '%.%0' AND regexp_matches({cell}, '^-?[0-9]+[.]0+$')"
-        value = f"CASE WHEN {is_whole} THEN rtrim(rtrim({cell}, '0'), '.') ELSE {cell} END"
-    return f"CASE WHEN {filled} THEN {value} END"
+    def _text(self, column: str, is_key: bool, codes: list[str]) -> str:
+        raw = f"{RAW}.{sql.name(column)}"
+        cell = value = f"trim(CAST({raw} AS VARCHAR))"
+        blanks = sql.texts(["", *sorted(NO_ID if is_key else NO_LABEL)])
+        filled = f"lower({cell}) NOT IN ({blanks})"
+        filled += f" AND {cell} NOT IN ({sql.texts(codes)})" * bool(codes)
+        if is_key:  # 17850.0 is 17850
+            is_whole = f"{cell} LIKE '%.%0' AND regexp_matches({cell}, '^-?[0-9]+[.]0+$')"
+            value = f"CASE WHEN {is_whole} THEN rtrim(rtrim({cell}, '0'), '.') ELSE {cell} END"
+        if is_key and self.chain.dialect == "databricks":  # which writes 1.2345678E7
+            is_long = f"typeof({raw}) IN ('double', 'float') AND {cell} LIKE '%E%'"
+            digits = f"CAST(CAST({cell} AS DECIMAL(38, 0)) AS VARCHAR)"
+            value = f"CASE WHEN {is_long} THEN {digits} ELSE {value} END"
+        return f"CASE WHEN {filled} THEN {value} END"
 
 
 def add_moment(chain: Chain, plan: Plan, rows: Mapping[str, str], as_of: datetime | None) -> None:

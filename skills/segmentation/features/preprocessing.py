@@ -24,7 +24,8 @@ FLAG_UNIT = 0.8
 DIRECTION_UNIT = 0.125
 TAIL = 0.01  # a group smaller than this, far beyond the rest, is a few extremes and no segment
 SKEWED = 1.5
-SWEEPS = 8  # of Gauss-Seidel, towards a gap's conditional mean: alike for every entity
+FACTORS = 8  # that predict a gap: few enough for plain SQL to solve for them
+SWEEPS = 8  # of Gauss-Seidel, towards a gap's conditional mean, in runs that have no factors
 Curve = Literal["none", "sqrt", "log", "asinh"]
 
 
@@ -128,6 +129,32 @@ def _skew(values: np.ndarray) -> float:
     return float((((inner - inner.mean()) / (inner.std() or 1)) ** 3).mean())
 
 
+class Factors(Frozen):
+    """A factor model of the scaled features, with a row for each."""
+
+    loadings: list[list[float]]
+    noise: list[float]  # the variance that they leave
+
+    def predicted(self, points: np.ndarray) -> np.ndarray:
+        """Each cell's conditional mean, given the entity's cells that are not blank."""
+        loadings = np.array(self.loadings)
+        weights = loadings / np.array(self.noise)[:, None]
+        precision = np.tensordot(~np.isnan(points), weights[:, :, None] * loadings[:, None], 1)
+        precision += np.eye(loadings.shape[1])
+        scores = np.linalg.solve(precision, (np.nan_to_num(points) @ weights)[..., None])
+        return np.asarray(scores[..., 0] @ loadings.T)
+
+
+def fit_factors(covariance: np.ndarray) -> Factors:
+    """Probabilistic PCA, but each feature keeps its own variance. With few features it is exact."""
+    spreads, axes = np.linalg.eigh(covariance)
+    rest = max(1, len(spreads) - FACTORS)
+    loadings = axes[:, rest:] * np.sqrt((spreads[rest:] - spreads[:rest].mean()).clip(0))
+    loadings = loadings if loadings.size else np.zeros((len(spreads), 1))
+    noise = covariance.diagonal() - (loadings**2).sum(axis=1)
+    return Factors(loadings=loadings.round(6).tolist(), noise=noise.round(6).tolist())
+
+
 class Preprocessor(Frozen):
     """Scaled features, and how to fill their gaps."""
 
@@ -135,6 +162,7 @@ class Preprocessor(Frozen):
     # The features' covariance: a gap is filled with what the entity's other features predict.
     # The median would put the entity between two segments, where a third would seem to be.
     covariance: list[list[float]]
+    factors: Factors | None = None  # of that covariance. Up to format 2 there were none
 
     @property
     def features(self) -> list[str]:
@@ -144,7 +172,11 @@ class Preprocessor(Frozen):
         """With more features, which have no say in how the others' gaps are filled."""
         added = [scaler for scaler in scalers if scaler.feature not in self.features]
         covariance = block_diag(self.covariance, np.eye(len(added))).tolist()
-        return Preprocessor(scalers=self.scalers + added, covariance=covariance)
+        factors = self.factors and Factors(
+            loadings=self.factors.loadings + [[0] * len(self.factors.loadings[0])] * len(added),
+            noise=self.factors.noise + [1] * len(added),
+        )
+        return Preprocessor(scalers=self.scalers + added, covariance=covariance, factors=factors)
 
     def points(self, table: pd.DataFrame, only: Iterable[str] | None = None) -> np.ndarray:
         points = self.filled(scale(self.scalers, table))
@@ -153,14 +185,22 @@ class Preprocessor(Frozen):
     def filled(self, points: np.ndarray) -> np.ndarray:
         gaps = np.isnan(points)
         rows = np.flatnonzero(gaps.any(axis=1))
-        part, open_cells = np.nan_to_num(points[rows]), gaps[rows]
+        guesses = (
+            self.factors.predicted(points[rows]) if self.factors else self._swept(points[rows])
+        )
+        points = points.copy()
+        points[rows] = np.where(gaps[rows], guesses, points[rows])
+        return points
+
+    def _swept(self, points: np.ndarray) -> np.ndarray:
+        gaps, points = np.isnan(points), np.nan_to_num(points)
         precision = np.linalg.inv(np.array(self.covariance))
         for _ in range(SWEEPS):
-            for column in np.flatnonzero(open_cells.any(axis=0)):
-                where = open_cells[:, column]
-                part[where, column] -= part[where] @ precision[column] / precision[column, column]
-        points = points.copy()
-        points[rows] = part
+            for column in np.flatnonzero(gaps.any(axis=0)):
+                where = gaps[:, column]
+                points[where, column] -= (
+                    points[where] @ precision[column] / precision[column, column]
+                )
         return points
 
     def extreme(self, table: pd.DataFrame, only: Collection[str] | None = None) -> np.ndarray:
@@ -181,4 +221,7 @@ def fit_preprocessor(scalers: list[Scaler], table: pd.DataFrame) -> Preprocessor
     pairwise = points.T @ points / np.maximum(present.T @ present, 1)
     spreads, axes = np.linalg.eigh(pairwise)
     covariance = (axes * (spreads.clip(0) + 0.05)) @ axes.T  # pairwise estimates need not be valid
-    return Preprocessor(scalers=scalers, covariance=covariance.round(6).tolist())
+    covariance = covariance.round(6)
+    return Preprocessor(
+        scalers=scalers, covariance=covariance.tolist(), factors=fit_factors(covariance)
+    )

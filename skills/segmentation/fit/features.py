@@ -160,7 +160,8 @@ def with_text(db: sql.Connection, data: DataProfile, precedent: Precedent) -> Da
             )
             texts = sample_of(db, table, roles.text, roles.time, data.as_of)
             warnings = data.warnings + mixed_languages(texts, roles.text, embedding)
-            return replace(data, text=fit_text_space(blank, texts), warnings=warnings)
+            space = fit_text_space(blank, texts)
+            return replace(data, text=space, warnings=warnings + space.cut_short(texts))
     if embedding and precedent.settings.text_column != NONE:
         raise InputError("--embedding needs a column of text. Name it with --text-column.")
     return data

@@ -39,6 +39,7 @@ class Embedder:
     revision: str
     store: sqlite3.Connection
     progress: Callable[[float], None]
+    count_cut: Callable[[Sequence[str]], int]  # the texts that are too long for it to read whole
 
     @cached_property
     def probe(self) -> np.ndarray:
@@ -83,7 +84,7 @@ def _unit(vectors: np.ndarray) -> np.ndarray:
     return vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-12)
 
 
-def _local(name: str) -> tuple[Encode, str]:
+def _local(name: str) -> tuple[Encode, str, Callable[[Sequence[str]], int]]:
     require_extra("text", f"--embedding {name}", "sentence_transformers")
     import torch
     from joblib import cpu_count
@@ -111,7 +112,11 @@ def _local(name: str) -> tuple[Encode, str]:
         finally:
             torch.set_num_threads(threads)
 
-    return encode, f"sha256:{weights.hexdigest()[:16]}"
+    def count_cut(texts: Sequence[str]) -> int:
+        tokens = model.tokenizer(list(texts), verbose=False)["input_ids"]
+        return sum(len(own) > (model.max_seq_length or len(own)) for own in tokens)
+
+    return encode, f"sha256:{weights.hexdigest()[:16]}", count_cut
 
 
 @dataclass
@@ -145,11 +150,12 @@ def embedder(name: str) -> Embedder:
     name = means.instead or name
     if name not in means.opened:
         encode: Encode
+        count_cut: Callable[[Sequence[str]], int]
         if means.hosted and is_hosted(name):
-            encode, revision = partial(means.hosted, name), "hosted"
+            encode, revision, count_cut = partial(means.hosted, name), "hosted", lambda texts: 0
         else:
-            encode, revision = _local(name)
+            encode, revision, count_cut = _local(name)
         path = means.cache / f"embeddings-{_key(name).hex()}.sqlite" if means.cache else ":memory:"
         store = sqlite3.connect(path, timeout=600)
-        means.opened[name] = Embedder(name, encode, revision, store, means.progress)
+        means.opened[name] = Embedder(name, encode, revision, store, means.progress, count_cut)
     return means.opened[name]

@@ -1,6 +1,7 @@
 """A fitted way from a text to a point: TF-IDF or an embedding, then a projection."""
 
 import base64
+import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import Any
@@ -27,6 +28,7 @@ class TextSpace(Frozen):
     boilerplate: list[str]
     embedding: str | None = None
     revision: str | None = None
+    prefix: str = ""  # that the model was trained to find before each text
     probe: list[float] = []  # noqa: RUF012 (how that model embeds one fixed sentence)
     terms: str = ""  # these three are arrays, in base 64
     rarity: str = ""
@@ -71,7 +73,18 @@ class TextSpace(Frozen):
                 f"{model.name} is now another model ({model.revision}). Give --embedding that "
                 "model's name or folder, or refit."
             )
-        return model.embed(texts)
+        return model.embed([self.prefix + text for text in texts])
+
+    def cut_short(self, texts: Sequence[str]) -> list[str]:
+        """A warning, if the embedding reads only the start of some of these."""
+        if self.embedding is None:
+            return []
+        cut = embedder(self.embedding).count_cut([meaning_of(self.shown(t)) for t in texts])
+        return [
+            f"{cut:,} of {len(texts):,} texts in {self.column!r} are too long for "
+            f"{self.embedding}, which reads only their start. Split them, or give a model that "
+            "reads more."
+        ] * bool(cut)
 
 
 def fit_text_space(space: TextSpace, texts: Sequence[str]) -> TextSpace:
@@ -82,7 +95,8 @@ def fit_text_space(space: TextSpace, texts: Sequence[str]) -> TextSpace:
     meant = list(dict.fromkeys(filter(None, (meaning_of(space.shown(text)) for text in texts))))
     if space.embedding and len(meant) >= MIN_TEXTS:
         model = embedder(space.embedding)
-        encoded = model.embed(meant)
+        space = space.but(prefix="query: " if re.search(r"\be5-", space.embedding) else "")
+        encoded = embedder(str(space.embedding)).embed([space.prefix + text for text in meant])
         space = space.but(revision=model.revision, probe=model.probe.round(5).tolist())
     else:
         counts = _counted(meant or [""])

@@ -10,9 +10,12 @@ import sqlalchemy as sa
 
 import segmentry
 from segmentry.skills.errors import InputError
-from segmentry.skills.reading.database import connected
+from segmentry.skills.reading import sql
+from segmentry.skills.reading.database import connected, tables_beside
+from segmentry.skills.reading.read import read_table
+from segmentry.skills.reading.table import Hints
 from segmentry.skills.storage.database import write_tables
-from tests.support import PASSWORD, agreement, read
+from tests.support import PASSWORD, agreement, read, scratch
 
 ASSIGNED = pd.DataFrame(
     {
@@ -119,3 +122,21 @@ def test_round_trip_with_the_password_in_no_record(url, shop, client, segment):
     assert url in repr(seen[0])
     assert not any(b"s3cr3t" in content for content in [*stored, repr(seen).encode()])
     assert "SEGMENTRY_DB_PASSWORD" not in os.environ
+
+
+def test_arrays_materialized_views_and_partitions(postgres):
+    with connected(postgres, PASSWORD) as connection:
+        connection.exec_driver_sql(
+            """CREATE SCHEMA odd;
+            CREATE TABLE odd.visits (n int, days date[], sums float8[]) PARTITION BY RANGE (n);
+            CREATE TABLE odd.visits_1 PARTITION OF odd.visits DEFAULT;
+            INSERT INTO odd.visits VALUES (1, '{2024-01-01}', '{1.5}'), (2, '{}', NULL);
+            CREATE MATERIALIZED VIEW odd.summed AS SELECT n FROM odd.visits"""
+        )
+        connection.commit()
+    assert tables_beside(postgres, PASSWORD, "odd.visits") == ["odd.summed", "odd.visits"]
+    for name in ("odd.visits", "odd.summed"):
+        folder = scratch()
+        assert (
+            read_table(sql.connect(folder), postgres, Hints(table=name), folder, PASSWORD).rows == 2
+        )

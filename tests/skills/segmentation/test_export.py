@@ -46,13 +46,15 @@ def assert_repeats(run, tables, warehouses, expected=None, as_of=None):
         (tree,) = sqlglot.parse(exported.sql, dialect)
         assert tree.named_selects == ["entity", "segment", "persona"]
         assert not tree.find(exp.Anonymous) and "never run there" in exported.warnings[-1]
+        assert "RECURSIVE" not in exported.sql
 
 
-def holey():
-    """Three groups in four correlated figures, of which a quarter are blank."""
+def holey(columns=4):
+    """Three groups in correlated figures, of which a quarter are blank."""
     rng = np.random.default_rng(0)
-    points = rng.normal(size=(3, 4))[rng.integers(0, 3, 400)] * 5 + rng.normal(size=(400, 4))
-    table = pd.DataFrame(points, columns=["Net income", 'the "b"', "select", "Größe"])
+    points = rng.normal(size=(3, columns))[rng.integers(0, 3, 400)] * 5
+    names = ["Net income", 'the "b"', "select", "Größe", *(f"m{n}" for n in range(columns - 4))]
+    table = pd.DataFrame(points + rng.normal(size=points.shape), columns=names)
     return table.mask(rng.random(table.shape) < 0.25).dropna(how="all").reset_index(drop=True)
 
 
@@ -116,7 +118,7 @@ CASES = {
     "versions": (lambda: versions(200), {"k": 2, "algorithm": "kmeans"}, "prototypes"),
     "coded": (coded, {"k": 3, "algorithm": "kmeans"}, "prototypes"),
     "short lives": (lambda: cases()[0], {"k": 3, "algorithm": "kmeans"}, "prototypes"),
-    "gaps": (holey, {"algorithm": "kmeans"}, "prototypes"),
+    "gaps": (lambda: holey(12), {"algorithm": "kmeans"}, "prototypes"),
     "short histories": (lambda: SHORT["tastes, 10 events"](500, 0)[0], {}, "latent classes"),
     "survey": (lambda: SURVEYS["five kinds, a fifth skipped"](500, 0)[0], {}, "latent classes"),
     "tilted": (lambda: TABLES["tilted"](600, 0)[0], {}, "gaussians"),
@@ -177,7 +179,7 @@ def test_what_cannot_be_exact_is_refused_or_fails_aloud(blobs, shop):
     assert "'timestamp' was read as" in exported.warnings[0]
     with pytest.raises(duckdb.BinderException):
         answer(exported.sql, {"data": written}, None)
-    with pytest.raises(InputError, match=r"MAD\(\) is DuckDB's own"):
+    with pytest.raises(InputError, match=r"--feature odd, mad.*may not mean the same"):
         query_of(run, "postgres")
 
 
