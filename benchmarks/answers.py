@@ -36,7 +36,7 @@ def order_lines(seed: int = 0) -> pd.DataFrame:
             "delivery_date": placed + pd.to_timedelta(rng.integers(1, 12, 1500), "D"),
             "customer_id": [f"C{n:03}" for n in buyer],
             "country": np.array(["France", "Germany", "Spain", "Italy", "Poland"])[buyer % 5],
-            "channel": rng.choice(["JoinGraph", "App", "Phone"], 1500, p=[0.5, 0.35, 0.15]),
+            "channel": rng.choice(["Web", "App", "Phone"], 1500, p=[0.5, 0.35, 0.15]),
         }
     )
     lines = orders.loc[orders.index.repeat(rng.integers(1, 5, 1500))].reset_index(drop=True)

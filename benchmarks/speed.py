@@ -1,6 +1,6 @@
 """The whole command, start-up included, as a ratio to a yardstick timed just before it.
 
-python -m benchmarks.speed [small medium served large huge narrow wide few-levels levels]
+python -m benchmarks.speed [CASE...]
 
 With no names it runs the first four. Run it on a quiet machine; `huge` needs 15 GB of disk.
 """
@@ -11,7 +11,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import chdir, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -69,6 +69,31 @@ def table_of(rows: int, columns: int) -> Callable[[Path], pd.Series]:
     return write
 
 
+def with_tables(count: int) -> Callable[[Path], pd.Series]:
+    """A table of customers, with logs about them beside it."""
+
+    def write(path: Path) -> pd.Series:
+        points, labels = make_blobs(2_000, 4, centers=5, random_state=0)
+        ids, rng = (
+            pd.Index([f"C{n}" for n in range(2_000)], name="customer_id"),
+            np.random.default_rng(0),
+        )
+        pd.DataFrame(points.round(3), ids).add_prefix("m").to_csv(path)
+        (folder := path.with_name(f"related-{count}")).mkdir()
+        for n in range(count):
+            rows = {
+                "customer_id": rng.choice(ids, 10_000),
+                "day": pd.Timestamp("2025-01-01")
+                + pd.to_timedelta(rng.integers(0, 360, 10_000), "D"),
+                "amount": rng.lognormal(3, 1, 10_000).round(2),
+                "kind": rng.choice(["web", "shop", "phone"], 10_000),
+            }
+            pd.DataFrame(rows).to_csv(folder / f"log_{n}.csv", index=False)
+        return pd.Series(labels, ids)
+
+    return write
+
+
 @dataclass(frozen=True)
 class Case:
     write: Callable[[Path], pd.Series]
@@ -77,6 +102,7 @@ class Case:
     options: tuple[str, ...] = ()
     grown: tuple[str, int] | None = None  # a smaller case, and how many times larger this one is
     served: bool = False  # a Prefect server is already up
+    scored: bool = False  # time the scoring of the same data, after the run
 
 
 BRANDS = ("--category-column", "brand", "--category-column", "department")
@@ -85,6 +111,11 @@ CASES = {
     "medium": Case(log_of(20_000), "the analyst's script", SCRIPT),
     "served": Case(log_of(20_000), "the analyst's script", SCRIPT, served=True),
     "large": Case(log_of(200_000), "one DuckDB scan", SCAN, grown=("medium", 10)),
+    "scoring": Case(log_of(200_000), "one DuckDB scan", SCAN, served=True, scored=True),
+    "10-tables": Case(with_tables(10), "an empty flow", EMPTY_FLOW, ("--related", "related-10")),
+    "40-tables": Case(
+        with_tables(40), "an empty flow", EMPTY_FLOW, ("--related", "related-40"), ("10-tables", 4)
+    ),
     "huge": Case(log_of(1_000_000), "one DuckDB scan", SCAN, grown=("large", 5)),
     "narrow": Case(table_of(5_000, 250), "an empty flow", EMPTY_FLOW),
     "wide": Case(table_of(5_000, 1_000), "an empty flow", EMPTY_FLOW, grown=("narrow", 4)),
@@ -118,7 +149,10 @@ def measure(name: str, case: Case, folder: Path) -> float:
     other, _ = timed(*case.yardstick, data)
     if case.served:
         os.environ["PREFECT_API_URL"] = launch(free_port(), {"PREFECT_HOME": f"{out}-home"})()
-    ours, peak = timed("-m", "segmentry", "run", data, "--out", out, *case.options)
+    with chdir(folder):
+        ours, peak = timed("-m", "segmentry", "run", data, "--out", out, *case.options)
+    if case.scored:
+        ours, peak = timed("-m", "segmentry", "score", out, data, "--out", f"{out}-scored")
     os.environ.pop("PREFECT_API_URL", None)
     found = pd.read_parquet(out / "assignments.parquet").set_index("entity").segment
     score = adjusted_rand_score(truth, found.loc[truth.index])
@@ -126,6 +160,8 @@ def measure(name: str, case: Case, folder: Path) -> float:
         f"{name}: {ours:.0f} s, {ours / other:.2f} times {case.against} ({other:.1f} s); "
         f"{peak:.1f} GB; ARI {score:.2f}"
     )
+    if case.scored:
+        return ours
     stages = json.loads((out / "result.json").read_bytes())["timing"]
     stages["start-up and report"] = ours - stages.pop("total_seconds")
     print(

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from segmentry.deployments import server
 from segmentry.given import settings_for
 from segmentry.skills.errors import InputError, nearest, require_extra
-from segmentry.skills.reading.sources import files_of, glance
+from segmentry.skills.reading.sources import files_of, glance, hash_meanwhile
 from segmentry.skills.stores import place
 from segmentry.tasks.access import storage_credentials
 from segmentry.tasks.settings import (
@@ -60,6 +60,7 @@ def segment(
             )
         if resolved.data and "://" not in resolved.data and resolved.checkpoint in (None, "auto"):
             _refuse_early(resolved)
+            hash_meanwhile(files_of(resolved.data))
         server.warm_up()
         from segmentry.flows.segment import segment as flow
 

@@ -1,6 +1,7 @@
 """Turn a raw source into typed Parquet in one scan, keeping every cell that could not be read."""
 
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import partial
 from itertools import accumulate
@@ -35,8 +36,17 @@ class Sample:
 
 
 class Converter:
-    def __init__(self, db: sql.Connection, raw: Raw, names: list[str], missing: list[list[str]]):
-        """`missing` has, for each column, the values that stand for a blank."""
+    def __init__(
+        self,
+        db: sql.Connection,
+        raw: Raw,
+        names: list[str],
+        missing: list[list[str]],
+        needed: Collection[str] = (),
+    ) -> None:
+        """`missing` has, for each column, the values that stand for a blank. If only some columns
+        are `needed`, the text of the others is not kept."""
+        self.needed = {name.casefold() for name in needed or names}
         self.db, self.raw, self.names, self.missing = db, raw, names, missing
         self.native = [str(kind) for kind in db.sql(f"FROM {raw.relation}").types]
 
@@ -97,6 +107,9 @@ class Converter:
         parsed = [f"{self._parsed(n, reading)} AS p{n}" for n, reading in enumerate(readings)]
         values = [f"{self._value(n, reading)} AS v{n}" for n, reading in enumerate(readings)]
         final = {n: f"v{n}" for n in range(len(readings))}
+        for n, name in enumerate(self.names):
+            if readings[n].kind in ("label", "key") and name.casefold() not in self.needed:
+                final[n] = "NULL::VARCHAR"
         for date, clock in clocks.items():
             stamp = f"v{date} + to_seconds(coalesce(round(v{clock} * 3600), 0))"
             final[date] = final[clock] = stamp

@@ -110,7 +110,7 @@ def _read(db: sql.Connection, raw: Raw, hints: Hints, target: Path, origin: str)
 def _converter(db: sql.Connection, raw: Raw, hints: Hints) -> tuple[Converter, list[str]]:
     names, renamed = unique_names(raw.header)
     missing, misnamed = declared_missing(names, hints)
-    return Converter(db, raw, names, missing), renamed + misnamed
+    return Converter(db, raw, names, missing, hints.needed), renamed + misnamed
 
 
 def _settle_or_raise(db: sql.Connection, table: Table, name: str, reading: ColumnReading) -> None:

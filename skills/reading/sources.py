@@ -10,6 +10,7 @@ import zipfile
 import zlib
 from collections import Counter
 from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -28,6 +29,8 @@ from segmentry.skills.reading.workbook import open_workbook
 from segmentry.skills.stores import downloaded
 from segmentry.skills.workers import batches
 
+_HASHER = ThreadPoolExecutor(1)
+_BEGUN: dict[tuple[Path, int, int], Future[bytes]] = {}
 DATA_SUFFIXES = {".csv", ".tsv", ".parquet", ".pq", ".jsonl", ".ndjson", ".gz", ".xlsx"}
 DATA_SUFFIXES |= {".bz2", ".xz", ".sav", ".zsav", ".dta"}
 UNPACKERS: dict[bytes, Callable[[Path], Any]] = {
@@ -58,13 +61,30 @@ def files_of(source: str) -> list[Path]:
     raise UnclearInput(f"{source} {cause}. Give a data file, a folder or a glob.", "data")
 
 
+def hash_meanwhile(files: list[Path]) -> None:
+    """Begin what the next `fingerprint` of these files needs, on the other core."""
+    _BEGUN.clear()
+    _BEGUN.update({_state(path): _hashing(path) for path in files})
+
+
+def _state(path: Path) -> tuple[Path, int, int]:
+    return path, path.stat().st_mtime_ns, path.stat().st_size
+
+
+def _hashing(path: Path) -> Future[bytes]:
+    def digest() -> bytes:
+        with path.open("rb") as stream:
+            return hashlib.file_digest(stream, "sha256").digest()
+
+    return _BEGUN.pop(_state(path), None) or _HASHER.submit(digest)
+
+
 def fingerprint(files: list[Path]) -> str:
     """A hash of the files' content, wherever they lie."""
     whole = hashlib.sha256()
     delta = lakes.delta_table_of(files)
     for path in files + (lakes.last_commit(delta) if delta else []):
-        with path.open("rb") as stream:
-            whole.update(hashlib.file_digest(stream, "sha256").digest())
+        whole.update(_hashing(path).result())
         if len(files) > 1:  # folders such as region=west are data too
             whole.update("/".join(part for part in path.parent.parts if "=" in part).encode())
     return whole.hexdigest()

@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 from functools import cache
 from itertools import product
 
+import numpy as np
+
 from segmentry.skills.errors import InputError, nearest
 from segmentry.skills.reading import names, sql
 from segmentry.skills.reading.join_graph import Origin
@@ -114,7 +116,8 @@ class Joiner:
     ) -> None:
         self.db, self.tables = db, tables
         self.known = [*known, *(join.turned() for join in known)]
-        self.between, self.distinct = cache(self._between), cache(self._distinct)
+        self.between, self.hashes = cache(self._between), cache(self._hashes)
+        self.overlap = cache(self._overlap)
         self.unguessable = cache(self._unguessable)
 
     def values(self, table: str, keys: Sequence[str]) -> str:
@@ -123,20 +126,21 @@ class Joiner:
         filled = " AND ".join(f"k{n} IS NOT NULL" for n in range(len(keys)))
         return f"SELECT {cells} FROM {own.relation} WHERE {filled}"
 
-    def _distinct(self, table: str, keys: tuple[str, ...]) -> int:
-        return int(
-            sql.row(
-                self.db,
-                f"SELECT count(*) FROM (SELECT DISTINCT * FROM ({self.values(table, keys)}))",
-            )[0]
-        )
+    def _hashes(self, table: str, keys: tuple[str, ...]) -> np.ndarray:
+        """Of its distinct values, sorted, so that a key is read only once."""
+        query = f"SELECT DISTINCT hash(t) AS h FROM ({self.values(table, keys)}) AS t"
+        return np.sort(self.db.sql(query).fetchnumpy()["h"])
 
-    def overlap(self, join: Join) -> float:
+    def distinct(self, table: str, keys: tuple[str, ...]) -> int:
+        return len(self.hashes(table, keys))
+
+    def _overlap(self, join: Join) -> float:
         """The share of the values of the side with fewer that the other has too."""
-        ends = (join.via, join.via_keys), (join.table, join.keys)
-        both = " INTERSECT ".join(self.values(*end) for end in ends)
-        (common,) = sql.row(self.db, f"SELECT count(*) FROM ({both})")
-        return float(common / max(1, min(self.distinct(*end) for end in ends)))
+        ends = self.hashes(join.via, join.via_keys), self.hashes(join.table, join.keys)
+        few, many = sorted(ends, key=len)
+        return (
+            float((many.take(many.searchsorted(few), mode="clip") == few).mean()) if len(few) else 0
+        )
 
     def _between(self, via: str, table: str) -> list[Join]:
         known = [join for join in self.known if (join.via, join.table) == (via, table)]

@@ -11,6 +11,7 @@ from segmentry.skills.segmentation.evidence.valley_test import (
     DEPTH,
     NO_VALLEY,
     Valley,
+    straight_valley,
     valley_between,
 )
 from segmentry.skills.segmentation.features.statistics import LIFE_CYCLE
@@ -94,11 +95,14 @@ def _valley(
     for columns in spaces:
         dated = (apart * problem.cached(on_calendar))[columns].sum() > apart[columns].sum() / 2
         depth, weight = CALENDAR_DEPTH if dated else DEPTH, problem.weight
-        valley = valley_between(one[:, columns], other[:, columns], curved, depth, None, weight)
+        if matrix.reference is None or curved:
+            valley = valley_between(one[:, columns], other[:, columns], curved, depth, None, weight)
+        else:  # a quick look, since the whole test follows, against the reference
+            valley = straight_valley(one[:, columns], other[:, columns], depth, weight)
         if not valley.is_real:
             continue
         # A split that only repeats a yes/no column, or "bought once", is no discovery.
-        spelled = _spells_out(matrix.unscaled[a][:, columns], matrix.unscaled[b][:, columns])
+        spelled = _spells_out(*(matrix.unscaled[np.ix_(rows, columns)] for rows in (a, b)))
         if len(matrix.names) > FEW_FEATURES:
             spelled |= _is_lone_scale(matrix.unscaled[:, columns], a, b)
         if matrix.reference is None and not spelled.any():
@@ -107,7 +111,7 @@ def _valley(
             reference = matrix.reference
             if reference is not None:  # those of it that lie among these two groups
                 nearest = problem.cached(_nearest_to_reference, tuple(columns))
-                reference = reference[np.isin(nearest, np.r_[a, b])][:, rest]
+                reference = reference[np.ix_(np.isin(nearest, np.r_[a, b], kind="table"), rest)]
             valley = valley_between(one[:, rest], other[:, rest], curved, depth, reference, weight)
             if valley.is_real:
                 return valley

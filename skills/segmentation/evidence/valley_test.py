@@ -67,11 +67,13 @@ def valley_between(
     return bent if bent.is_real or reference is not None else _gap(a, b)
 
 
-def straight_valley(a: np.ndarray, b: np.ndarray) -> Valley:
+def straight_valley(
+    a: np.ndarray, b: np.ndarray, depth: float = DEPTH, weight: float = 1
+) -> Valley:
     """For many dimensions, where distances say too little to confirm it."""
-    if min(len(a), len(b)) < MIN_GROUP:
+    if min(len(a), len(b)) * weight < MIN_GROUP - 1:
         return NO_VALLEY
-    return _count(*_held_out_places(a, b, a[:0]), DEPTH, 1)
+    return _count(*_held_out_places(a, b, a[:0]), depth, weight)
 
 
 def _gap(a: np.ndarray, b: np.ndarray) -> Valley:
@@ -116,7 +118,7 @@ def _distance_places(a: np.ndarray, b: np.ndarray, simulated: np.ndarray) -> Pla
         across -= across.mean(axis=0)
         axes = np.column_stack([direction, np.linalg.eigh(across.T @ across)[1][:, -2:]])
         a, b, simulated = a @ axes, b @ axes, simulated @ axes
-    near_a, near_b = KDTree(a), KDTree(b)
+    near_a, near_b = (KDTree(own, 32, compact_nodes=False, balanced_tree=False) for own in (a, b))
     return (
         near_a.query(a, [2])[0][:, 0] - near_b.query(a)[0],
         near_a.query(b)[0] - near_b.query(b, [2])[0][:, 0],

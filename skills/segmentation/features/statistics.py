@@ -52,8 +52,8 @@ AGGREGATES = {
     "days": "bitstring_agg(ago, 0, $history_days)",
     # The same for the last 62 periods, five years of months: far quicker in an integer.
     "periods": "bit_or(CASE WHEN ago < 62 * $period THEN 1::BIGINT << (ago // $period) END)",
-    "in_hours": "sum(((minute_of_day + 1440 - $opens) % 1440 < $minutes)::INTEGER)",
-    "on_days": "sum((weekday BETWEEN $first_day AND $last_day)::INTEGER)",
+    "in_hours": "count(CASE WHEN (minute_of_day + 1440 - $opens) % 1440 < $minutes THEN 1 END)",
+    "on_days": "count(CASE WHEN weekday BETWEEN $first_day AND $last_day THEN 1 END)",
     # The day turns at 04:00, when little happens.
     "mean_hour": "avg((minute_of_day + 1200) % 1440)",
 }
