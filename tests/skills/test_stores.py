@@ -1,5 +1,6 @@
 """One contract for S3, Google Cloud Storage and Azure, each against a server on loopback."""
 
+import os
 import sys
 
 import fsspec
@@ -36,7 +37,7 @@ def root(request, monkeypatch):
     else:
         command = [program("azurite-blob"), "--inMemoryPersistence", "--disableTelemetry"]
         command += ["--skipApiVersionCheck", "--blobHost", "127.0.0.1", "--blobPort", str(port)]
-        variables = {"env": {"AZURITE_ACCOUNTS": f"test:{KEY}", "PATH": "/usr/local/bin:/usr/bin"}}
+        variables = {"env": os.environ | {"AZURITE_ACCOUNTS": f"test:{KEY}"}}
         login = f"AccountName=test;AccountKey={KEY};BlobEndpoint={address}/test"
         monkeypatch.setenv("AZURE_STORAGE_CONNECTION_STRING", login)
     with listening(command, port, cwd=scratch(), **variables):

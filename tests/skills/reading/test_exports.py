@@ -179,7 +179,7 @@ def test_the_fuller_key_and_the_finer_time_win_or_it_is_a_question():
 
 
 @pytest.mark.parametrize(
-    "choices, joint", [(["1", "2", "3", "4"], ","), (["Shop", "App", "JoinGraph", "Phone"], "; ")]
+    "choices, joint", [(["1", "2", "3", "4"], ","), (["Shop", "App", "Web", "Phone"], "; ")]
 )
 def test_a_multiple_choice_is_a_set(choices, joint):
     ticks = rng.random((120, 4)) < 0.4
