@@ -57,10 +57,11 @@ def export_run(
         raise InputError(
             "--check needs a run whose entities have ids, and sources that are tables' names."
         )
-    if check:
-        agreement = in_warehouse(run, plan, dialect, tables, check, password_for(settings))
-    else:
-        agreement = _measured(run, plan, settings)
+    agreement = (
+        in_warehouse(run, plan, dialect, tables, check, password_for(settings))
+        if check
+        else _measured(run, plan, settings)
+    )
     said = agreement.sentence if agreement else UNMEASURED
     if agreement and agreement.examples:
         since = "Rows may have changed since the run; if not, " if check else ""

@@ -75,5 +75,5 @@ def in_warehouse(
         name = connection.dialect.name
         for statement in filter(None, [READ_ONLY.get(name), *_SESSION.get(name, ())]):
             connection.exec_driver_sql(statement)
-        rows = [(entity, segment) for entity, segment, _ in run_statement(connection, query)]
+        rows = [tuple(row)[:2] for row in run_statement(connection, query)]
     return _compared(f"in {name}", pd.DataFrame(rows, columns=[ENTITY, "segment"]), run)
