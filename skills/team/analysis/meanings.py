@@ -9,6 +9,9 @@ from segmentry.skills.words import vocabulary
 ORDERS = vocabulary("order invoice basket receipt transaction purchase booking")
 LENGTHS = {"day": {"day": 1}, "week": {"week": 1, "day": 7}}
 LENGTHS |= {"month": {"month": 1}, "year": {"year": 1, "age": 1, "month": 12}}
+MONTHS = (
+    "january february march april may june july august september october november december".split()
+)
 LEAVING = vocabulary("churn churned attrition exited")
 
 
@@ -30,6 +33,30 @@ def main_times(columns: Sequence[Column]) -> list[Column]:
     for aside in (names.LATER, names.BIRTHS, of_entity if entity and not entity.unique else None):
         times = [t for t in times if not (aside and names.mentions(t.name, aside))] or times
     return times
+
+
+def holds_years(column: Column) -> bool:
+    ends = [end for end in (column.min, column.max) if isinstance(end, float)]
+    return bool(ends) and column.whole and 1800 < min(ends) <= max(ends) < 2200
+
+
+def calendar_parts(columns: Sequence[Column]) -> dict[str, Column]:
+    """The columns that are called a year, a month or a day, and hold one."""
+
+    def holds(part: str, column: Column) -> bool:
+        if part == "month" and column.all_levels:
+            return {level[:3].lower() for level in column.levels} <= {m[:3] for m in MONTHS}
+        ends = [end for end in (column.min, column.max) if isinstance(end, float)]
+        most = 12 if part == "month" else 31
+        is_part = bool(ends) and column.whole and 1 <= min(ends) <= max(ends) <= most
+        return holds_years(column) if part == "year" else is_part
+
+    return {
+        part: column
+        for part in ("year", "month", "day")
+        for column in columns
+        if part in (column.name.lower(), str(column.entry.label).lower()) and holds(part, column)
+    }
 
 
 def length_in(column: Column, unit: str) -> int | None:

@@ -3,6 +3,7 @@
 import re
 
 from segmentry.skills import words
+from segmentry.skills.team.analysis.meanings import MONTHS
 from segmentry.skills.words import vocabulary
 
 # Words that change nothing in what is asked.
@@ -128,9 +129,6 @@ SPELLINGS = {
 }
 _FROM_TWO = "two three four five six seven eight nine ten".split()
 NUMERALS = {word: n for n, word in enumerate(_FROM_TWO, start=2)} | {"twenty": 20, "fifty": 50}
-MONTHS = (
-    "january february march april may june july august september october november december".split()
-)
 _DAYS = "monday tuesday wednesday thursday friday saturday sunday".split()
 # Parts of any year, or any week: the unit, and its numbers.
 CALENDAR = {name: ("month", [str(n)]) for n, name in enumerate(MONTHS, 1)}

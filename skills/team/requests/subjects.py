@@ -9,28 +9,27 @@ from segmentry.skills.team.analysis.meanings import ORDERS, key_of
 from segmentry.skills.team.analysis.measures import Key, Measure
 from segmentry.skills.team.analysis.question import GroupFilter, Occasions, Selection, passing
 from segmentry.skills.team.requests import grouping
-from segmentry.skills.team.requests.comparisons import OP, bounds
+from segmentry.skills.team.requests.comparisons import bounds, said_bounds
+from segmentry.skills.team.requests.grammar import HAVING, Clause
 from segmentry.skills.team.requests.ledger import Ledger
-from segmentry.skills.team.requests.phrase import CONDITION, LEVEL, NOUN, Found, Phrase
+from segmentry.skills.team.requests.phrase import CONDITION, NOUN, Found, Phrase
 
 _SUBJECT = re.compile(
     rf"(?<!\S)(?P<lead>\S+ )??(?P<key>{NOUN}|@[ci]\d+|{grouping.PERIOD})(?!\S)(?! (?:is|=|[$']))"
 )
-_HAVING = r"(?:with|without|have|has|had|having|contains?|containing|includes?|bought|used)"
 _ROWS = Measure(aggregate="count")
 
 
 def subject_of(
-    phrase: Phrase, found: Found, by_too: bool = False, objects: bool = True
+    phrase: Phrase, clause: Clause, by_too: bool = False, objects: bool = True
 ) -> list[Key]:
     """The group that the words before a condition name last. None, if they name rows."""
-    before = found.string[: found.start()]
-    for named in reversed(list(_SUBJECT.finditer(before))):
+    for named in reversed(list(_SUBJECT.finditer(clause.before))):
         lead, symbol = (named["lead"] or "").strip().lower(), named["key"]
         if lead in ("by", "per", "each"):
             if by_too:
-                return grouping.take_keys(phrase.piece(before))
-        elif not objects and re.fullmatch(_HAVING, lead):
+                return grouping.take_keys(phrase.piece(clause.before))
+        elif not objects and re.fullmatch(HAVING, lead):
             continue
         elif symbol[0] == "#" or (
             not re.match(r"[$\d]", lead)
@@ -40,17 +39,16 @@ def subject_of(
     return []
 
 
-def measured(phrase: Phrase, found: Found) -> tuple[list[Key], Measure] | None:
+def measured(phrase: Phrase, clause: Clause, figure: str) -> tuple[list[Key], Measure] | None:
     """'Customers with sales over 5000' adds each one's sales up. A 'where' tests each row."""
-    is_bare = " " not in found["figure"]
-    figure = phrase.piece(found["figure"])
-    (measure, *_) = grouping.take_measures(figure, implied=True)
-    if is_bare and found["op"] == "=" and found["value"] == "0":  # "with no discount"
+    is_bare = " " not in figure
+    (measure, *_) = grouping.take_measures(phrase.piece(figure), implied=True)
+    if is_bare and said_bounds(clause) == [("=", ["0"])]:  # "with no discount"
         measure = measure.but(aggregate="total")
     of_rows = measure.aggregate != "total" or re.search(
-        r"\bwhere\b|@n\d+ (with|have|has) $", found.string[: found.start()]
+        r"\bwhere\b|@n\d+ (with|have|has) $", clause.before + "have " * bool(clause["LACKS"])
     )
-    per = subject_of(phrase, found, by_too=not is_bare)
+    per = subject_of(phrase, clause, by_too=not is_bare)
     return (per, measure) if per and not (is_bare and of_rows) else None
 
 
@@ -62,24 +60,24 @@ def owns(phrase: Phrase, found: Found) -> bool:
     """Whether an 'only' stands where it would say something of a whole group."""
     before = found.string[: found.start()].split()
     last = phrase[before[-1]].column if before and before[-1][0] == "#" else None
-    has = any(re.fullmatch(_HAVING, word, re.I) for word in before)
+    has = any(re.fullmatch(HAVING, word, re.I) for word in before)
     return not before or has or bool(last and not last.unique and found.end() < len(found.string))
 
 
-def _holding(filters: Ledger, found: Found) -> Selection | None:
+def _holding(filters: Ledger, clause: Clause) -> Selection | None:
     """Whether a group has some rows of a kind, or none, or no others, or some of each kind."""
-    phrase, words = filters.phrase, found[0].lower().split()
-    per = subject_of(phrase, found, objects=False)
-    kind = found["levels"] and filters.levels(found["levels"], found["column"])
-    when = filters.dates(found["when"]) if found["when"] else []
+    phrase, words = filters.phrase, clause.text.lower().split()
+    per = subject_of(phrase, clause, objects=False)
+    kind = clause["levels"] and filters.levels(clause["levels"], clause["CATEGORY"])
+    when = filters.dates(clause["CONDITION"]) if clause["CONDITION"] else []
     never = bool({"no", "not", "never", "without"} & set(words))
     goes_on = words[0] in ("but", "and")
     if goes_on and when and when[0].negated and not kind:  # "in 2023 but not in 2024"
         never, when = True, [when[0].but(negated=False)]
-    only, each = "only" in words, "and" in (found["levels"] or "").split() or "both" in words
-    if not (kind or when) or (found["when"] and not when) or (never and (only or each)):
+    only, each = "only" in words, "and" in clause["levels"].split() or "both" in words
+    if not (kind or when) or (clause["CONDITION"] and not when) or (never and (only or each)):
         return None
-    if goes_on and not (never and re.search(f"{_HAVING}|who", found.string[: found.start()])):
+    if goes_on and not (never and re.search(f"{HAVING}|who", clause.before)):
         return None
     tests = [kind, *when] if kind else when
     if not per or not (never or only or each):
@@ -105,42 +103,34 @@ def _log(phrase: Phrase, said: str) -> tuple[str, str | None]:
     return entity.name, order.name if order else None
 
 
-def _occasions(filters: Ledger, found: Found) -> Selection | None:
-    phrase, word = filters.phrase, found["which"].lower()
-    noun, after = names.nouns(phrase[found["kept"]].raw)[0], found.string[found.end() :]
+def _occasions(filters: Ledger, clause: Clause) -> Selection | None:
+    phrase, word = filters.phrase, clause["WHICH"].lower()
+    noun, after = names.nouns(phrase[clause["kept"]].raw)[0], clause.after
     if noun in names.PEOPLE and word in ("repeat", "returning", "one-time"):
-        return _times(filters, found)
+        return _times(filters, clause)
     is_new = noun in names.PEOPLE and word == "new" and not phrase.has(r"@n\d+|percentage|share")
     if not (is_new or (noun in ORDERS and word in ("first", "last", "repeat"))):
         return None
     if re.match(r" (@t|date)", after):  # "the last order date" is a maximum
         return None
-    entity, order = _log(phrase, found[0])
-    if subject_of(phrase, found) not in ([], [Key(column=entity)]) and phrase.has("their|its"):
+    entity, order = _log(phrase, clause.text)
+    if subject_of(phrase, clause) not in ([], [Key(column=entity)]) and phrase.has("their|its"):
         return None  # "states had their first order"
     which: Any = "first" if is_new else word
     time = grouping.only_time(phrase).name
     return Selection(occasions=[Occasions(which=which, entity=entity, order=order, time=time)])
 
 
-def _times(filters: Ledger, found: Found) -> Selection:
+def _times(filters: Ledger, clause: Clause) -> Selection:
     """'Ordered again', 'bought more than 3 times', 'one-time customers'."""
-    if re.match(rf" {CONDITION}", found.string[found.end() :]) and "again" in found[0]:
+    if re.match(rf" {CONDITION}", clause.after) and "again" in clause.text:
         raise NotUnderstood("'Again' in a period has two readings. Name both periods.")
-    entity, order = _log(filters.phrase, found[0])
+    entity, order = _log(filters.phrase, clause.text)
     count = Measure(aggregate="distinct", column=order) if order else _ROWS
-    parts = found.groupdict()
-    if parts.get("value"):
-        return having([Key(column=entity)], count, *bounds(found, None))
-    once = re.search("once|one-time", found[0], re.I)
+    if clause["value"]:
+        return having([Key(column=entity)], count, *bounds(clause, None))
+    once = re.search("once|one-time", clause.text, re.I)
     return having([Key(column=entity)], count, {"sign": "is" if once else ">", "values": ["1"]})
 
 
-_LEVELS = rf"(?P<levels>{LEVEL}(?: (?:, or|, and|or|and|,) {LEVEL})*)(?: (?P<column>@c\d+))?"
-RULES = {
-    rf"(?P<which>first|last|repeat|returning|one-time|new) (?P<kept>{NOUN})": _occasions,
-    rf"(?P<lead>bought) (?:again|(?:only |just )?once|(?P<op>{OP}) (?P<value>\d+) times)": _times,
-    rf"(?:(?:not|never|only) )?(?P<lead>{_HAVING}|but|and|in(?= both))"
-    rf"(?: (?:no|not|never|only|both|any|anything|from|in|on|via|through|bought|{NOUN}))*"
-    rf"(?: {_LEVELS})?(?: {NOUN})?(?: only)?(?: (?P<when>{CONDITION}))?": _holding,
-}
+READERS = {"occasion": _occasions, "repeat": _times, "holding": _holding}

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from segmentry.skills.reading.table import Column
 from segmentry.skills.team.analysis.finding import FILE
+from segmentry.skills.team.analysis.meanings import MONTHS
 from segmentry.skills.team.requests import lexicon
 from segmentry.skills.words import plural, singular, words
 
@@ -134,7 +135,7 @@ def plain_words(text: str) -> list[str]:
         text = re.sub(rf"\b{nth} quarter\b", f"Q{number}", text, flags=re.I)
     for pattern, replacement in lexicon.SPELLINGS.items():
         text = re.sub(pattern, replacement, text, flags=re.I)
-    for number, month in enumerate(lexicon.MONTHS, start=1):
+    for number, month in enumerate(MONTHS, start=1):
         name = rf"\b(?:{month}|{month[:3]})\.?"
         text = re.sub(rf"{name} (\d\d?),? (\d{{4}})\b", rf"\2-{number:02}-\1", text, flags=re.I)
         text = re.sub(rf"\b(\d\d?) {name},? (\d{{4}})\b", rf"\2-{number:02}-\1", text, flags=re.I)

@@ -1,0 +1,56 @@
+"""Before the grammar: say what a figure is of, and refuse wordings that have two readings."""
+
+import re
+
+from segmentry.skills.errors import NotUnderstood
+from segmentry.skills.reading import names
+from segmentry.skills.team.requests.comparisons import DATE, OP
+from segmentry.skills.team.requests.grouping import AGGREGATE, PERIOD
+from segmentry.skills.team.requests.phrase import LEVEL, NOUN, Phrase
+from segmentry.skills.team.requests.tagging import Token
+
+# None of these makes or unmakes another, so their order does not matter.
+_SAME = {
+    r"(@n\d+) as percentage of (@n\d+)": r"\1 / \2",
+    r"(@f\d+) (?:percentage|share)": r"\1 rate",
+    rf"last (@t\d+)(?! is| (?:{OP}) )": r"max \1",
+    rf"first (@t\d+)(?! is| (?:{OP}) )": r"min \1",
+    rf"((?:{AGGREGATE}) .*)each {NOUN} ((?:first|last) {NOUN})": r"\1 \2",
+    r"bought (number of|@n\d+)": r"have \1",
+    rf"(?:in both|(?<=bought )in) ({DATE} and {DATE})": r"both in \1",
+    r"both (@f\d+ and @f\d+)|either (.+ or)": r"\1\2",
+}
+_UNCLEAR = {
+    rf"@n\d+(?: is)? (?:{OP}) (?:average|mean|median) [@#]\w+": "takes two questions.",
+    rf"{PERIOD} of(?: {NOUN})? (?:first|last) {NOUN}": "is a cohort. Write it in SQL.",
+    rf"{NOUN} by {NOUN} (?:with|who)": "could group or filter. Say 'for each', or 'of'.",
+}
+
+
+def spell_out(phrase: Phrase) -> None:
+    _name_the_age(phrase)
+    for pattern, why in _UNCLEAR.items():
+        if found := phrase.has(pattern):
+            raise NotUnderstood(f"{phrase.spoken(found[0])!r} {why}")
+    for said, plain in _SAME.items():
+        phrase.rewrite(said, plain)
+
+
+def _name_the_age(phrase: Phrase) -> None:
+    ages = [c for c in phrase.columns if c.type == "number" and "age" in names.nouns(c.name)]
+    who = rf"(?:{NOUN}|{LEVEL})(?: who)?(?: are)?"
+    if len(ages) == 1 and phrase.has(
+        rf"\w+er than \d+|or (?:older|younger)|aged|years? old|{who} (?:ov|und)er \d+"
+    ):
+        age = phrase.symbol("@", Token("age", ages[0]))
+        phrase.rewrite(r"aged", age)
+        phrase.rewrite(
+            rf"({who}) ((?:over|under) \d+(?! [@#])|\d+ or (?:older|younger))", rf"\1 {age} \2"
+        )
+        phrase.rewrite(
+            rf"(?:{age} )?((?:older|younger) than \d+|(?:{OP}) \d+(?= years? old))",
+            lambda m: (
+                None if re.search(r"@t\d+( \w+)? $", m.string[: m.start()]) else f"{age} {m[1]}"
+            ),
+        )
+        phrase.rewrite(rf"({age} (?:{OP}) \d+) years?(?: old)?", r"\1")
