@@ -81,7 +81,7 @@ def answer(box: Sandbox, sheet: Sheet, request: str) -> tuple[pd.DataFrame, str]
     workers = [worker_for(part, sheet.columns, sheet.name) for part in parts_of(request)]
     if workers != ["wrangler"]:
         raise InputError(f"It went to {workers}.")
-    query = query_for(Phrase(request, sheet.columns, sheet.name), sheet, {})
+    query = query_for(Phrase.about(request, sheet), sheet, {})
     return box.frame(query.sql, sheet), sentence(query.question, sheet) if query.question else ""
 
 

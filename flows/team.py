@@ -6,6 +6,7 @@ from segmentry.tasks.supervision.work import Run, Slots, Step, Work
 from segmentry.tasks.team import (
     charter,
     cleaner,
+    evaluator,
     explorer,
     features,
     loader,
@@ -39,8 +40,13 @@ TEAM = Roster(
         "explorer": Worker("Summaries, missing values, correlations, Sweetviz.", explorer.explore),
         "charter": Worker("Draws one chart.", charter.chart),
         "sql": Worker("Shows the database's schema, or queries it.", sql.query),
-        "features": Worker("Encodes columns for a model, and finds leaks.", features.encode),
+        "features": Worker(
+            "Makes or encodes columns for a model, and finds leaks.", features.encode
+        ),
         "modeler": Worker("Trains a model of one column, or predicts for new rows.", modeler.model),
+        "evaluator": Worker(
+            "The last model's confusion matrix, curves or residuals.", evaluator.evaluate_model
+        ),
         "registry": Worker("MLflow: runs, artifacts, registered models, aliases.", registry.keep),
         "segmenter": Worker("Finds segments, or answers questions about them.", _segmenter),
     },

@@ -1,7 +1,7 @@
 """Which number is a log's amount, and whether its rows add up."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Mapping, Sequence
 
 from segmentry.skills.errors import listing
 from segmentry.skills.frozen import Frozen
@@ -47,6 +47,24 @@ def is_money(value: Collection[str]) -> bool:
         names.mentions(name, names.TOTALS | names.PRICES | names.OUTFLOWS - {"out"})
         for name in value
     )
+
+
+def is_total(value: Collection[str]) -> bool:
+    return any(names.mentions(name, names.TOTALS) for name in value)
+
+
+def counting_by(levels: Mapping[str, Sequence[str]]) -> Counting:
+    """From the levels of each column that may be a status."""
+
+    def marked(marks: Callable[[str, str], bool]) -> dict[str, list[str]]:
+        found = {
+            column: list(dict.fromkeys(v.lower() for v in own if marks(column, v.lower())))
+            for column, own in levels.items()
+            if len(own) <= FEW_STATUSES
+        }
+        return {name: own for name, own in found.items() if 0 < len(own) < len(levels[name])}
+
+    return Counting(unpaid=marked(_is_unpaid), given_back=marked(lambda _, v: _is_given_back(v)))
 
 
 def likeliest_value(numbers: list[Column], repeated: Collection[str]) -> tuple[list[Column], str]:
@@ -100,7 +118,7 @@ def audit_value(
         rows = dict(db.execute(f"{query} AND level IS NOT NULL GROUP BY 1 ORDER BY 1").fetchall())
         warnings += _unaddable(column.name, list(rows), value, title)
         marked = [level for level in rows if _is_unpaid(column.name, level)]
-        back = [level for level in rows if " ".join(words(level)) in GIVEN_BACK]
+        back = [level for level in rows if _is_given_back(level)]
         for found, levels, how in (
             (unpaid, marked, "is not counted"),
             (given_back, back, "is subtracted"),
@@ -129,6 +147,10 @@ def audit_value(
             "goes out. --value-column chooses another column."
         )
     return Counting(unpaid=unpaid, given_back=given_back, outflow=outflow), warnings
+
+
+def _is_given_back(level: str) -> bool:
+    return " ".join(words(level)) in GIVEN_BACK
 
 
 def _is_unpaid(column: str, level: str) -> bool:

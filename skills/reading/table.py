@@ -68,6 +68,7 @@ class Column(Frozen):
     common: int = 0  # so many of those are in enough rows for a language model to be told of them
     all_levels: bool = False  # there are no others
     filled: int = 0  # cells that the cleaner made up
+    looked_up: str = ""  # the related table that a working table has it from
     entry: ColumnEntry = ColumnEntry()  # in the dictionary
 
     @property

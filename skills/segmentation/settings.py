@@ -29,6 +29,15 @@ RELAXED_VIF = 15.0
 RIVALS = ({"k", "k_min", "k_max", "k_range"}, {"outcome", "forecast"})
 
 
+def require_no_databases(entries: list[str]) -> list[str]:
+    if any(is_database(entry) or public(entry) != entry for entry in entries):
+        raise ValueError(
+            "--related takes no database URL and no secret. For the data's database, give a "
+            "table's name."
+        )
+    return entries
+
+
 class SourceSettings(Reading):
     as_of: Text = option(
         None,
@@ -40,15 +49,7 @@ class SourceSettings(Reading):
         [], "Reading", "Another table: a file, a folder of them, a table of the database, or 'all'."
     )
 
-    @field_validator("related")
-    @classmethod
-    def _are_no_databases(cls, entries: list[str]) -> list[str]:
-        if any(is_database(entry) or public(entry) != entry for entry in entries):
-            raise ValueError(
-                "--related takes no database URL and no secret. For the data's database, give a "
-                "table's name."
-            )
-        return entries
+    _are_no_databases = field_validator("related")(require_no_databases)
 
     def relating(self, earlier: Mapping[str, Any]) -> Self:
         """With an earlier run's related tables if the data is the same. Else they may be stale."""

@@ -7,7 +7,8 @@ from pydantic import ConfigDict, field_validator, model_validator
 
 from segmentry.skills.display.forms import lay_out, require_unless
 from segmentry.skills.microscopy.images.choices import Method, Polarity
-from segmentry.skills.options import Described, Names, Options, Reading, Text, option
+from segmentry.skills.options import Described, Names, Options, Reading, Text, like, option
+from segmentry.skills.segmentation.settings import FitSettings, SourceSettings, require_no_databases
 from segmentry.skills.stores import is_store
 from segmentry.tasks.options import LanguageModel, Places
 
@@ -16,6 +17,8 @@ BOX = r"(\d+)[, ]+(\d+)[, ]+(\d+)[, ]+(\d+)"
 
 class _Request(Places, Described, Reading):
     request: Text = option(None, "Request", "What you want, in plain words or as one SELECT.")
+    related: Names = like(SourceSettings, "related")
+    join: Names = like(FitSettings, "join")
     db: Text = option(None, "Data", "A SQLite or PostgreSQL database, as a SQLAlchemy URL.")
     run: Text = option(None, "Data", "A segmentation to ask about: its folder, or 'latest'.")
     thread: Text = option(None, "Request", "The name of a conversation to start or continue.")
@@ -45,8 +48,12 @@ class _Request(Places, Described, Reading):
             raise ValueError(f"--thread {name!r} must be a name, of letters, digits and dashes.")
         return name
 
+    _are_no_databases = field_validator("related")(require_no_databases)
+
     @model_validator(mode="after")
     def _asks_once(self) -> Self:
+        if self.related and self.db and not self.data:
+            raise ValueError("--related goes with --data. For a database: --data URL --table NAME.")
         if self.request and self.replay:
             raise ValueError("Give a request or --replay, not both.")
         return self

@@ -15,7 +15,7 @@ from segmentry.tasks.supervision.settings import AskSettings
 from segmentry.tasks.supervision.thread import Thread
 from segmentry.tasks.workspace import digest
 
-READING = frozenset({*Reading.model_fields, "dictionary"})
+READING = frozenset({*Reading.model_fields, "dictionary", "related", "join"})
 PATHS = ("data", "dictionary", "image", "weights", "cifs", "cif", "papers")
 OF_THE_IMAGE = frozenset({"pixel_size", "box", "polarity", "elements"})
 REMEMBERED = READING | OF_THE_IMAGE | {*PATHS, "db", "mlflow", "mlflow_ui", "method", "potential"}
@@ -37,6 +37,8 @@ def _anchored(name: str, value: Any) -> Any:
         return [_anchored(name, item) for item in value]
     if isinstance(value, str) and value.startswith("sqlite:///"):
         return f"sqlite:///{Path(value.removeprefix('sqlite:///')).absolute()}"
+    if name == "related" and Path(value).expanduser().exists():  # and is no table of a database
+        return str(Path(value).expanduser().absolute())
     is_path = name in PATHS and not (is_database(value) or is_line(value) or value == "none")
     return str(Path(value).expanduser().absolute()) if is_path else value
 
@@ -73,5 +75,7 @@ def _stamp(given: dict[str, Any]) -> str:
     files = [path.stat() for path in sources.files_of(data)] if data and is_there else []
     dictionaries = [Path(entry) for entry in given.get("dictionary", []) if not is_line(entry)]
     files += [path.stat() for path in dictionaries if path.is_file()]
+    for entry in map(Path, given.get("related", [])):
+        files += [path.stat() for path in (entry, *sorted(entry.rglob("*"))) if path.is_file()]
     reading = {name: value for name, value in sorted(given.items()) if name in READING | {"db"}}
     return digest(reading, [(file.st_size, file.st_mtime_ns) for file in files])

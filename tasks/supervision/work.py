@@ -52,7 +52,9 @@ class Slots(Frozen):
     result_is_rows: bool = False  # as opposed to groups
     result_is_fresh: bool = False  # it was made for this request
     others: dict[str, Sheet] = {}  # noqa: RUF012 (each loaded table, by its name in SQL)
+    related: dict[str, Sheet] = {}  # noqa: RUF012 (those of --related, with what they look up)
     model: Path | None = None
+    held_out: Sheet | None = None  # what that model said of its held-out rows
     mlflow_run: str | None = None  # where that model is logged
     run: Path | None = None  # a segmentation
     images: list[Path] = []  # noqa: RUF012
@@ -64,6 +66,13 @@ class Slots(Frozen):
     def untouched(self) -> bool:
         """Whether the table, if there is one, is still as it was loaded."""
         return self.table is None or self.table == self.others.get(self.table.name)
+
+    @property
+    def beside(self) -> list[Sheet]:
+        """The tables that a step may choose among. Work on one table ends the choice."""
+        if self.table is None or not (self.related and self.untouched):
+            return []
+        return [self.table, *self.related.values()]
 
     def having(self, **changes: Any) -> Self:
         return self.model_copy(update=changes)

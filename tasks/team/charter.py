@@ -47,4 +47,6 @@ def _read(phrase: Phrase, sheet: Sheet) -> ChartOrder:
     bins = phrase.take(r"([2-9]|[1-9]\d\d?) bins")
     where = take_filter(phrase, sheet)
     described = chart_for(phrase, sheet).but(bins=int(bins[1]) if bins else None)
+    if described.top and not phrase.has("line|trend") and described.kind == "line":
+        described = described.but(kind="bar")
     return ChartOrder(chart=described, where=where)

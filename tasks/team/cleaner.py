@@ -8,7 +8,7 @@ from segmentry.skills.team.analysis.cleaning import Cleaner, Cleaning
 from segmentry.skills.team.analysis.display import size_of, tabulated
 from segmentry.skills.team.requests.cleanups import cleaning_for, take_limits
 from segmentry.skills.team.requests.phrase import Phrase
-from segmentry.skills.team.requests.routes import parts_of
+from segmentry.skills.team.requests.routes import parts_of, worker_for
 from segmentry.tasks.agent import agent
 from segmentry.tasks.supervision.work import (
     AgentContext,
@@ -18,6 +18,7 @@ from segmentry.tasks.supervision.work import (
     finished,
     operation_for,
 )
+from segmentry.tasks.team.learning import take_target
 from segmentry.tasks.team.rows import sandbox_of, sheet_for
 
 ASK = "Which steps, in order, clean the table as the task says? Do only what it asks for."
@@ -29,10 +30,14 @@ def clean(context: AgentContext, step: Step, slots: Slots) -> Work:
     # From the user's own words, wherever they stand: a model's wording of the task may lose them.
     parts = parts_of(context.settings.request or step.task)
     words = " , ".join(p for p in parts if p == step.task or not re.match("keep|filter", p, re.I))
-    limits = take_limits(Phrase(re.sub(r"[\[\]]", " ", words), sheet.columns, sheet.name))
+    limits = take_limits(Phrase.about(re.sub(r"[\[\]]", " ", words), sheet))
+    learning = (p for p in parts if worker_for(p, sheet.columns) in ("modeler", "features"))
+    targets = {take_target(Phrase.about(part, sheet)) for part in learning}
+    own = Phrase.about(step.task, sheet)
+    limits = limits.but(targets=frozenset(filter(None, targets)) - set(own.names_in(own.text)))
 
     def by_rule() -> Cleaning:
-        phrase = Phrase(step.task, sheet.columns, sheet.name)
+        phrase = Phrase.about(step.task, sheet)
         take_limits(phrase)
         cleaning = cleaning_for(phrase, sheet)
         notes.extend(phrase.readings)

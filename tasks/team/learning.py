@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from pydantic import Field
 
+from segmentry.skills.errors import listing
 from segmentry.skills.reading import names
 from segmentry.skills.team.analysis.labelling import our_columns
 from segmentry.skills.team.analysis.sheet import Sheet
@@ -42,10 +43,7 @@ def check_learning(order: Learning, sheet: Sheet) -> None:
         sheet.column(name)
 
 
-def read_learning(phrase: Phrase, sheet: Sheet) -> Learning:
-    def columns(pattern: str) -> list[str]:
-        return phrase.take_names(after=rf"(?:{pattern})(?: columns?)?")
-
+def take_target(phrase: Phrase) -> str | None:
     cues = (
         rf"({COLUMN}) (?:as|is) (?:my |our )?(?:target|label|outcome)",
         rf"(?:target|label|outcome)(?: column| variable)?(?: is| =)? ({COLUMN})",
@@ -57,6 +55,14 @@ def read_learning(phrase: Phrase, sheet: Sheet) -> Learning:
         rf"|leakage)s? (?:for |of |on |against )?({COLUMN})",
     )
     found = next(filter(None, map(phrase.take, cues)), None)
+    return phrase.column(found[1]).name if found else None
+
+
+def read_learning(phrase: Phrase, sheet: Sheet) -> Learning:
+    def columns(pattern: str) -> list[str]:
+        return phrase.take_names(after=rf"(?:{pattern})(?: columns?)?")
+
+    target = take_target(phrase)
     ignore = columns(
         r"without(?: using)?|ignor(?:e|ing)|exclud(?:e|ing)|except|drop|leave out"
         r"|(?:do )?not (?:use|using)"
@@ -64,7 +70,6 @@ def read_learning(phrase: Phrase, sheet: Sheet) -> Learning:
     trust = columns(r"keep(?:ing)?|trust")
     only = columns(r"(?:from|using|based on|by|on|encode|scale|for|dummies for)(?: only| just)?")
     task: Task | None = "classification" if phrase.has(r"classif\w+") else None
-    target = phrase.column(found[1]).name if found else None
     where = take_filter(phrase, sheet)
     phrase.discard(_OURS)
     unused(phrase)
@@ -86,13 +91,30 @@ class Prepared:
         return self.split.notes + self.inputs.notes
 
 
+def _kin(sheet: Sheet, left_out: list[str], target: str) -> list[str]:
+    """What the target was made from, and what was made from it or from a column left out."""
+    given = {sheet.column(name).name for name in left_out}
+    found = set(given)
+    for recipe in reversed(sheet.recipes):
+        found |= set(recipe.columns) if recipe.name == sheet.column(target).name else set()
+    for recipe in sheet.recipes:
+        found |= {recipe.name} if found & set(recipe.columns) else set()
+    return [name for name in sheet.names if name in found - given]
+
+
 def prepare(context: AgentContext, order: Learning, sheet: Sheet) -> Prepared:
     seed, most = context.settings.seed, min(MAX_ROWS, MAX_CELLS // len(sheet.columns))
     rows = sandbox_of(context).sample(sheet, most, seed)
     split = split_rows(rows, sheet, order.target, order.task, seed)
     # Segments were formed from all the rows, and perhaps from the target itself.
     ours = [name for name in our_columns(sheet) if name not in (*order.only, *order.trust)]
-    inputs = choose_inputs(sheet, split, order.only, [*order.ignore, *ours], order.trust, seed)
+    kin = [] if order.target is None else _kin(sheet, [order.target, *order.ignore], order.target)
+    inputs = choose_inputs(
+        sheet, split, order.only, [*order.ignore, *ours, *kin], order.trust, seed
+    )
+    inputs.notes.extend(
+        [f"Not used, as they tell of what is left out: {listing(kin)}."] * bool(kin)
+    )
     if ours and order.target not in ours:
         inputs.notes.append(
             "The segments are not used: they were formed from the held-out rows too."

@@ -9,11 +9,13 @@ from segmentry.skills.frozen import Frozen
 from segmentry.skills.reading import sql
 from segmentry.skills.reading.dictionary.entries import Dictionary
 from segmentry.skills.reading.meaning import loading
+from segmentry.skills.reading.related.catalogue import Catalogue
 from segmentry.skills.reading.table import Hints
 from segmentry.skills.stores import is_database
 from segmentry.skills.team.analysis import finding
 from segmentry.skills.team.analysis.display import preview, size_of
 from segmentry.skills.team.analysis.labelling import with_segments
+from segmentry.skills.team.analysis.relating import load_related
 from segmentry.skills.team.analysis.sheet import Sheet, load_sheet, table_name
 from segmentry.skills.team.requests.lexicon import KEYWORDS
 from segmentry.skills.team.requests.phrase import PATH, Phrase
@@ -74,8 +76,9 @@ def load(context: AgentContext, step: Step, slots: Slots) -> Work:
         sheet, done = box.save(found, "files"), f"Found {counted(len(found), 'data file')}."
         return finished(slots, order, done, preview(box, sheet), files={"table": sheet.path})
 
-    sheet, source, notes = _read(context, order, slots)
-    slots = slots.having(others=slots.others | {sheet.name: sheet})
+    sheet, related, source, notes = _read(context, order, slots)
+    slots = slots.having(others=slots.others | related | {sheet.name: sheet})
+    slots = slots if order.aside else slots.having(related=related)
     done = f"Read {size_of(sheet)} from {source}."
     if order.aside:
         return finished(slots, order, done, notes=notes)
@@ -128,7 +131,10 @@ def _by_rule(context: AgentContext, step: Step) -> Load:
     return Load(action="load", path=str(fitting[0]))
 
 
-def _read(context: AgentContext, order: Load, slots: Slots) -> tuple[Sheet, str, list[str]]:
+def _read(
+    context: AgentContext, order: Load, slots: Slots
+) -> tuple[Sheet, dict[str, Sheet], str, list[str]]:
+    """The table, those that are related to it, its source in words, and notes."""
     settings, box = context.settings, sandbox_of(context)
     source = order.path or (settings.db if order.table else settings.data)
     run = open_segments(slots.run) if slots.run else None
@@ -139,7 +145,7 @@ def _read(context: AgentContext, order: Load, slots: Slots) -> tuple[Sheet, str,
         said = run.plan.roles.dictionary
         columns = [column.but(entry=said.column(column.name)) for column in entities.columns]
         entities = entities.but(columns=columns)
-        return with_segments(box, entities, run.folder, "entity"), "the run's features", []
+        return with_segments(box, entities, run.folder, "entity"), {}, "the run's features", []
     source = str(source)
     hints = settings.hints() if source == settings.data else Hints(table=order.table)
     name = table_name(order.table or (settings.table or "query" if is_database(source) else source))
@@ -148,9 +154,15 @@ def _read(context: AgentContext, order: Load, slots: Slots) -> tuple[Sheet, str,
         inherited = run.plan.interpretation.dictionary if run and own else Dictionary()
         given = loading.load(db, settings.dictionary if own else [], inherited, context.folder)
         password = password_for(settings)
-        sheet, table = load_sheet(db, source, hints, name, context.folder, password, given)
-    sheet, notes = sheet.but(origin=finding.origin_of(source)), list(table.warnings)
+        if own and settings.related:
+            catalogue = Catalogue(db, source, hints, settings.related, context.folder, password)
+            related, notes = load_related(catalogue, given, settings.join)
+            sheet = related.pop(catalogue.given).but(name=name)
+        else:
+            sheet, table = load_sheet(db, source, hints, name, context.folder, password, given)
+            related, notes = {}, list(table.warnings)
+    sheet = sheet.but(origin=finding.origin_of(source))
     if run and not order.aside and (entity := run.plan.roles.entity) in sheet.names:
         sheet = with_segments(box, sheet, run.folder, entity)
         notes.append(f"The run's segments were added, by {entity}.")
-    return sheet, f"the table {name}" if is_database(source) else Path(source).name, notes
+    return sheet, related, f"the table {name}" if is_database(source) else Path(source).name, notes

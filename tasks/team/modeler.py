@@ -1,6 +1,7 @@
 """modeler: a leaderboard beside a dumb baseline, on held-out rows; and predictions for new rows."""
 
 import re
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
@@ -15,6 +16,7 @@ from segmentry.skills.team.analysis.display import preview, tabulated
 from segmentry.skills.team.analysis.sandbox import DATA
 from segmentry.skills.team.analysis.sheet import Sheet, load_sheet, table_name
 from segmentry.skills.team.prediction import automl, leaderboard
+from segmentry.skills.team.prediction.evaluation import View, held_out_rows
 from segmentry.skills.team.prediction.predictor import CARD, Card, Predictor, save_model
 from segmentry.skills.team.prediction.tracking import open_store
 from segmentry.skills.team.requests.phrase import PATH, Phrase
@@ -22,6 +24,7 @@ from segmentry.skills.team.requests.routes import APPLYING
 from segmentry.skills.words import counted
 from segmentry.tasks.agent import agent
 from segmentry.tasks.supervision.work import AgentContext, Slots, Step, Work, files_named, finished
+from segmentry.tasks.team.evaluator import Evaluation, evaluation_of, take_views
 from segmentry.tasks.team.learning import Learning, check_learning, prepare, read_learning
 from segmentry.tasks.team.rows import (
     no_rows,
@@ -35,11 +38,16 @@ from segmentry.tasks.team.rows import (
 
 MIN_GAIN = 0.05  # over the baseline's main metric; less is no model worth using
 SHOWN_DRIVERS = 5
+DIRECTION = (
+    "A direction is the model's mean prediction when all the held-out rows are given that value. "
+    "It is an association, and no proof of a cause."
+)
 
 
 class Training(Learning):
     engine: Literal["sklearn", "h2o"] | None = None
     log_to_mlflow: bool = False
+    views: list[View] = []  # noqa: RUF012
 
 
 class Prediction(Frozen):
@@ -88,10 +96,14 @@ def _read(phrase: Phrase, sheet: Sheet) -> Training:
     h2o = phrase.discard(r"(?:with |using |via )(?:h2o|automl)") or phrase.has("h2o|automl")
     logging = phrase.take(r"(?:(?:log|track|record)\w*(?: \S+){0,3}? )?(?:(?:to|in|with) )?mlflow")
     phrase.discard(rf"(?:(?:for|on|in|from) )?(?:new )?{PATH}")
+    views = take_views(phrase)
     learning = read_learning(phrase, sheet)
     _require_target(learning)
     return Training(
-        **learning.model_dump(), engine="h2o" if h2o else None, log_to_mlflow=bool(logging)
+        **learning.model_dump(),
+        engine="h2o" if h2o else None,
+        log_to_mlflow=bool(logging),
+        views=views,
     )
 
 
@@ -130,20 +142,25 @@ def _train(context: AgentContext, step: Step, slots: Slots) -> Work:
         encoding=encoding,
         metrics=best.held_out,
         training_rows=int(split.is_train.sum()),
+        recipes=scope.sheet.recipes,
     )
     predictor = save_model(context.folder / "model", card, best.fitted)
+    box, drivers = sandbox_of(context), pd.DataFrame()
     if best.held_out[metric] < baseline.held_out[metric] + MIN_GAIN:
         context.issues.append(
             f"No model does clearly better than a guess: these columns say little of {card.target}."
         )
     elif not by_h2o:
-        falls = leaderboard.importances(
-            split, encoding, lambda x: leaderboard.outputs_of(best.fitted, x), settings.seed
+        outputs = partial(leaderboard.outputs_of, best.fitted)
+        falls = leaderboard.importances(split, encoding, outputs, settings.seed)
+        drivers = pd.DataFrame(
+            [
+                (name, fall, leaderboard.direction(split, encoding, outputs, str(name)))
+                for name, fall in falls[falls >= 0.001][:SHOWN_DRIVERS].items()
+            ],
+            columns=["It leans most on", f"Fall in {metric} when shuffled", "Direction"],
         )
-        largest = falls[falls >= 0.001][:SHOWN_DRIVERS]
-        if drivers := ", ".join(f"{name} ({fall:.3f})" for name, fall in largest.items()):
-            how = f"by the fall in {metric} when each is shuffled"
-            notes.insert(0, f"It leans most on these, {how}: {drivers}.")
+        notes += [DIRECTION] * (not drivers.empty)
     logged = None
     if order.log_to_mlflow:
         with open_store(settings.mlflow, Path(settings.outputs)) as store:
@@ -159,22 +176,30 @@ def _train(context: AgentContext, step: Step, slots: Slots) -> Work:
         f"{baseline.held_out[metric]:.3f} for a guess. It was chosen and trained on the other "
         f"{card.training_rows:,}."
     )
-    saved = sandbox_of(context).save(board, "leaderboard")
-    return finished(
-        slots.having(model=predictor.folder, mlflow_run=logged),
+    saved = box.save(board, "leaderboard")
+    held_out = box.save(held_out_rows(split.y[~split.is_train], best.outputs), "held_out")
+    trained = finished(
+        slots.having(model=predictor.folder, mlflow_run=logged, held_out=held_out),
         order,
         done,
         tabulated(board),
+        "" if drivers.empty else tabulated(drivers),
         notes=notes,
         metrics=best.held_out,
         statistics=tabulated(board),
         files={"table": saved.path, "model": predictor.folder},
     )
+    if not order.views:
+        return trained
+    seen = evaluation_of(context, trained.slots, Evaluation(views=order.views))
+    return trained.but(
+        finding=f"{trained.finding}\n\n{seen.finding}", files=seen.files | trained.files
+    )
 
 
 def _filter(task: str, sheet: Sheet, target: str) -> tuple[str | None, list[str]]:
     words = re.sub(rf"\b{re.escape(target)}\b|\S*/\S*", "", task, flags=re.I)
-    phrase = Phrase(words, sheet.columns, sheet.name)
+    phrase = Phrase.about(words, sheet)
     where = take_filter(phrase, sheet)
     phrase.discard(rf"{PATH}|predict\w*|apply|trained|saved")
     unused(phrase)
@@ -191,6 +216,10 @@ def _predict(context: AgentContext, task: str, slots: Slots, order: Prediction) 
         )
     else:
         types: dict[str, ColumnType] = {c.column: c.kind for c in card.encoding.codings}
+        sources = {"part": "time", "cross": "category"}
+        for recipe in card.recipes:
+            types |= dict.fromkeys(recipe.columns, sources.get(recipe.kind, "number"))  # type: ignore[arg-type]
+        types = {n: kind for n, kind in types.items() if n not in (r.name for r in card.recipes)}
         hints = Hints(types=types, missing=tuple(context.settings.missing))
         name = table_name(order.rows)
         with sql.connect(context.folder, context.settings.memory_limit) as db:

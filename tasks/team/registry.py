@@ -30,7 +30,8 @@ from segmentry.tasks.team.rows import sandbox_of
 Action = Literal["ui", "alias", "register", "log", "artifacts", "models", "runs", "experiments"]
 CUES: dict[Action, str] = {
     "ui": r"\b(ui|dashboard)\b|\bmlflow (server )?(is )?(up|running)",
-    "alias": r"^(?!wh|does|is |show|list).*\b(promote|move|point|set|make|assign|mark|tag)\b"
+    "alias": r"^(?!wh|does|is |show|list).*\b"
+    r"(promote|move|point|set|make|assign|mark|tag|put|push|deploy)\b"
     r".*\b(alias|champion|challenger|production|staging)\b",
     "register": r"\bregister\b",
     "log": r"\b(log|track|save)\b",
@@ -42,6 +43,7 @@ CUES: dict[Action, str] = {
 CHANGES: tuple[Action, ...] = ("alias", "register", "log")
 _METRIC = r"roc[ _]auc|auc|accuracy|f1(?:[ _]macro)?|r2|rmse|mae|\w+_\w+"
 _BOUND = rf"\b({_METRIC})(?: is| of)? ?({OP}) ?(-?[\d.]*\d)"
+_LAST_MODEL = r"\b(it|this|that)\b|\b(the|my|our)( best| last| new| trained)? model\b"
 _NAME = r"['\"`]?(\w[\w.-]*\w|\w)['\"`]?"
 _NOT_NAMES = vocabulary(
     "the it this that to as of in on a best latest last my our for from version with model mlflow"
@@ -59,6 +61,7 @@ class Errand(Frozen):
     model: str | None = Field(default=None, description="A registered model's name.")
     alias: str | None = None
     version: int | None = Field(default=None, description="Default: the newest.")
+    last_model: bool = Field(default=False, description="The alias is for the last model trained.")
 
 
 @agent("registry", "Asking MLflow")
@@ -82,6 +85,9 @@ def keep(context: AgentContext, step: Step, slots: Slots) -> Work:
         done = f"MLflow's UI does not answer at {settings.mlflow_ui}. This starts it:"
         return finished(slots, errand, done, start)
     with open_store(settings.mlflow, Path(settings.outputs)) as store:
+        if errand.action == "alias" and errand.last_model and slots.model:
+            run = slots.mlflow_run or store.log(Predictor(slots.model))
+            return finished(slots.having(mlflow_run=run), errand, _promote(store, errand, run))
         if errand.action == "alias":
             return finished(slots, errand, _move_alias(store, errand))
         if errand.action in ("experiments", "models", "runs"):
@@ -133,7 +139,7 @@ def _by_rule(task: str) -> Errand:
         best_by = ""  # by whichever main metric the runs have
     tests = (f"metrics.`{_metric(m)}` {sign_of(op)} {value}" for m, op, value in bounds)
     model = word(
-        rf"\b(?:as|name|called|named) (?!champion|challenger){_NAME}",
+        rf"\b(?:as|name|called|named) (?!champion|challenger|production|staging){_NAME}",
         rf"\bmodel {_NAME}",
         rf"\b(?:of|for|on) {_NAME}",
         rf"(?<![\w-]){_NAME} (?:version|v\d)",
@@ -148,6 +154,7 @@ def _by_rule(task: str) -> Errand:
         model=model if action in ("register", "alias") else None,
         alias=word(usual_alias, rf"\balias {_NAME}", rf"\b{_NAME} alias"),
         version=int(version) if version else None,
+        last_model=not version and bool(re.search(_LAST_MODEL, task, re.I)),
     )
 
 
@@ -186,6 +193,19 @@ def _run_meant(store: Store, errand: Errand, slots: Slots) -> str:
     if not fitting and len(errand.run or "") != 32:
         raise InputError("MLflow has no such run. 'List the runs' shows them.")
     return str(fitting[0] if fitting else errand.run)
+
+
+def _promote(store: Store, errand: Errand, run: str) -> str:
+    """An alias belongs to a registered version, so the run is registered if it has none."""
+    versions = store.versions()
+    own = versions[(versions.run == run) & (versions.model == (errand.model or versions.model))]
+    if own.empty:
+        name = errand.model or store.client.get_run(run).data.params.get("target", "model")
+        version = int(store.register(run, name))
+    else:
+        name, version = own.model.iloc[-1], int(own.version.iloc[-1])
+    registered = f"Registered the run {run} as version {version} of {name}. " * own.empty
+    return registered + _move_alias(store, errand.but(model=name, version=version))
 
 
 def _move_alias(store: Store, errand: Errand) -> str:

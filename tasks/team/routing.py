@@ -16,6 +16,7 @@ from segmentry.skills.team.requests.routes import (
     asks_for_schema,
     worker_for,
 )
+from segmentry.skills.team.requests.tables import table_for
 from segmentry.tasks.supervision.settings import AskSettings
 from segmentry.tasks.supervision.work import Slots, Step, files_named
 from segmentry.tasks.team.rows import NO_DATA, builds_on_result
@@ -24,7 +25,7 @@ NEED_A_TABLE = ("wrangler", "cleaner", "explorer", "charter", "features", "model
 
 
 def route(task: str, slots: Slots, settings: AskSettings) -> str | None:
-    sheet = slots.table or slots.result
+    sheet = table_for(task, slots.table, slots.beside) if slots.table else slots.result
     worker = worker_for(task, sheet.columns, sheet.name) if sheet else worker_for(task)
     if statement := sql_in(task):
         of_ours = sheet and re.search(r"\bfrom\s+\"?data\b", statement, re.I)

@@ -17,6 +17,7 @@ from segmentry.skills.team.prediction.encoding import MIN_ROWS
 from segmentry.skills.team.requests.conditions import Filters
 from segmentry.skills.team.requests.grouping import name_the_comparison
 from segmentry.skills.team.requests.phrase import Phrase
+from segmentry.skills.team.requests.tables import table_for, unreached
 from segmentry.tasks.supervision.work import (
     AgentContext,
     Slots,
@@ -73,7 +74,13 @@ def sheet_for(task: str, slots: Slots, takes_groups: bool = False) -> tuple[Shee
         return slots.result, [f"This is about the last answer's {slots.result.rows:,} row(s)."]
     if slots.table is None:
         raise InputError(NO_DATA)
-    return slots.table, []
+    sheet = table_for(task, slots.table, slots.beside)
+    if apart := unreached(task, sheet, slots.beside):
+        raise NotUnderstood(
+            f"A row of {sheet.name} does not refer to one row of {listing(apart)}, so a join would "
+            "count rows many times. Ask about one at a time, give --join, or write SQL."
+        )
+    return sheet, [f"This is about the rows of {sheet.name}."] * bool(slots.related)
 
 
 def take_filter(phrase: Phrase, sheet: Sheet) -> str | None:
@@ -116,7 +123,7 @@ def scope_of(
     box, (sheet, notes) = sandbox_of(context), sheet_for(step.task, slots, takes_groups)
 
     def by_rule() -> Order:
-        phrase = Phrase(step.task, sheet.columns, sheet.name)
+        phrase = Phrase.about(step.task, sheet)
         order = read(phrase, sheet)
         notes.extend(phrase.readings + passed_over(phrase.passed, bool(context.settings.model)))
         return order

@@ -65,7 +65,7 @@ def query(context: AgentContext, step: Step, slots: Slots) -> Work:
         if statement := sql_in(step.task):
             return Query(sql=statement)
         sheet = table_sample()
-        phrase = Phrase(step.task, sheet.columns, sheet.name)
+        phrase = Phrase.about(step.task, sheet)
         try:
             written = query_for(phrase, sheet, {}, context.settings.seed)
             written = written.but(sql=database.translate(written.sql, sheet.name))

@@ -24,7 +24,7 @@ def wrangle(context: AgentContext, step: Step, slots: Slots) -> Work:
     def by_rule() -> Query:
         if statement := sql_in(step.task):
             return Query(sql=statement)
-        phrase = Phrase(step.task, sheet.columns, sheet.name)
+        phrase = Phrase.about(step.task, sheet)
         query = query_for(phrase, sheet, slots.others, context.settings.seed)
         notes.extend(phrase.readings)
         return query

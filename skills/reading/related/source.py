@@ -25,7 +25,7 @@ def read_related(
     describer.check([given, *catalogue.places], tables)
     known, warnings = joins.stated(stated, tables), catalogue.warnings + describer.given.warnings
     if len(tables) > 1 or known:
-        joiner = joins.Joiner(db, tables, [*known, *_declared(catalogue, tables)])
+        joiner = joins.Joiner(db, tables, [*known, *declared_joins(catalogue, tables)])
         chosen = [name for name, place in catalogue.places.items() if place.chosen]
         join_graph = Arranger(joiner, given, describer.choices, chosen, warnings).join_graph()
     else:
@@ -66,7 +66,7 @@ def _alone(name: str, table: Table) -> JoinGraph:
     return JoinGraph(members=[member], given=name)
 
 
-def _declared(catalogue: Catalogue, tables: Mapping[str, Table]) -> list[joins.Join]:
+def declared_joins(catalogue: Catalogue, tables: Mapping[str, Table]) -> list[joins.Join]:
     if not is_database(catalogue.data):
         return []
     from segmentry.skills.reading.database import foreign_keys

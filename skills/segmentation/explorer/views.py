@@ -14,7 +14,8 @@ from segmentry.skills.segmentation.features.variables import Variable
 from segmentry.skills.segmentation.features.weighting import shares_of
 from segmentry.skills.segmentation.models.base import NOISE
 from segmentry.skills.segmentation.outcomes.crosstab import Crosser, Line
-from segmentry.skills.segmentation.outcomes.evaluation import SegmentMeasure, measure
+from segmentry.skills.segmentation.outcomes.evaluation import measure
+from segmentry.skills.segmentation.personas.measures import SegmentMeasure
 from segmentry.skills.segmentation.personas.persona import Persona
 from segmentry.skills.segmentation.report.charts import colour
 from segmentry.skills.segmentation.report.summary import HEADLINES, standing_of

@@ -13,7 +13,8 @@ from segmentry.skills.segmentation.features.plan import Feature
 from segmentry.skills.segmentation.features.population import HELD
 from segmentry.skills.segmentation.features.variables import Variable
 from segmentry.skills.segmentation.outcomes.effects import CONFIDENCE
-from segmentry.skills.segmentation.outcomes.evaluation import Estimate, estimate_from
+from segmentry.skills.segmentation.outcomes.evaluation import estimate_from
+from segmentry.skills.segmentation.personas.measures import Estimate
 from segmentry.skills.segmentation.personas.profiles import is_year
 from segmentry.skills.segmentation.personas.rules import round_edges
 from segmentry.skills.segmentation.personas.traits import shown

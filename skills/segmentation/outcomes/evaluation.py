@@ -19,6 +19,7 @@ from segmentry.skills.segmentation.outcomes.history import Period
 from segmentry.skills.segmentation.outcomes.labelled import MAX_KNOWN, LabelledSplit
 from segmentry.skills.segmentation.outcomes.model import Model
 from segmentry.skills.segmentation.outcomes.uplift import Uplift
+from segmentry.skills.segmentation.personas.measures import Estimate, SegmentMeasure
 from segmentry.skills.words import counted
 
 SHOWN_LEVELS = 12  # of a column that describes
@@ -26,21 +27,6 @@ _PLAIN = (
     "attribute scale days_since flag is_level has_choice is_open pct_count mean raw_mean sum own "
     "own_total"
 )
-
-
-class Estimate(Frozen):
-    n: int
-    rate: float  # or the mean
-    low: float
-    high: float
-
-
-class SegmentMeasure(Frozen):
-    label: str
-    is_share: bool
-    overall: Estimate
-    by_segment: dict[int, Estimate]  # a segment with nobody to measure is missing
-    is_difference: bool = False
 
 
 class OutcomeMeasure(SegmentMeasure):

@@ -13,9 +13,9 @@ from segmentry.skills.reading.disclosure import MIN_HOLDERS, rounded
 from segmentry.skills.segmentation.features.plan import Feature, Plan
 from segmentry.skills.segmentation.features.statistics import Priority
 from segmentry.skills.segmentation.features.weighting import representative
-from segmentry.skills.segmentation.outcomes.evaluation import SegmentMeasure
 from segmentry.skills.segmentation.personas.claims import Claim, Draft, Says
 from segmentry.skills.segmentation.personas.grades import LEANING, standing_of
+from segmentry.skills.segmentation.personas.measures import SegmentMeasure
 from segmentry.skills.segmentation.personas.persona import Writer
 from segmentry.skills.segmentation.personas.profiles import Profile, is_year
 from segmentry.skills.segmentation.personas.topics import is_about

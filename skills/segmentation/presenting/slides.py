@@ -4,7 +4,7 @@ from io import BytesIO
 
 from segmentry.skills.segmentation.features.wording import value_noun
 from segmentry.skills.segmentation.outcomes.crosstab import Cell, CrossTab
-from segmentry.skills.segmentation.outcomes.evaluation import SegmentMeasure
+from segmentry.skills.segmentation.personas.measures import SegmentMeasure
 from segmentry.skills.segmentation.presenting import story
 from segmentry.skills.segmentation.presenting.canvas import (
     FAINT,

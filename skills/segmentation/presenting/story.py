@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from segmentry.skills.segmentation.features.wording import value_noun
-from segmentry.skills.segmentation.outcomes.evaluation import SegmentMeasure
+from segmentry.skills.segmentation.personas.measures import SegmentMeasure
 from segmentry.skills.segmentation.personas.traits import Trait, shown
 from segmentry.skills.segmentation.report import outcomes
 from segmentry.skills.segmentation.runs.stored import StoredRun

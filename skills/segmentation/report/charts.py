@@ -14,7 +14,7 @@ from segmentry.skills.segmentation.assigner import Assigner
 from segmentry.skills.segmentation.features.plan import Plan
 from segmentry.skills.segmentation.models.discriminant import fit_discriminant, renumbered
 from segmentry.skills.segmentation.outcomes.effects import Effect
-from segmentry.skills.segmentation.outcomes.evaluation import SegmentMeasure
+from segmentry.skills.segmentation.personas.measures import SegmentMeasure
 from segmentry.skills.segmentation.report.outcomes import measure_groups
 from segmentry.skills.segmentation.runs.result import RunResult
 from segmentry.skills.words import sentence_case

@@ -4,12 +4,9 @@ from dataclasses import dataclass
 
 from segmentry.skills.errors import listing
 from segmentry.skills.segmentation.outcomes.effects import Effect
-from segmentry.skills.segmentation.outcomes.evaluation import (
-    Estimate,
-    SegmentMeasure,
-    SegmentOutcomes,
-)
+from segmentry.skills.segmentation.outcomes.evaluation import SegmentOutcomes
 from segmentry.skills.segmentation.outcomes.uplift import Uplift
+from segmentry.skills.segmentation.personas.measures import Estimate, SegmentMeasure
 from segmentry.skills.words import counted, figure, percent, sentence_case
 
 NO_CAUSE = (

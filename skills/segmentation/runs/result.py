@@ -17,11 +17,11 @@ from segmentry.skills.segmentation.goal import ClauseReading
 from segmentry.skills.segmentation.outcomes.evaluation import (
     Backtest,
     OutcomeMeasure,
-    SegmentMeasure,
     SegmentOutcomes,
     ValueAtRisk,
 )
 from segmentry.skills.segmentation.outcomes.uplift import Uplift
+from segmentry.skills.segmentation.personas.measures import SegmentMeasure
 from segmentry.skills.segmentation.personas.persona import Persona
 from segmentry.skills.segmentation.personas.separability import Separability
 from segmentry.skills.segmentation.runs.changes import Changes

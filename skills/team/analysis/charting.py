@@ -36,12 +36,15 @@ class Chart(Frozen):
     bins: int | None = Field(
         default=None, ge=2, le=1_000, description="About as many, in a histogram."
     )
+    top: int | None = Field(default=None, ge=1, description="Only so many bars, the highest.")
+    lowest: bool = Field(default=False, description="The lowest, and not the highest.")
 
     @property
     def title(self) -> str:
         x = self.x.label if self.x else ""
         if self.measure:
-            title = f"{self.measure.label} by {x}"
+            end = "lowest" if self.lowest else "highest"
+            title = f"{self.measure.label} by {x}" + f": the {self.top} {end}" * bool(self.top)
         elif self.kind in ("histogram", "box"):
             title = f"distribution of {self.y or x}" + f" by {x}" * bool(self.y and x)
         else:
@@ -62,6 +65,12 @@ class Chart(Frozen):
                 part.sql(sheet)
         if self.y and sheet.column(self.y).type != "number":
             raise InputError(f"{self.y!r} holds no numbers, which a {self.kind} chart needs.")
+        adds_up = self.measure and self.measure.aggregate in ("total", "count")
+        if self.top and (self.kind != "bar" or (self.colour and not adds_up)):
+            raise InputError(
+                "Only a bar chart shows the top few, and in colours only those of a total or a "
+                "count."
+            )
         if self.colour and self.kind == "pie":
             raise InputError("A pie chart shows one category. Ask for a bar chart.")
         by = sheet.column(self.colour) if self.colour else None
@@ -117,14 +126,17 @@ def _points(box: Sandbox, sheet: Sheet, chart: Chart) -> Drawn:
                 f"The chart would have {groups.rows:,} points. Group it more coarsely."
             )
         return Drawn(box.frame(f"FROM {DATA} ORDER BY x", groups), notes)
-    ranks = f"SELECT x, sum(y) AS size FROM {DATA} GROUP BY x ORDER BY 2 DESC, 1 LIMIT {MAX_BARS}"
-    ranked = f"SELECT {DATA}.* FROM {DATA} JOIN ({ranks}) USING (x) ORDER BY size DESC, x"
-    notes += [f"It shows the largest {MAX_BARS} of {count:,} groups."] * (count > MAX_BARS)
+    order, most = f"size {'ASC' if chart.lowest else 'DESC'} NULLS LAST, x", chart.top or MAX_BARS
+    ranks = f"SELECT x, sum(y) AS size FROM {DATA} GROUP BY x ORDER BY {order} LIMIT {most}"
+    ranked = f"SELECT {DATA}.* FROM {DATA} JOIN ({ranks}) USING (x) ORDER BY {order}"
+    end = "smallest" if chart.lowest else "largest"
+    notes += [f"It shows the {end} {most} of {count:,} groups."] * (count > most)
     return Drawn(box.frame(ranked, groups), notes)
 
 
 def _is_ordered(chart: Chart, sheet: Sheet) -> bool:
-    return chart.x is not None and sheet.column(chart.x.column).type in ("number", "time")
+    is_ranked = chart.x is None or chart.top
+    return not is_ranked and sheet.figure(chart.x.column).type in ("number", "time")  # type: ignore[union-attr]
 
 
 def _figure(chart: Chart, points: pd.DataFrame, sheet: Sheet) -> Any:

@@ -49,6 +49,7 @@ class Limits(Frozen):
 
     forbidden: frozenset[Action] = frozenset()
     untouched: frozenset[str] = frozenset()
+    targets: frozenset[str] = frozenset()  # what a later step predicts: no value of it is made up
 
 
 class Change(Frozen):
@@ -73,6 +74,14 @@ class Cleaner:
         columns = [self.sheet.column(name) for name in step.columns] or self.sheet.columns
         if step.action != "drop_duplicates":
             columns = [column for column in columns if column.name not in self.limits.untouched]
+        if step.action in ("fill", "cap_outliers"):
+            spared = [c for c in columns if c.name in self.limits.targets]
+            columns = [column for column in columns if column not in spared]
+            self.notes += [
+                f"{column.name} is to be predicted, so no value of it was made up."
+                for column in spared
+                if column.missing or step.action != "fill"
+            ]
         actions: dict[Action, Callable[[list[Column], CleaningStep], None]] = {
             "unify_labels": self._unify,
             "drop_sparse_columns": self._drop_sparse,

@@ -3,6 +3,8 @@
 from sqlglot import exp
 
 from segmentry.skills.errors import InputError
+from segmentry.skills.team.analysis.changing import changed
+from segmentry.skills.team.analysis.derived import Derived, cell_of
 from segmentry.skills.team.analysis.measures import FUNCTIONS, Key
 from segmentry.skills.team.analysis.question import Query, Question, Rank
 from segmentry.skills.team.analysis.sandbox import DATA, sampled
@@ -41,19 +43,25 @@ def compiled(query: Query, sheet: Sheet, seed: int = 0) -> Query:
 
 def _listed(question: Question, sheet: Sheet, source: exp.Select) -> exp.Select:
     rank = question.rank
-    if question.groups or question.grain or question.share or question.part:
+    if question.groups or question.grain or question.share or question.part or question.change:
         raise InputError("Say what to measure, as in: total sales by region.")
     if rank and not rank.by:
         raise InputError("Say what to sort by, as in: sort by age, highest first.")
-    cells = [cell(sheet.column(name).name) for name in question.columns]
+    by = rank and rank.by and sheet.figure(rank.by)
+    shown = [sheet.figure(name) for name in question.columns]
+    cells = [_named(parsed(cell_of(column)), column.name) for column in shown]
     query = source.select(*cells) if cells else source.select("*")
-    order = (
-        [sorted_by(cell(sheet.column(rank.by).name), rank.descending)] if rank and rank.by else []
-    )
+    if isinstance(by, Derived) and by not in shown:
+        query = query.select(_named(parsed(cell_of(by)), by.name))
+    order = [sorted_by(parsed(cell_of(by)), rank.descending)] if rank and by else []
     if question.distinct:
         query, order = query.distinct(), order or [sorted_by(exp.convert(1))]
     within = [parsed(key.sql(sheet)) for key in question.within]
     return _cut(query, within, order, question.limit)
+
+
+def _named(tree: Tree, label: str) -> Tree:
+    return tree if tree == cell(label) else exp.alias_(tree, label, quoted=True)
 
 
 def _cut(
@@ -81,10 +89,9 @@ def _grouped(question: Question, sheet: Sheet, source: exp.Select) -> exp.Select
     if question.share or question.part:
         percent = {"percent": _percent(question, sheet, source, within)}
         figures = percent if question.part else figures | percent
-    cells = [
-        tree if tree == cell(label) else exp.alias_(tree, label, quoted=True)
-        for label, tree in (keys | figures).items()
-    ]
+    if question.change:
+        figures = changed(question, question.change, sheet, keys, figures)
+    cells = [_named(tree, label) for label, tree in (keys | figures).items()]
     query = source.select(*cells).group_by(*keys.values())
     if not keys:
         return query
@@ -103,6 +110,8 @@ def _grouped(question: Question, sheet: Sheet, source: exp.Select) -> exp.Select
 def _ranked(question: Question, rank: Rank) -> int:
     """The place of the answer's column that decides the order."""
     held: list[str | None] = [key.column for key in (*question.groups, *question.within)]
+    if change := question.change:  # its last two columns are the difference and the percentage
+        return len(held) + 1 + bool(change.sides) + change.relative
     if rank.by is None:
         return len(held)
     held += [measure.column for measure in question.measures[: 1 if question.part else None]]
@@ -157,7 +166,7 @@ def _pivoted(question: Question, sheet: Sheet, source: exp.Select) -> exp.Select
     groups, measures = question.groups, question.measures
     across = sheet.column(groups[-1].column) if groups else None
     extras = question.grain or question.share or question.part or question.rank or question.within
-    fits = across and 0 < len(across.levels) <= MAX_PIVOTED and not extras
+    fits = across and 0 < len(across.levels) <= MAX_PIVOTED and not (extras or question.change)
     if not (across and fits and len(groups) == 2 and len(measures) == 1):
         raise InputError(
             "A pivot takes one measure and two groups, the second a category of at most "

@@ -101,6 +101,15 @@ def terms(columns: Sequence[Column]) -> dict[str, str]:
         known["discount rates?"] = discount
         known["(?:are|were) discounted"] = f"have {discount} > 0"
         known[r"discounted ([a-z]+)"] = rf"\1 with {discount} > 0"
+    counts = [c.name for c in columns if c.whole and names.nouns(c.name) == ["sale"]]
+    goods = (names.THINGS | names.KINDS) - vocabulary("region country city state store shop branch")
+    has_goods = any(names.mentions(column.name, goods) for column in columns)
+    if counts and calendar_parts(columns) and not has_goods:  # then any word for them will do
+        after = "|".join(f"(?<={word} )" for word in r"many of total most fewer more by \d".split())
+        known[rf"(?:{after})[a-z]+s (?:were )?sold"] = f"“{counts[0]}”"
+    worth = money or first(names.PRICES)
+    if worth and not any(names.mentions(column.name, names.QUANTITIES) for column in columns):
+        known[r"(?<=total )(?:value|worth)"] = worth
     if left:
         known["retention rate"] = f"percentage of rows that are not {left}"
         known["retained|stayed"] = f"not {left}"

@@ -76,6 +76,14 @@ class Rank(Frozen):
     descending: bool = False
 
 
+class Change(Frozen):
+    """How the one measure changes: between two sides, or else from each period to the next."""
+
+    sides: list[Comparison] = Field(default=[], description="Two: the base, and then the other.")
+    falling: bool = Field(default=False, description="Give the decrease, and not the increase.")
+    relative: bool = Field(default=False, description="Rank by the percentage.")
+
+
 class Question(Frozen):
     rows: Selection = Selection()
     drop: bool = Field(default=False, description="Take all the other rows instead.")
@@ -93,6 +101,7 @@ class Question(Frozen):
     part: Selection = Field(
         default=Selection(), description="Give only the percentage that lies in these rows."
     )
+    change: Change | None = None
     pivot: bool = Field(default=False, description="The second group's levels become columns.")
     columns: list[str] = Field(default=[], description="To list. Empty for all.")
     distinct: bool = False

@@ -46,7 +46,8 @@ class Sandbox:
                 for n, (heading, kind) in enumerate(zip(headings, answer.types, strict=True))
             ]
             answer.project(", ".join(cells)).write_parquet(str(target))
-        return self.describe(target, sheet.name, *tables.values()).but(origin=sheet.origin)
+        made = self.describe(target, sheet.name, *tables.values())
+        return made.but(origin=sheet.origin, row=sheet.row, recipes=sheet.recipes)
 
     def frame(self, query: str, sheet: Sheet) -> pd.DataFrame:
         """The answer of a query that is known to be small."""

@@ -10,6 +10,8 @@ from sqlglot import exp
 
 from segmentry.skills.errors import InputError, NotUnderstood, nearest
 from segmentry.skills.reading.table import Column
+from segmentry.skills.team.analysis.derived import cell_of
+from segmentry.skills.team.analysis.measures import require_unit
 from segmentry.skills.team.analysis.question import (
     Comparison,
     GroupFilter,
@@ -24,6 +26,7 @@ Tree = exp.Expr
 MIDDLES = {"average": "avg", "median": "median"}
 _SIGNS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _LIKE = {"contains": "%{}%", "starts with": "{}%", "ends with": "%{}"}
+_SPANS = {len("2024Q1"): "quarter", len("2024-03"): "month", len("2024-03-31"): "day"}
 _VALUES = {"between": 2, "blank": 0}
 
 
@@ -78,8 +81,12 @@ def _of_rows(rows: Selection, sheet: Sheet) -> list[Tree]:
 
 
 def _compared(test: Comparison, sheet: Sheet) -> Tree:
-    column = sheet.column(test.column)
-    own = cell(column.name)
+    column = sheet.figure(test.column)
+    own = parsed(cell_of(column))
+    if column.type == "time":
+        spans = [_SPANS.get(len(value)) for value in test.values if not test.part]
+        for unit in (test.part, *spans):
+            require_unit(column, unit)
     if test.sign == "blank":
         return _tested(test, lambda sign, value: own.is_(exp.null()))
     if test.sign in _LIKE:
@@ -88,8 +95,8 @@ def _compared(test: Comparison, sheet: Sheet) -> Tree:
             test, lambda sign, value: text.like(exp.convert(_LIKE[sign].format(value.lower())))
         )
     if column.type == "time" and test.part:
-        unit = exp.var("isodow" if test.part == "weekday" else test.part)
-        return _measured(test, exp.Extract(this=unit, expression=own), exp.select().from_(DATA))
+        part = exp.var("isodow" if test.part == "weekday" else test.part)
+        return _measured(test, exp.Extract(this=part, expression=own), exp.select().from_(DATA))
     if column.type == "time":
         return _tested(test, lambda sign, value: _in_span(own, sign, value))
     if column.type == "number":
@@ -158,7 +165,7 @@ def _of_groups(test: GroupFilter, sheet: Sheet, scope: Tree | None) -> Tree:
 
 def _of_occasions(wanted: Occasions, sheet: Sheet) -> Tree:
     entity, time, order = (
-        cell(sheet.column(name).name)
+        parsed(cell_of(sheet.figure(name)))
         for name in (wanted.entity, wanted.time, wanted.order or wanted.time)
     )
     keys: list[Tree] = [entity, order]

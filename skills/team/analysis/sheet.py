@@ -15,6 +15,8 @@ from segmentry.skills.reading.meaning.describing import Describer
 from segmentry.skills.reading.meaning.loading import Given
 from segmentry.skills.reading.read import read_table
 from segmentry.skills.reading.table import Column, ColumnType, Hints, Schema, Table
+from segmentry.skills.team.analysis.derived import derived
+from segmentry.skills.team.analysis.recipes import Recipe
 
 MAX_LEVELS = 300  # that a request may name with no quotes
 _SHOWN_COLUMNS, _SHOWN_LEVELS = 150, 12
@@ -24,6 +26,13 @@ class Sheet(Schema):
     name: str
     rows: int
     origin: str = ""  # which state of which file it comes from
+    row: str = ""  # what the dictionary calls one
+    recipes: list[Recipe] = []  # noqa: RUF012 (of the columns that were made for a model)
+
+    def figure(self, name: str) -> Column:
+        """A column to measure, group or filter by, which may be derived from the others."""
+        implied = (column for column in derived(self.columns) if column.name == name)
+        return next(implied, None) or self.column(name)
 
     def outline(self) -> list[dict[str, Any]]:
         """What a language model may see: names, types and levels, and no id or row."""
@@ -73,10 +82,16 @@ def load_sheet(
         told = [f"The run's dictionary does not fit this data, and was not used. {error}"]
     describer.check([name], [name])
     table = table.but(warnings=table.warnings + describer.given.warnings + told)
+    sheet = sheet_of(db, table, name, path)
+    table.path.unlink()
+    return sheet, table
+
+
+def sheet_of(db: sql.Connection, table: Table, name: str, path: Path) -> Sheet:
     cells = ", ".join(f"{_narrowest(c)} AS {sql.name(c.name)}" for c in table.columns)
     db.execute(f"COPY (SELECT {cells} FROM {table.relation}) TO {sql.text(path)} (FORMAT parquet)")
-    table.path.unlink()
-    return describe(db, path, name, {c.name: c for c in table.columns}), table
+    sheet = describe(db, path, name, {column.name: column for column in table.columns})
+    return sheet.but(row=table.dictionary.table.row or "")
 
 
 def _narrowest(column: Column) -> str:
@@ -102,6 +117,7 @@ def describe(db: sql.Connection, path: Path, name: str, known: Mapping[str, Colu
             "common": sum(count >= MIN_HOLDERS for count in levels.values()),
             "all_levels": 0 < len(levels) <= MAX_LEVELS,
             "filled": before.filled if before else 0,
+            "looked_up": before.looked_up if before else "",
             "entry": (before or column).entry,
         }
         if column.unique and rows > EXACT_ROWS:  # it decides what is counted, so no estimate

@@ -3,6 +3,7 @@
 import calendar
 from collections.abc import Collection
 
+from segmentry.skills.team.analysis.derived import derived
 from segmentry.skills.team.analysis.measures import Key, Measure
 from segmentry.skills.team.analysis.question import (
     Comparison,
@@ -21,8 +22,13 @@ _AGGREGATES = {"min": "lowest", "max": "highest", "std": "standard deviation of"
 
 
 def sentence(question: Question, sheet: Sheet) -> str:
-    times = [column.name for column in sheet.of_type("time")]
+    times = [c.name for c in (*sheet.columns, *derived(sheet.columns)) if c.type == "time"]
     said = _figures(question, sheet) if question.measures else _listing(question)
+    if change := question.change:
+        sides = [f"where {_comparison(side, times)}" for side in change.sides]
+        sides = sides or ["each period", "the next"]
+        way = "decrease" if change.falling else "increase"
+        said = f"the {way} in {said}, from {sides[0]} to {sides[1]}"
     if question.part:
         said = f"the percentage of {said} that comes from {_rows(question.part, times)}"
     if keys := [*question.groups, *question.within] * bool(question.measures):

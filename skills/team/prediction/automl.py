@@ -56,7 +56,7 @@ def search(
         held_out = _outputs(h2o, engine.leader, x[~split.is_train], len(split.classes))
         name = f"H2O {engine.leader.algo}, best of {engine.leaderboard.nrows}"
         saved = Path(h2o.save_model(engine.leader, str(folder), filename=f"h2o-{h2o.__version__}"))
-    return Entry(name, "h2o", saved, None, measure(split.y[~split.is_train], held_out))
+    return Entry(name, "h2o", saved, None, measure(split.y[~split.is_train], held_out), held_out)
 
 
 def saved_outputs(folder: Path, x: np.ndarray, classes: int) -> np.ndarray:

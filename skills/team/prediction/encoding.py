@@ -133,7 +133,10 @@ def split_rows(
         if unknown := int(rows[target].isna().sum()):
             notes.append(f"{unknown:,} row(s) with no {target} were set aside.")
         if column.filled:
-            notes.append(f"{column.filled:,} value(s) of {target} were filled in by the cleaner.")
+            raise InputError(
+                f"The cleaner made up {column.filled:,} value(s) of {target}, which a model would "
+                f"learn as fact. Say: start over, then clean this but don't touch {target}."
+            )
         rows = rows[rows[target].notna()]
         if task == "classification":
             rows, y, classes = _classes(rows, column, notes)

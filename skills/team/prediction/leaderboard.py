@@ -7,11 +7,12 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
+from segmentry.skills.team.analysis.display import shown
 from segmentry.skills.team.prediction.encoding import Encoding, Split
 
 Family = Literal["baseline", "linear", "forest", "xgboost", "h2o"]
 FOLDS, CROSS_VALIDATED_ROWS = 3, 10_000
-EXPLAINED_ROWS, EXPLAINED_COLUMNS = 2_000, 60
+EXPLAINED_ROWS, EXPLAINED_COLUMNS, EXPLAINED_LEVELS = 2_000, 60, 8
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,7 @@ class Entry:
     fitted: Any
     cross_validated: float | None  # the main metric, on the training rows
     held_out: dict[str, float]
+    outputs: np.ndarray  # for the held-out rows
 
 
 def main_metric(split: Split) -> str:
@@ -88,9 +90,10 @@ def compete(split: Split, x: np.ndarray, seed: int) -> list[Entry]:
             outputs = outputs_of(clone(model).fit(x[fit], y[fit]), x[test])
             scores.append(measure(y[test], outputs)[main_metric(split)])
         model.fit(x[train], y[train])
-        held_out = measure(y[~train], outputs_of(model, x[~train]))
+        outputs = outputs_of(model, x[~train])
+        held_out = measure(y[~train], outputs)
         cross_validated = float(np.mean(scores)) if scores else None
-        entries.append(Entry(name, family, model, cross_validated, held_out))
+        entries.append(Entry(name, family, model, cross_validated, held_out, outputs))
     return sorted(entries, key=lambda e: (e.family == "baseline", -(e.cross_validated or 0)))
 
 
@@ -116,3 +119,29 @@ def importances(
     whole = score(None)
     falls = {coding.column: whole - score(n) for n, coding in enumerate(encoding.codings)}
     return pd.Series(falls).sort_values(ascending=False)
+
+
+def direction(
+    split: Split, encoding: Encoding, outputs: Callable[[np.ndarray], np.ndarray], column: str
+) -> str:
+    """Partial dependence: the mean prediction, were every held-out row to have one value."""
+    rows = split.rows[~split.is_train][:EXPLAINED_ROWS]
+    cells = rows[column].dropna()
+    coding = next(coding for coding in encoding.codings if coding.column == column)
+    if coding.kind == "category":
+        values = list(cells.value_counts().index[:EXPLAINED_LEVELS])
+    else:
+        values = list(cells.quantile([0.1, 0.5, 0.9], interpolation="nearest").unique())
+        values = values if values[1:] else [cells.min(), cells.max()]
+    means = np.array([outputs(encoding.matrix(rows.assign(**{column: v}))).mean(0) for v in values])
+    own = (
+        int(np.ptp(means, axis=0).argmax()) if split.classes[2:] else -1
+    )  # the class that moves most
+    points = list(zip(values, means[:, own], strict=True))
+    if coding.kind == "category":
+        points = [min(points, key=lambda p: p[1]), max(points, key=lambda p: p[1])]
+    said = [f"{f'{m:.0%}' if split.classes else shown(m)} at {shown(v)}" for v, m in points]
+    steps = np.sign(np.diff([mean for _, mean in points]))
+    way = "rises with it" if min(steps) >= 0 else "falls with it" if max(steps) <= 0 else "varies"
+    what = f"The chance of {split.classes[own]}" if split.classes else "The prediction"
+    return f"{what} {'is' if coding.kind == 'category' else way + ':'} {', '.join(said)}"

@@ -13,6 +13,7 @@ from scipy.special import softmax
 from segmentry.skills.errors import InputError, listing
 from segmentry.skills.frozen import Frozen
 from segmentry.skills.storage.files import read_json, write_json
+from segmentry.skills.team.analysis.recipes import Recipe, with_made
 from segmentry.skills.team.prediction.automl import saved_outputs
 from segmentry.skills.team.prediction.encoding import Encoding, Task
 from segmentry.skills.team.prediction.leaderboard import Family, outputs_of
@@ -33,6 +34,7 @@ class Card(Frozen):
     encoding: Encoding
     metrics: dict[str, float]  # on held-out rows
     training_rows: int
+    recipes: list[Recipe] = []  # noqa: RUF012
 
 
 @dataclass(frozen=True)
@@ -53,7 +55,7 @@ class Predictor:
 
     def predict(self, rows: pd.DataFrame, params: object = None) -> pd.DataFrame:
         """`prediction`; and the `probability` of the second of two classes, else of that one."""
-        card = self.card
+        card, rows = self.card, with_made(rows, self.card.recipes)
         if absent := [c.column for c in card.encoding.codings if c.column not in rows]:
             raise InputError(f"The model needs the column(s) {listing(absent, 20)}. Add them.")
         outputs = self.outputs(card.encoding.matrix(rows)).astype(float)

@@ -1,5 +1,6 @@
 """Read a request for a chart."""
 
+import re
 from typing import Any
 
 from segmentry.skills.errors import NotUnderstood
@@ -7,8 +8,15 @@ from segmentry.skills.reading.table import Column
 from segmentry.skills.team.analysis.charting import MAX_COLOURS, Chart
 from segmentry.skills.team.analysis.measures import Key, Measure, usual_period
 from segmentry.skills.team.analysis.sheet import Sheet
-from segmentry.skills.team.requests.grouping import only_time, take_grain, take_keys, take_measures
+from segmentry.skills.team.requests.grouping import (
+    KEY,
+    only_time,
+    take_grain,
+    take_keys,
+    take_measures,
+)
 from segmentry.skills.team.requests.phrase import COLUMN, Phrase
+from segmentry.skills.team.requests.ranking import HIGH, LOW
 from segmentry.skills.words import vocabulary
 
 KINDS = {
@@ -29,6 +37,20 @@ _SPARE = vocabulary(
 
 def chart_for(phrase: Phrase, sheet: Sheet) -> Chart:
     """Call it once the filters are taken."""
+    end = rf"(?P<end>{HIGH}|{LOW})"
+    top = phrase.take(rf"{end} (?P<n>[1-9]\d*) ({KEY}) by", r"| by \3 |") or phrase.take(
+        rf"{end} (?P<n>[1-9]\d*)(?: only)?"
+    )
+    if top and top["end"].lower() in ("best", "worst", "latest", "newest", "earliest"):
+        raise NotUnderstood(f"Say 'top' or 'bottom' in place of {top['end']!r}.")
+    if top and (key := top.groups()[2:]) and phrase[key[0]].column is None and key[0][0] == "#":
+        raise NotUnderstood("Name the column that labels each bar, as in: top 10 cities by sales.")
+    chart = _chart_for(phrase, sheet)
+    is_low = bool(top and re.fullmatch(LOW, top["end"], re.I))
+    return chart.but(top=int(top["n"]), lowest=is_low) if top else chart
+
+
+def _chart_for(phrase: Phrase, sheet: Sheet) -> Chart:
     kinds = [kind for kind, said in KINDS.items() if phrase.discard(said)]
     kind: Any = kinds[0] if kinds else None
     phrase.discard(DRAWING)
@@ -81,8 +103,8 @@ def chart_for(phrase: Phrase, sheet: Sheet) -> Chart:
     if not keys:
         raise NotUnderstood(f"Say what to chart {measures[0].label} by, as in: ... by region.")
     keys.sort(key=lambda key: key.period is None)
-    x = sheet.column(keys[0].column)
-    many_numbers = x.type == "number" and x.distinct > MAX_COLOURS
+    x = sheet.figure(keys[0].column)
+    many_numbers = x.type == "number" and not keys[0].width and x.distinct > MAX_COLOURS
     along = keys[0].period not in (None, "weekday") or many_numbers
     return Chart(
         kind=kind or ("line" if along else "bar"),

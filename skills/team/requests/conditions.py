@@ -10,7 +10,8 @@ from segmentry.skills.reading.table import Column
 from segmentry.skills.team.analysis import meanings
 from segmentry.skills.team.analysis.question import Comparison, Filter, Selection, passing
 from segmentry.skills.team.requests import periods, subjects
-from segmentry.skills.team.requests.comparisons import DATE, bounds, value_for
+from segmentry.skills.team.requests.bounds import bounds, value_for
+from segmentry.skills.team.requests.comparisons import DATE
 from segmentry.skills.team.requests.grammar import HAS, Clause, clauses
 from segmentry.skills.team.requests.ledger import Ledger
 from segmentry.skills.team.requests.lexicon import KEYWORDS

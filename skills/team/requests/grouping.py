@@ -6,13 +6,15 @@ from typing import Any
 from segmentry.skills.errors import NotUnderstood, listing
 from segmentry.skills.reading import names
 from segmentry.skills.reading.table import Column
-from segmentry.skills.team.analysis.meanings import main_times
+from segmentry.skills.team.analysis.derived import Derived
+from segmentry.skills.team.analysis.meanings import calendar_parts, main_times
 from segmentry.skills.team.analysis.measures import (
     ADDITIVE,
     Key,
     Measure,
     usual_measure,
     usual_period,
+    usual_width,
 )
 from segmentry.skills.team.requests.lexicon import AGGREGATE_OF, PERIOD_OF
 from segmentry.skills.team.requests.phrase import AND, COLUMN, LEVEL, NOUN, Found, Phrase
@@ -20,7 +22,8 @@ from segmentry.skills.team.requests.tagging import Token
 from segmentry.skills.words import singular
 
 AGGREGATE, PERIOD = "|".join(AGGREGATE_OF), rf"(?:{'|'.join(PERIOD_OF)})s?\b"
-KEY = rf"(?:{PERIOD}(?: of @t\d+)?|@t\d+ {PERIOD}|date|{COLUMN}(?: types?| level)?|{NOUN})"
+_BANDS = r"@n\d+ (?:group|band|bracket|range|bin|bucket)s?\b(?! by)(?: of \d+(?:\.\d+)?)?|decades?"
+KEY = rf"(?:{PERIOD}(?: of @t\d+)?|@t\d+ {PERIOD}|date|{_BANDS}|{COLUMN}(?: types?| level)?|{NOUN})"
 BY = (
     r"(?:(?:group(?:ed)?|split|breakdown)(?: it| them| #\d+)? )?by(?: each)?|per|across"
     r"|(?:for|in|within|on|of|does|do|has|have) (?:each|every)|each"
@@ -39,6 +42,7 @@ def only_time(phrase: Phrase, among: list[Column] | None = None) -> Column:
         raise NotUnderstood(
             f"The request is about time, and {len(times)} columns hold dates. {choice}"
         )
+    phrase.explain(times[0])
     return times[0]
 
 
@@ -46,8 +50,8 @@ def name_the_comparison(phrase: Phrase) -> None:
     """'Men vs women' groups by their column, and keeps those two."""
 
     def levels(found: Found) -> str | None:
-        one, other = (phrase[symbol] for symbol in re.findall(LEVEL, found[0]))
-        shared = [c for c, _ in one.levels if any(c.name == d.name for d, _ in other.levels)]
+        one, *others = ([c for c, _ in phrase[s].levels] for s in re.findall(LEVEL, found[0]))
+        shared = [column for column in one if all(column in other for other in others)]
         if len(shared) != 1:
             return None
         key = phrase.symbol("@", Token(shared[0].name, shared[0]))
@@ -59,6 +63,9 @@ def name_the_comparison(phrase: Phrase) -> None:
 
     versus = r"(?:vs|versus|and|compared (?:to|with))"
     phrase.rewrite(rf"between {LEVEL} and {LEVEL}|{LEVEL} (?:vs|versus) {LEVEL}", levels)
+    listed = phrase.has(rf"{LEVEL}(?: {AND} {LEVEL})+")
+    if listed and phrase.has("compare") and not phrase.has(rf"(?:{BY}) {KEY}"):
+        phrase.rewrite(listed.re.pattern, levels)
     phrase.rewrite(r"(?:in |for )?([12]\d{3}) (?:vs|versus) ([12]\d{3})", r"by year | in \1 or \2")
     phrase.rewrite(
         rf"@f\d+(?: {NOUN})? {versus} no[nt] @f\d+|no[nt] @f\d+ {versus} @f\d+"
@@ -86,6 +93,9 @@ def take_grain(phrase: Phrase) -> Key | None:
         is_summed = symbol[:2] != "@n" or "total" in found["what"]
         adds_up = is_summed or (column and usual_measure(column).aggregate == "total")
         is_one_figure = "how" in parts or (rest.has(rf"(?:{BY}) {KEY}") and not rest.has(AGGREGATE))
+        if found["key"].endswith("ly") and keys and not adds_up and _is_finest(phrase, keys[0]):
+            phrase.take(found["key"], " ")  # each row is a month's already
+            return None
         if not (keys and adds_up and is_one_figure and (is_unit or is_summed)):
             continue
         if " for " in found[0]:
@@ -98,12 +108,17 @@ def take_grain(phrase: Phrase) -> Key | None:
     return None
 
 
+def _is_finest(phrase: Phrase, key: Key) -> bool:
+    times = (c for c in phrase.columns if isinstance(c, Derived) and c.name == key.column)
+    return any(time.units[-1:] == (key.period,) for time in times)
+
+
 def take_keys(phrase: Phrase) -> list[Key]:
     keys = []
     phrase.rewrite(rf"(?<!of )(?<!many )(?:unique|distinct) ({NOUN} (?:{BY}))", r"number of \1")
     phrase.rewrite(r"by number of (@n\d+)", r"by \1")
     rate = phrase.has(r"(@n\d+) per (@n\d+)")
-    if rate and names.mentions(phrase.column(rate[2]).name, ADDITIVE):
+    if rate and _divides(phrase.column(rate[2])):
         phrase.take(rate[0], f"{rate[1]} / {rate[2]}")  # "revenue per unit"
     if not phrase.has(rf"(?:{AGGREGATE}|by) @t\d+"):  # "signups by month" counts a date's rows
         dated = r"(?:(?:number of|count of|count|how many) )?(@t\d+)"
@@ -117,7 +132,7 @@ def take_keys(phrase: Phrase) -> list[Key]:
     ):
         time = phrase.column(found["time"]) if found["time"] else only_time(phrase)
         unit = phrase.take(rf"(?:(?:{BY}) )?({PERIOD})")
-        period: Any = _period(unit[1]) if unit else usual_period(time)
+        period: Any = period_of(unit[1]) if unit else usual_period(time)
         keys.append(Key(column=time.name, period=period))
     for found in phrase.take_all(rf"(?:{BY}) (?P<keys>{KEY}(?: {AND}(?: by)? {KEY})*)"):
         keys += [_key(phrase, part) for part in re.findall(KEY, found["keys"], re.I)]
@@ -126,23 +141,37 @@ def take_keys(phrase: Phrase) -> list[Key]:
     return [key for key in dict.fromkeys(keys) if key.column]
 
 
-def _period(word: str) -> str:
+def _divides(column: Column) -> bool:
+    """Whether 'per' it is a ratio. Fractions, such as weights, make no groups."""
+    return names.mentions(column.name, ADDITIVE) or (not column.whole and column.distinct > 50)
+
+
+def period_of(word: str) -> str:
     return PERIOD_OF[word.lower().removesuffix("s")]
 
 
 def _key(phrase: Phrase, text: str) -> Key:
     symbol, unit = re.search(rf"{COLUMN}|{NOUN}", text), re.search(PERIOD, text, re.I)
+    if re.fullmatch(_BANDS, text, re.I):
+        if not symbol and (year := calendar_parts(phrase.columns).get("year")):
+            return Key(column=year.name, width=10)
+        if not symbol:
+            raise NotUnderstood("Decades need a column of years. Ask by year.")
+        number, stated = phrase.column(symbol[0]), text.partition(" of ")[2]
+        return Key(column=number.name, width=float(stated or 0) or usual_width(number))
     if symbol and symbol[0][0] == "#":
         column = phrase[symbol[0]].column  # "per customer" is each row, if a row is a customer
         return Key(column=column.name if column and not column.unique else "")
     column = phrase.column(symbol[0]) if symbol else only_time(phrase)
-    period: Any = _period(unit[0]) if unit else "day" if column.type == "time" else None
+    period: Any = period_of(unit[0]) if unit else "day" if column.type == "time" else None
     return Key(column=column.name, period=period)
 
 
 def take_measures(phrase: Phrase, implied: bool = False) -> list[Measure]:
     """The measures in their order. In 'sales by region', how to sum the sales up is `implied`."""
     phrase.take(r"(?:average|mean) (@f\d+ rates?|@n\d+ / @n\d+)", r"\1")
+    if len(re.findall(rf"\b(?:{AGGREGATE})\b|@n", phrase.text, re.I)) == 2:  # "cost on average"
+        phrase.take(r"(?:how much )?(@n\d+)(?! by)(.*) average(?= \||$)", r"average \1\2")
     phrase.take(r"ratio of (@n\d+) to (@n\d+)|(@n\d+) to (@n\d+) ratio", r"\1\3 / \2\4")
     phrase.rewrite(rf"(how many|number of) ({NOUN}) and ({NOUN})", r"\1 \2 and \1 \3")
     aggregates = rf"(?:{AGGREGATE})(?: {AND} (?:{AGGREGATE}))*"
@@ -188,12 +217,26 @@ def _measure(phrase: Phrase, what: str, how: str) -> Measure:
     return Measure(**fields, **second)
 
 
+def _is_each_a_sale(phrase: Phrase, column: Column) -> bool:
+    """Whole numbers that are called sales may be their amounts, or how many there were."""
+    if any(other.type == "id" for other in phrase.columns) or column.role == "value":
+        return True
+    if calendar_parts(phrase.columns):
+        phrase.readings.append(f"Each row covers a period, so {column.name} was taken as a count.")
+        return False
+    raise NotUnderstood(
+        f"{column.name} may hold amounts or counts. Say 'total {column.name}' or 'number of rows'."
+    )
+
+
 def _count_of(phrase: Phrase, symbol: str, wording: str) -> Measure:
     column = phrase[symbol].column
     if column is None or (column.unique and not column.missing and column.type == "id"):
         return Measure(aggregate="count")
     if column.type == "number" and not re.search("distinct|unique|different", wording, re.I):
         is_money = names.mentions(column.name, names.TOTALS | names.PRICES)
+        if column.whole and names.nouns(column.name) == names.nouns(phrase[symbol].raw) == ["sale"]:
+            is_money, wording = _is_each_a_sale(phrase, column), ""
         are_rows = is_money or wording.startswith("count")
         return Measure(aggregate="count" if are_rows else "total", column=column.name)
     return Measure(aggregate="distinct", column=column.name)

@@ -14,14 +14,37 @@ FILLER = vocabulary(
     "compute calculate look about into any some overall whole entire quick quickly now also too "
     "and with so data dataset table file frame dataframe csv spreadsheet result results column "
     "columns field fields variable variables know curious help thanks thank ok okay hi hey using "
-    "use got pull fetch grab pls database db query among really actually"
+    "use got pull fetch grab pls database db query among really actually cover "
+    "covered covers recorded inclusive"
+)
+# After a column's name, these say only what kind of thing it holds.
+HEADS = vocabulary("amount value figure level grade status category class rating weight")
+UNITS = vocabulary("dollar euro pound minute second hour day month year mile kilometre km")
+SYNONYMS = tuple(
+    map(
+        vocabulary,
+        (
+            "sex gender",
+            "income salary earn earning wage",
+            "price cost",
+            "birth born",
+            "job occupation profession",
+            "kid child children",
+        ),
+    )
+)
+# Short words that abbreviate no longer one.
+WHOLE_WORDS = vocabulary("age car cost cut date day fee name part plan rate sale sex time tip year")
+ON_THE_LAST = (
+    r"(?:from )?(?:(?P<unit>year|quarter|week|month)[ -](?:over|on|by)|(?P<own>year|quarter|week)"
+    r"[ -]to|(?<=from )(?P<month>month) to)[ -](?:year|quarter|week|month)"
 )
 # Words that change nothing in these places, and would elsewhere.
 IDIOMS = (
     r"(?:can|could|would|will) (?:you|i|we)|(?:i|we) (?:would|should|can)|go ahead|work out"
     r"|(?:look|pull) up|find out|out of|take look|(?:current|same) (?:data(?:set)?|table|file)"
     r"|(?<!with )(?<!have )(?<!has )(?:all|every(?= #))"
-    r"|we ma[dk]e|how much(?= (?:has|have|did|do|does) )|again$"
+    r"|(?:we|(?<=#\d)) ?ma[dk]e|how much(?= (?:has|have|did|do|does) )|again$"
 )
 OPENING = re.compile(
     r"(?:(?:,|please|now|and|to|me|we|i|want|need|can|could|would|you|show|give|keep|next"
@@ -98,6 +121,10 @@ SPELLINGS = {
     r"\bstandard deviation\b": "std",
     r"\bdays? of (the )?week\b": "weekday",
     r"\b(hour|time) of (the )?day\b": "hour",
+    r"\b(year|quarter|month|week)[ -]by[ -]\1\b": r"by \1",
+    rf"\b{ON_THE_LAST}\b": r"growth by \g<unit>\g<own>\g<month>",
+    r"\byoy\b": "growth by year",
+    r"\bsign-?ups\b": "signups",
     r"\bdata set\b": "dataset",
     r"\bno\. of\b|# of\b": "number of",
     r"\bon average\b": "average",

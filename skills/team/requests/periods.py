@@ -6,7 +6,8 @@ from typing import Any
 from segmentry.skills.reading.table import Column
 from segmentry.skills.team.analysis.meanings import calendar_parts, holds_years, main_times
 from segmentry.skills.team.analysis.question import Comparison, Selection, passing
-from segmentry.skills.team.requests.comparisons import DATE, bounds
+from segmentry.skills.team.requests.bounds import bounds
+from segmentry.skills.team.requests.comparisons import DATE
 from segmentry.skills.team.requests.grammar import Clause
 from segmentry.skills.team.requests.grouping import only_time
 from segmentry.skills.team.requests.lexicon import CALENDAR

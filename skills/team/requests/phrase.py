@@ -20,10 +20,12 @@ from segmentry.skills.errors import NotUnderstood, listing
 from segmentry.skills.reading import names
 from segmentry.skills.reading.table import Column
 from segmentry.skills.team.analysis import meanings
-from segmentry.skills.team.analysis.sheet import table_name
+from segmentry.skills.team.analysis.derived import Derived, derived
+from segmentry.skills.team.analysis.sheet import Sheet, table_name
 from segmentry.skills.team.requests import lexicon
+from segmentry.skills.team.requests.naming import Namer, is_spending
 from segmentry.skills.team.requests.tagging import RESERVED, Token, plain_words, spans
-from segmentry.skills.words import singular, words
+from segmentry.skills.words import plural, singular, words
 
 COLUMN, LEVEL, NOUN, PATH, ANY = r"@\w+", r"\$\d+", r"#\d+", r"~\d+", r"[^\s,|]+"
 CONDITION = r"\?\d+"
@@ -35,29 +37,63 @@ _SUBJECTS = (names.PEOPLE | names.OTHER_ACTORS, names.OCCASIONS - {"row", "index
 
 
 class Phrase:
-    def __init__(self, request: str, columns: Sequence[Column] = (), table: str = "") -> None:
+    def __init__(
+        self, request: str, columns: Sequence[Column] = (), table: str = "", row: str = ""
+    ) -> None:
         if told := re.search(r" \[([^\]]+ [^\]]+)\]$", request):
             request = request[: told.start()]
             if Phrase(told[1], columns, table)._may_narrow():
                 request = f"{request.rstrip('.?!')}, {told[1]}"  # it is read, or else refused
-        self.columns, self.tokens = list(columns), list[Token]()
+        self.columns, self.tokens = [*columns, *derived(columns)], list[Token]()
+        self._namer = Namer(self.columns)
+        named = [c for c in self.columns if not (isinstance(c, Derived) and c.units)]
         self.readings: list[str] = []  # words that were taken for a column of another name
         self.passed: list[str] = []  # words that a lenient reading made nothing of
         self.request = request = " ".join(request.replace("’", "'").split())
-        self._own_nouns = lexicon.ROWS | {singular(word) for word in words(table)[-1:]}
+        self._own_nouns = lexicon.ROWS | {
+            singular(w) for name in (table, row) for w in words(name)[-1:]
+        }
         request, parts, at = self._in_the_tables_terms(request), [], 0
-        for start, end, mark, token in sorted(spans(request, columns), key=lambda span: span[0]):
+        for start, end, mark, token in sorted(spans(request, named), key=lambda span: span[0]):
             is_own_file = mark == "~" and table_name(token.raw) == table
             parts += plain_words(request[at:start])
             parts.append("data" if is_own_file else self.symbol(mark, token))
             at = end
         self.text = " ".join(self._name_the_rest([*parts, *plain_words(request[at:])]))
         self._opening = "".join(lexicon.OPENING.findall(self.text)[:1]).split()
-        self.rewrite(r"(@n\d+|distinct|unique|different) (?:amounts?|values?|figures)", r"\1")
+        self.rewrite(r"(distinct|unique|different) (?:amounts?|values?|figures)", r"\1")
+        self.rewrite(r"(?P<column>@[nc]\d+)(?P<unit> in)? (?P<word>[a-z]+)", self._restated)
+        self.rewrite(r"(?P<word>[a-z]+)(?P<unit> on| of)? (?P<column>@n\d+)", self._restated)
+        self.rewrite(r"(@n\d+) (@n\d+)", self._headed)
         self.rewrite(rf"ordered by ({LEVEL})", r"bought \1")
         self.rewrite(rf"(?P<verb>[a-z]{{3,}}) (?:(?:by|via|with|using) )?({LEVEL})", self._echo)
         if any(t.column and names.mentions(t.column.name, names.QUANTITIES) for t in self.tokens):
             self.rewrite(r"sold(?! (?:most|fewest|least))", "|")
+
+    @classmethod
+    def about(cls, request: str, sheet: Sheet) -> "Phrase":
+        return cls(request, sheet.columns, sheet.name, sheet.row)
+
+    def _restated(self, found: Found) -> str | None:
+        """In "clarity grades" and "wine spend", the other word only says what the column holds."""
+        noun, column = singular(found["word"].lower()), self.column(found["column"])
+        follows, link = found.start("word") > found.start("column"), (found["unit"] or "").strip()
+        is_number, stated = column.type == "number", singular(column.entry.unit or "").lower()
+        is_head = follows and not link and noun in lexicon.HEADS
+        is_money = is_number and is_spending(noun) and link == ("" if follows else "on")
+        is_unit = is_number and noun in lexicon.UNITS and link == ("in" if follows else "")
+        if is_unit and (noun in lexicon.PERIOD_OF or stated not in ("", noun)):
+            return None
+        if is_unit:
+            self.readings.append(f"{column.name} was taken to be in {plural(noun)}.")
+        return found["column"] if is_head or is_money or is_unit else None
+
+    def _headed(self, found: Found) -> str | None:
+        """'Sales volume' is the volume."""
+        first, second = self[found[1]].raw, self.column(found[2])
+        if singular(first.lower()) != "sale" or meanings.calendar_parts([second]):
+            return None
+        return self._read_as(f"{first} {self[found[2]].raw}", second)
 
     def _in_the_tables_terms(self, request: str) -> str:
         own = {" ".join(words(name)) for c in self.columns for name in (c.name, *c.levels)}
@@ -97,10 +133,20 @@ class Phrase:
 
     def symbol(self, mark: str, token: Token) -> str:
         if mark == "@" and token.column:
+            self.explain(token.column)
             kinds = {"number": "n", "category": "c", "time": "t"}
             mark += "f" if token.column.yes else kinds.get(token.column.type, "i")
         self.tokens.append(token)
         return f"{mark}{len(self.tokens) - 1}"
+
+    def explain(self, column: Column) -> None:
+        """Tell the user of a column that is used, if it is not as their file has it."""
+        notes = [column.reading] if isinstance(column, Derived) else []
+        if column.looked_up:
+            notes.append(f"{column.name} is looked up in {column.looked_up}, for each row.")
+        if column.filled:
+            notes.append(f"{column.filled:,} value(s) of {column.name} are the cleaner's fillings.")
+        self.readings += [note for note in notes if note not in self.readings]
 
     def column(self, symbol: str) -> Column:
         if (column := self[symbol].column) is None:
@@ -172,7 +218,7 @@ class Phrase:
             if word[0] == "#" or word in "()-/" or (folded in lexicon.KEYWORDS and not risky):
                 continue
             plain = word.replace("-", "").isalpha() and not risky
-            if plain and not (narrowing or following.startswith("#") or self._partly(word)):
+            if plain and not (narrowing or following.startswith("#") or self._namer.partly(word)):
                 unused.append(word)
             else:
                 doubtful.append(word)
@@ -189,19 +235,32 @@ class Phrase:
         if not unread:
             return
         for word in unread:
-            if len(rivals := self._partly(word)) > 1:
+            if len(rivals := self._namer.partly(word)) > 1:
                 choices = listing(column.name for column in rivals)
                 raise NotUnderstood(f"{word!r} could mean {choices}. Name one.")
+        # A word that is unknown keeps its neighbours from being read, and they are not to blame.
+        unknown = [w for w in unread if w.isalpha() and w.lower() not in lexicon.KEYWORDS]
+        own = (column.name for column in self.columns if not isinstance(column, Derived))
+        cure = " A dictionary can give a column its label, and the rows their name." * bool(unknown)
         raise NotUnderstood(
-            f"In {self.request!r}, the rules cannot read {listing(self[w].raw for w in unread)}, "
-            f"and do not guess. The columns are {listing((c.name for c in self.columns), 25)}."
+            f"In {self.request!r}, the rules cannot read "
+            f"{listing(self[word].raw for word in unknown or unread)}, and do not guess. The "
+            f"columns are {listing(own, 25)}.{cure}"
         )
 
     def _name_the_rest(self, parts: list[str]) -> Iterator[str]:
         """Nouns for the rows; and words that are a part of just one column's name."""
-        last = None
+        last, resume, namer = None, 0, self._namer
         for n, word in enumerate(parts):
             noun, folded = singular(word.lower()), word.lower()
+            if n < resume:
+                continue
+            is_subject = noun != folded and self._names_rows(noun)
+            opens = folded.endswith("ly") or folded not in lexicon.KEYWORDS
+            if word.isalpha() and opens and not is_subject and (run := namer.run(parts[n:])):
+                resume, last = n + run[0], run[1]
+                yield self._read_as(" ".join(parts[n:resume]), last)
+                continue
             around = " ".join(parts[max(0, n - 1) : n + 2])
             is_noun = noun in lexicon.ROWS or (noun == "order" and not RESERVED.search(around))
             if not word.isalpha() or (folded in lexicon.KEYWORDS and not is_noun):
@@ -210,9 +269,9 @@ class Phrase:
                 continue
             kin = next((kin for kin in (names.PEOPLE, meanings.ORDERS) if noun in kin), frozenset())
             key = meanings.key_of(self.columns, frozenset({noun}))
-            matches = self._partly(word) or self._by_sense(noun)
+            matches = [c for c in namer.partly(word) if c.distinct != 1] or namer.by_sense(word)
             if folded.endswith("ed") and re.match(_WHEN, " ".join(parts[n + 1 : n + 3]), re.I):
-                matches = [column for column in self._partly(word, "ed") if column.type == "time"]
+                matches = [column for column in namer.partly(word, "ed") if column.type == "time"]
             elif matches[1:] and "".join(parts[n + 1 : n + 2]) in lexicon.PERIOD_OF:
                 matches = [column for column in matches if column.type == "time"]  # "ship year"
             elif noun in meanings.LENGTHS and parts[n - 1][0].isdigit():  # "tenure under 3 months"
@@ -224,25 +283,16 @@ class Phrase:
                 yield word if folded in ("one", "line") else self.symbol("#", Token(word, key))
             elif last and last in matches:  # "spending score"
                 continue
-            elif len(matches) == 1:
+            elif len(matches := matches or namer.loosely(word)) == 1:
                 last = matches[0]
-                self.readings.append(f"{word!r} was read as the column {last.name}.")
-                yield self.symbol("@", Token(word, last))
+                yield self._read_as(word, last)
             else:
                 last = None
                 yield word
 
-    def _partly(self, word: str, endings: str = "er|ing") -> list[Column]:
-        noun = singular(word.lower())
-        stem = re.sub(f"(?<=....)({endings})$", "", noun)  # spend, spender, spending
-        forms = {noun, stem} | ({stem[:-1], stem + "e", stem + "y"} if endings == "ed" else set())
-        return [c for c in self.columns if len(noun) > 1 and forms & set(names.nouns(c.name))]
-
-    def _by_sense(self, noun: str) -> list[Column]:
-        money = (names.TOTALS - {"total", "paid"}) | {"spending"}
-        kins = (money, frozenset({"sex", "gender"}), names.QUANTITIES | {"item"})
-        same = next((kin - {"item"} for kin in kins if noun in kin), None)
-        return [column for column in self.columns if same and names.mentions(column.name, same)]
+    def _read_as(self, said: str, column: Column) -> str:
+        self.readings.append(f"{said!r} was read as the column {column.name}.")
+        return self.symbol("@", Token(said, column))
 
     def _names_rows(self, noun: str) -> bool:
         """In a table of customers, "clients" are its rows, and "orders" are not."""

@@ -11,6 +11,7 @@ from segmentry.skills.team.analysis.question import Query, Question, Rank
 from segmentry.skills.team.analysis.sandbox import DATA
 from segmentry.skills.team.analysis.sheet import Sheet
 from segmentry.skills.team.requests import grouping, reshapes
+from segmentry.skills.team.requests.changes import take_change
 from segmentry.skills.team.requests.conditions import Filters
 from segmentry.skills.team.requests.grouping import AGGREGATE, BY, KEY
 from segmentry.skills.team.requests.phrase import AND, COLUMN, COLUMNS, CONDITION, NOUN, Phrase
@@ -34,10 +35,11 @@ def query_for(phrase: Phrase, sheet: Sheet, others: Mapping[str, Sheet], seed: i
         phrase.finish()
         return Query(sql=reshaped, replaces_table=True)
 
+    change = take_change(phrase)
     grouping.name_the_comparison(phrase)
     filters = Filters(phrase)
     removing, keeping = phrase.take(REMOVING), phrase.take(KEEPING)
-    question = _take_share(phrase, filters)
+    question = _take_share(phrase, filters).but(change=change)
     ranking, rank = take_ranking(phrase), take_sorting(phrase)
     if removing and (ranking or rank or question.share):
         raise NotUnderstood("The rules drop rows by a condition, as in: drop rows where age < 18.")
@@ -133,7 +135,9 @@ def _grouped(
     named = [phrase.column(symbol) for symbol in re.findall(r"@n\d+", phrase.text)]
     adds_up = named and all(usual_measure(column).aggregate == "total" for column in named)
     is_total = adds_up and not (lists or changes or is_each or question.rank)
-    if not (keys or spelled or question.share or pivot or is_total):
+    if question.change and not phrase.has(rf"@[nf]\d+|{NOUN}|count|number of"):
+        raise NotUnderstood("Say what changes, as in: growth in sales from 2023 to 2024.")
+    if not (keys or spelled or question.share or pivot or is_total or question.change):
         return None
     tests = question.rows.group_filters
     if phrase.has(rf"by (?:number of|count|{AGGREGATE})"):

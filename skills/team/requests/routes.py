@@ -4,10 +4,13 @@ import re
 from collections.abc import Callable, Sequence
 
 from segmentry.skills.reading.table import Column
+from segmentry.skills.team.prediction.evaluation import View
 from segmentry.skills.team.requests import charts, cleanups
+from segmentry.skills.team.requests.changes import CHANGING
 from segmentry.skills.team.requests.clauses import split, sql_in
 from segmentry.skills.team.requests.comparisons import DATE, OP
 from segmentry.skills.team.requests.grouping import AGGREGATE
+from segmentry.skills.team.requests.makings import MAKING
 from segmentry.skills.team.requests.phrase import COLUMN, LEVEL, NOUN, PATH, Phrase
 from segmentry.skills.team.requests.queries import KEEPING, REMOVING
 from segmentry.skills.team.requests.ranking import HIGH, LOW
@@ -44,13 +47,31 @@ _MENDING = rf"{cleanups.DROPPING}|{cleanups.FILLING}|{cleanups.CAPPING}|{cleanup
 _MODEL = r"models?|classifiers?|regressors?|regression|classification|xgboost|forest|leaderboard"
 _FIGURES = rf"{AGGREGATE}|{HIGH}|{LOW}|{OP}|counts?|many|number|rate|percentage|share|proportion"
 _THE_DATA = rf"{COLUMN}|{NOUN}|{LEVEL}"
+VIEWS: dict[View, str] = {
+    "confusion matrix": r"confusion(?: matrix)?|classification report|precision and recall",
+    "ROC curve": r"roc(?![ _]auc)(?: curves?)?",
+    "precision-recall curve": r"precision[ -](?:/ |and )?recall(?: curves?)?|pr curves?",
+    "calibration": r"calibration (?:curve|plot)s?|reliability diagram",
+    "residuals": r"residuals?",
+}
+EVALUATING = r"evaluat\w+|how (?:good|well|accurate)|perform(?:ance|s)?"
+_NOT_DRAWN = rf"^(?!.*\b(?:{charts.DRAWING}|histogram|scatter|predict)\b)\S+"
 # A worker, then patterns that must all be found.
 ROUTES: tuple[tuple[str, ...], ...] = (
     ("modeler", r"(?<!to )train|retrain|automl|h2o"),
+    ("features", MAKING, _NOT_DRAWN),
+    ("evaluator", "|".join(VIEWS.values()), r"^(?!.*\b(?:predict|build|fit|runs?)\b)\S+"),
+    (
+        "evaluator",
+        EVALUATING,
+        r"(?<!to )model|evaluate it",
+        r"^(?!.*\b(?:predict|build|fit|runs?)\b)\S+",
+    ),
     ("registry", r"mlflow|experiments?|registry|alias(?:es)?|artifacts?|champion|challenger"),
     ("registry", r"register(?:ed)?|promote|log", rf"{_MODEL}|it|run|version"),
     ("registry", rf"(?:list|search|show|latest|recent|last|which|find|compare){_FEW} runs"),
     ("registry", r"(?:best|which) runs?"),
+    ("registry", r"promote|move|put|push|deploy", r"(?:in|into|to) (?:production|staging)"),
     ("features", rf"leak\w*|encod\w+|one-hot|one hot|dummy|dummies|(?:gives?|giving){_FEW} away"),
     ("features", r"featuri[sz]e|feature (?:engineering|matrix)|into (?:numbers|numeric\w*)"),
     (
@@ -74,7 +95,7 @@ ROUTES: tuple[tuple[str, ...], ...] = (
     ("cleaner", rf"clean(?:up|se)?|tidy|scrub|imput\w+|fill|de-?dup\w*|{cleanups.CAPPING}"),
     ("cleaner", cleanups.LABELS),
     ("wrangler", rf"(?:where|whose) {COLUMN} (?:is )?(?:not )?(?:missing|null|blank|empty)"),
-    ("wrangler", rf"with (?:missing|blank) {COLUMN}"),
+    ("wrangler", rf"(?:with|are) (?:missing|blank) {COLUMN}"),
     ("explorer", rf"{_FLAWS}|correlat\w+|related|relationship|associated"),
     (
         "wrangler",
@@ -92,6 +113,8 @@ ROUTES: tuple[tuple[str, ...], ...] = (
     ("wrangler", r"(?:yearly|annual|quarterly|monthly|weekly|daily) @[nt]\d+"),
     ("wrangler", LEVEL, rf"{NOUN}|{COLUMN}"),
     ("wrangler", rf"@n\d+|{NOUN}", rf"{DATE}|/|much|in|on|of|vs|versus|new|first|last|repeat"),
+    ("wrangler", rf"{CHANGING}|{OP}", _THE_DATA),
+    ("wrangler", r"how (?:many|much)", r"\d\S*"),
 )
 # With no columns to go by, these words still show that a piece is a request of its own.
 _QUERYING = rf"({AGGREGATE}|count|show|list|keep|drop|remove|filter|how|wh\w+)\b(?! first)"
@@ -139,7 +162,7 @@ def parts_of(request: str, also_asks: Callable[[str], object] = lambda text: Fal
         one, other, verb = worker_for(first), worker_for(second), second.split()[0].lower()
         if one == "modeler" and verb in ("log", "keep", "drop", "train", "predict"):
             return not Phrase(second).has(PATH)
-        if one == other == "cleaner" or not asks(second):
+        if one == other in ("cleaner", "evaluator") or not asks(second):
             return True
         joins = re.search(rf"\b({JOINING}|add|rename)\b", f"{first} {second}", re.I)
         querying = {one, other} <= {None, "wrangler"} and not any(map(also_asks, (first, second)))

@@ -9,7 +9,7 @@ from segmentry.skills.team.analysis.meanings import ORDERS, key_of
 from segmentry.skills.team.analysis.measures import Key, Measure
 from segmentry.skills.team.analysis.question import GroupFilter, Occasions, Selection, passing
 from segmentry.skills.team.requests import grouping
-from segmentry.skills.team.requests.comparisons import bounds, said_bounds
+from segmentry.skills.team.requests.bounds import bounds, said_bounds
 from segmentry.skills.team.requests.grammar import HAVING, Clause
 from segmentry.skills.team.requests.ledger import Ledger
 from segmentry.skills.team.requests.phrase import CONDITION, NOUN, Found, Phrase

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from segmentry.skills.reading.table import Column
 from segmentry.skills.team.analysis.finding import FILE
-from segmentry.skills.team.analysis.meanings import MONTHS
+from segmentry.skills.team.analysis.meanings import MONTHS, calendar_parts
 from segmentry.skills.team.requests import lexicon
 from segmentry.skills.words import plural, singular, words
 
@@ -27,7 +27,8 @@ RESERVED = re.compile(
     r"|values? of|value counts|(?:train|build|fit|make|register|log) (?:an?|the) "
     r"(?:\w+ ){0,2}?model"
     r"|(?:bar|line|pie|box|scatter) (?:chart|plot|graph)|day of (?:the )?week|data types?"
-    r"|(?:ascending|descending) order|as the target)\b",
+    r"|(?:ascending|descending) order|as the target|"
+    rf"{lexicon.ON_THE_LAST})\b",
     re.I,
 )
 _GRAMMAR = frozenset("an i in on of to by for and or is as at it the no not with from all".split())
@@ -106,7 +107,17 @@ def _level_spans(text: str, columns: Sequence[Column]) -> Iterator[Span]:
             alias = {"m": "male", "f": "female"}.get(key, key) if sexes else key
             if alias in lexicon.SAME_LEVEL:
                 pattern = lexicon.SAME_LEVEL[alias]
-            elif len(key) < 2 or key in lexicon.KEYWORDS or not re.search(r"[^\W\d]", key):
+            elif column is calendar_parts([column]).get("month") and key[:3] != "may":
+                pattern = next(f"{m}|{m[:3]}" for m in MONTHS if m.startswith(key[:3]))
+            elif len(key) < 2 or key in lexicon.KEYWORDS:  # a code, as in "color J"
+                name, code = _column_pattern(column, exact=False), re.escape(level)
+                beside = rf"{name} (?P<after>(?-i:{code}))(?!\w)|(?<!\S)(?-i:{code})(?= {name})"
+                for found in re.finditer(beside, text, re.I) if level.isupper() else ():
+                    span = found.span("after" if found["after"] else 0)
+                    if level not in ("A", "I") or span[0]:
+                        yield (*span, "$", Token(level, None, ((column, level),)))
+                continue
+            elif not re.search(r"[^\W\d]", key):
                 continue
             elif (
                 key.startswith("no ")
@@ -116,6 +127,7 @@ def _level_spans(text: str, columns: Sequence[Column]) -> Iterator[Span]:
                 continue  # "no internet service" is about the column of that name
             elif key.split()[0] in folded:
                 pattern = r"[\s_-]*".join(map(re.escape, key.split())) + "s?"
+                pattern += f"|{re.escape(key)}ed" * (f"{key}ed" not in lexicon.KEYWORDS)
             else:
                 continue
             if key not in seen:
