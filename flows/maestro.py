@@ -1,9 +1,6 @@
 """The microscopy team: Maestro's agents, and behind them the data team, for what they measure."""
 
-from functools import partial
-
 from segmentry.flows.team import TEAM
-from segmentry.skills.team.requests.routes import parts_of
 from segmentry.tasks.microscopy import (
     analyzer_hub,
     crystal_forge,
@@ -34,5 +31,5 @@ MAESTRO = Roster(
     route=routing.route,
     before=routing.before,
     examples=routing.EXAMPLES,
-    split=partial(parts_of, also_asks=routing.agent_for),
+    split=routing.steps_of,
 )

@@ -12,16 +12,18 @@ from segmentry.skills.display.markdown import table
 from segmentry.skills.errors import InputError, NotUnderstood
 from segmentry.skills.frozen import Frozen
 from segmentry.skills.microscopy.crystals import drawing
-from segmentry.skills.microscopy.images import census, tools
+from segmentry.skills.microscopy.images import census, kinds, tools
+from segmentry.skills.microscopy.images.acquisition import acquisition_of
 from segmentry.skills.microscopy.images.atoms import Columns
-from segmentry.skills.microscopy.images.choices import Tool
-from segmentry.skills.microscopy.images.reading import NANOMETRES, Micrograph, save_micrograph
+from segmentry.skills.microscopy.images.choices import NANOMETRES, Tool
+from segmentry.skills.microscopy.images.reading import Micrograph, save_micrograph
 from segmentry.skills.microscopy.images.tools import Measured
 from segmentry.skills.storage.files import write_csv, write_json
 from segmentry.skills.team.analysis.display import SHOWN_ROWS, tabulated
 from segmentry.tasks.agent import agent
-from segmentry.tasks.microscopy.inputs import one_of, read_images
+from segmentry.tasks.microscopy.inputs import image_paths, one_of, read_images
 from segmentry.tasks.microscopy.routing import TOOLS, tool_of
+from segmentry.tasks.microscopy.segmentor import network_for
 from segmentry.tasks.microscopy.structure import crystal_for
 from segmentry.tasks.supervision.settings import BOX
 from segmentry.tasks.supervision.work import (
@@ -61,17 +63,22 @@ def analyse(context: AgentContext, step: Step, slots: Slots) -> Work:
     ask = "Which tool serves the task?"
     evidence = {"tools": {name: does for name, (does, _) in TOOLS.items()}}
     order = operation_for(context, step, Analysis, lambda: _by_rule(step.task), ask, evidence)
-    name, picture = order.tool, context.folder / f"{order.tool}.png"
+    name, picture, settings = order.tool, context.folder / f"{order.tool}.png", context.settings
     files, about, images = {f"{name}_plot": picture}, {}, list[Micrograph]()
     if name == "cif":
-        crystal, notes = crystal_for(step, slots, context.settings)
+        crystal, notes = crystal_for(step, slots, settings)
         measured, sources = drawing.summary(crystal, picture), [crystal.name]
     else:
-        images = read_images(step, slots, context.settings, boxed=name not in ("denoise", "merge"))
-        measured = _measure(order, images, slots, picture)
+        images = read_images(step, slots, settings, boxed=name not in ("denoise", "merge"))
+        if name == "describe":
+            image, path = one_of(images, "A description"), image_paths(step, slots, settings)[0]
+            network = network_for("particles", settings.method)
+            measured = kinds.describe(image, network, acquisition_of(path, image), picture)
+        else:
+            measured = _measure(order, images, slots, picture)
         sources = [image.name for image in images]
         about = {"pixel_size_nm": images[0].pixel_nm, "unit": images[0].unit}
-        notes = [note for image in images for note in image.notes] * (name in ON_IMAGES)
+        notes = [note for image in images for note in image.notes] * (name not in slots.masks)
     if name in ("particles", "atoms") and measured.table is not None:
         masks = slots.masks[name]
         about |= {"method": masks.method, "polarity": masks.polarities[0]}
@@ -126,7 +133,7 @@ def _measure(order: Analysis, images: list[Micrograph], slots: Slots, picture: P
     if sizes == (0, math.inf):
         return census.of_particles(found, sizes, picture)
     if not (order.in_pixels or first.pixel_nm):
-        raise InputError("A size in nm needs a calibration. Give --pixel-size.")
+        raise InputError("A size in nm needs a calibration. Give --pixel-size, or --scale-bar.")
     sizes = (sizes[0] * first.scale, sizes[1] * first.scale) if order.in_pixels else sizes
     measured = census.of_particles(found, sizes, picture)
     kept = f"Only diameters from {sizes[0]:g} to {sizes[1]:g} {first.unit} count."

@@ -4,12 +4,20 @@ import re
 from pathlib import Path
 
 from segmentry.skills.errors import InputError, listing
-from segmentry.skills.microscopy.images.reading import Box, Micrograph, image_files, read_micrograph
+from segmentry.skills.microscopy.images.reading import (
+    Box,
+    Micrograph,
+    channels_of,
+    image_files,
+    read_micrograph,
+)
 from segmentry.skills.reading.choices import IMAGE_SUFFIXES
 from segmentry.skills.reading.sources import fingerprint
 from segmentry.tasks.supervision.settings import BOX, AskSettings
 from segmentry.tasks.supervision.work import Slots, Step, files_named
 from segmentry.tasks.workspace import digest
+
+_CHANNEL = re.compile(r"([\w-]+) (?:image|map|channel|detector)\b")
 
 
 def named_files(step: Step, settings: AskSettings, suffixes: set[str]) -> list[Path]:
@@ -36,7 +44,20 @@ def read_images(
 ) -> list[Micrograph]:
     box = box_of(step, settings) if boxed else None
     paths = image_paths(step, slots, settings)
-    return [read_micrograph(path, settings.pixel_size).within(box) for path in paths]
+    scale = settings.pixel_size, settings.scale_bar
+    images = [read_micrograph(p, *scale, _label(p, step, settings)).within(box) for p in paths]
+    if settings.channel and not any(channels_of(path) for path in image_files(settings.image)):
+        raise InputError("--channel picks an image of a Velox EMD file, and none was given.")
+    return images
+
+
+def _label(path: Path, step: Step, settings: AskSettings) -> str | None:
+    """The image of a Velox file that the step names, as in 'the BF image', or else the option."""
+    labels = [c.label for c in channels_of(path)] if _CHANNEL.search(step.task) else []
+    named = (
+        label for label in labels if label.casefold() in _CHANNEL.findall(step.task.casefold())
+    )
+    return next(named, settings.channel)
 
 
 def one_of(images: list[Micrograph], doing: str) -> Micrograph:
@@ -48,7 +69,9 @@ def one_of(images: list[Micrograph], doing: str) -> Micrograph:
 
 def view_of(step: Step, slots: Slots, settings: AskSettings) -> str:
     """Changes with anything that would change a mask."""
-    files = [(path.name, fingerprint([path])) for path in image_paths(step, slots, settings)]
+    paths = image_paths(step, slots, settings)
+    files = [(path.name, fingerprint([path]), _label(path, step, settings)) for path in paths]
+    scale = settings.pixel_size, settings.scale_bar  # which tells columns from particles
     return digest(
-        files, box_of(step, settings), settings.polarity, settings.method, settings.weights
+        files, scale, box_of(step, settings), settings.polarity, settings.method, settings.weights
     )

@@ -5,8 +5,9 @@ import re
 from segmentry.skills.errors import NotUnderstood
 from segmentry.skills.microscopy.images.choices import Target, Tool
 from segmentry.skills.team.requests.phrase import COLUMN, Phrase
+from segmentry.skills.team.requests.routes import parts_of
 from segmentry.tasks.microscopy.inputs import view_of
-from segmentry.tasks.supervision.settings import AskSettings
+from segmentry.tasks.supervision.settings import SCALE_BAR, AskSettings
 from segmentry.tasks.supervision.work import Slots, Step
 from segmentry.tasks.team import routing as team
 
@@ -45,6 +46,11 @@ TOOLS: dict[Tool, tuple[str, str]] = {
         "The histogram of grey levels.",
         r"histogram|intensit\w+|gr[ae]y levels?|brightness",
     ),
+    "describe": (
+        "What kind of image it is, and how it was taken.",
+        r"(describe|summari[sz]e|what( is|'s)? (in|on)|what (kind|type|sort) of|what does|about"
+        r"|analy[sz]e)\b.*\b(images?|micrographs?|pictures?)",
+    ),
 }
 ROUTES = (
     (
@@ -80,14 +86,25 @@ def tool_of(task: str) -> Tool | None:
     return next((name for name, (_, cue) in TOOLS.items() if _says(cue, task)), None)
 
 
-def target_of(task: str) -> Target:
+def target_of(task: str) -> Target | None:
+    """None leaves it to the image."""
     cues: dict[Target, str] = {"atoms": TOOLS["atoms"][1], "particles": PARTICLES}
     named = [name for name, cue in cues.items() if _says(cue, task)]
-    if len(named) != 1:
+    plain = r"(please |can you )?\w+ (th[eo]se|this|the|my|our|each|all|every)? ?((image|micrograph)s?|it)"
+    if named[1:] or not (named or re.fullmatch(rf"{plain}( please)?\W*", _words(task), re.I)):
         raise NotUnderstood(
             "Missing input: target. Say whether to segment particles or atomic columns."
         )
-    return named[0]
+    return named[0] if named else None
+
+
+def steps_of(request: str) -> list[str]:
+    """What it says of the scale bar has become a setting."""
+    rest = re.sub(rf"{SCALE_BAR}[.,;:]?", ".", request).strip(" .,")
+    if rest == request.strip(" .,"):
+        return parts_of(request, also_asks=agent_for)
+    rest = re.sub(r"^(?:so|and|then) |\(\.\)", "", re.sub(r"\.[ .]*\.", ".", rest))
+    return parts_of(rest or "describe the image", also_asks=agent_for)
 
 
 def _says(cue: str, task: str) -> bool:
@@ -109,6 +126,8 @@ def agent_for(task: str) -> str | None:
 
 def route(task: str, slots: Slots, settings: AskSettings) -> str | None:
     own, theirs = agent_for(task), team.route(task, slots, settings)
+    if re.fullmatch(r"segment it\W*", task, re.I) and not (slots.table or settings.data):
+        return "SegMentor"
     if own == "AnalyzerHub" and slots.table and theirs:
         phrase = Phrase(task, slots.table.columns)
         named = {token.raw.lower() for token in phrase.tokens if token.column}
@@ -144,7 +163,7 @@ def before(step: Step, slots: Slots, settings: AskSettings) -> Step | None:
     return None
 
 
-def segmenting(task: str, target: str) -> dict[str, str | None]:
+def segmenting(task: str, target: str | None) -> dict[str, str | None]:
     """SegMentor's operation, with any tone or method that the task names."""
     tone = re.search(r"\b(bright|dark)(?![- ]field)\b", task, re.I)
     method = "otsu" if re.search(r"\botsu", task, re.I) else None

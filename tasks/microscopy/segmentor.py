@@ -4,14 +4,18 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+from pydantic import Field
+from torch import nn
 
 from segmentry.skills.errors import InputError
 from segmentry.skills.frozen import Frozen
 from segmentry.skills.microscopy.images import pictures
 from segmentry.skills.microscopy.images.atoms import find_columns
 from segmentry.skills.microscopy.images.choices import Method, Polarity, Target
+from segmentry.skills.microscopy.images.kinds import kind_of, without_columns
 from segmentry.skills.microscopy.images.network import chances, load_network, shipped_weights
 from segmentry.skills.microscopy.images.particles import find_particles
+from segmentry.skills.microscopy.images.reading import Micrograph
 from segmentry.skills.microscopy.images.resnet import ParticleNet
 from segmentry.skills.words import counted
 from segmentry.tasks.agent import agent
@@ -37,7 +41,7 @@ WHY_NONE = {
 
 
 class Segmenting(Frozen):
-    target: Target
+    target: Target | None = Field(default=None, description="Default: as the image suggests.")
     polarity: Polarity | None = None
     method: Method | None = None
 
@@ -47,25 +51,17 @@ def segment(context: AgentContext, step: Step, slots: Slots) -> Work:
     settings, images = context.settings, read_images(step, slots, context.settings)
     ask = "What is to be segmented: particles, or atomic columns?"
     order = operation_for(context, step, Segmenting, lambda: _by_rule(step.task), ask, {})
-    target, method = order.target, order.method or settings.method
-    network, by = None, "Otsu's threshold, the fallback"
-    if method == "unet":
-        weights = (
-            Path(settings.weights).expanduser() if settings.weights else shipped_weights(target)
-        )
-        network = load_network(weights)
-        if target == "atoms" and isinstance(network, ParticleNet):
-            raise InputError(
-                f"--weights {weights.name} is for particles. Give a checkpoint for atoms."
-            )
+    method, notes = order.method or settings.method, [n for image in images for n in image.notes]
+    target = order.target or _target_for(images, network_for("particles", method), notes)
+    network, by = network_for(target, method, settings.weights), "Otsu's threshold, the fallback"
+    if network:
         kind = "U-Net" if isinstance(network, ParticleNet) else "U-Net++"
-        by = f"the {kind}{f' of {weights.name}' * bool(settings.weights)}"
+        by = f"the {kind}" + (f" of {Path(settings.weights).name}" if settings.weights else "")
     files, arrays, polarities, count = {}, {}, [], 0
-    notes = [note for image in images for note in image.notes]
     for n, image in enumerate(images):
         wanted, points, lettering = order.polarity or settings.polarity, None, None
         if target == "particles":
-            particles = find_particles(image.pixels, wanted, network)
+            particles = without_columns(image, find_particles(image.pixels, wanted, network))
             labels, lettering = particles.labels, particles.lettering
             polarities.append(particles.polarity)
             notes += [f"{image.name}: " * bool(images[1:]) + note for note in particles.notes]
@@ -99,6 +95,24 @@ def segment(context: AgentContext, step: Step, slots: Slots) -> Work:
     slots = slots.having(masks=slots.masks | {target: masks}, images=paths, **stale)
     done = f"Found {counted(count, NOUNS[target])} in {where}, by {by}."
     return finished(slots, order, done, notes=notes, files=files, sources=[i.name for i in images])
+
+
+def network_for(target: Target, method: Method, weights: str | None = None) -> nn.Module | None:
+    if method != "unet":
+        return None
+    path = Path(weights).expanduser() if weights else shipped_weights(target)
+    network = load_network(path)
+    if target == "atoms" and isinstance(network, ParticleNet):
+        raise InputError(f"--weights {path.name} is for particles. Give a checkpoint for atoms.")
+    return network
+
+
+def _target_for(images: list[Micrograph], network: nn.Module | None, notes: list[str]) -> Target:
+    kinds = [kind_of(image, find_particles(image.pixels, None, network)) for image in images]
+    notes += [sentence for _, sentence in kinds[:DRAWN]]
+    if len(targets := {target for target, _ in kinds if target}) > 1:
+        raise InputError("Some images show a lattice, and some particles. Say which to segment.")
+    return targets.pop() if targets else "particles"
 
 
 def _by_rule(task: str) -> Segmenting:

@@ -12,6 +12,10 @@ from segmentry.skills.segmentation.settings import FitSettings, SourceSettings, 
 from segmentry.skills.stores import is_store
 from segmentry.tasks.options import LanguageModel, Places
 
+SCALE_BAR = (
+    r"(?i)(?:,? (?:and|where|given that|with) |, )?\b(?:(?:the|its|a) )?scale[ -]?bar(?: is| of|"
+    r" measures| =|:)? ?(?P<length>\d+(?:\.\d+)?) ?(?P<unit>nm|[uµμ]m|microns?|mm|Å)(?: long)?\b"
+)
 BOX = r"(\d+)[, ]+(\d+)[, ]+(\d+)[, ]+(\d+)"
 
 
@@ -68,6 +72,16 @@ class _Microscopy(Options):
         gt=0,
         allow_inf_nan=False,
     )
+    scale_bar: float | None = option(
+        None,
+        "Microscopy",
+        "The length in nm of the bar that is drawn on the image, to calibrate by.",
+        gt=0,
+        allow_inf_nan=False,
+    )
+    channel: Text = option(
+        None, "Microscopy", "Which image of a Velox file. Default: its detector's."
+    )
     box: Text = option(None, "Microscopy", "Look only within left,top,right,bottom, in pixels.")
     polarity: Polarity | None = option(
         None, "Microscopy", "The tone of the particles or columns. Default: as the image suggests."
@@ -90,6 +104,12 @@ class _Microscopy(Options):
     send_images: bool = option(
         False, "Language model", "Let the model see the report's pictures, and caption them."
     )
+
+    @model_validator(mode="after")
+    def _has_one_scale(self) -> Self:
+        if self.pixel_size and self.scale_bar:
+            raise ValueError("Give the pixel's size or the scale bar's length, not both.")
+        return self
 
     @field_validator("box", mode="before")
     @classmethod

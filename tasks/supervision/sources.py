@@ -1,9 +1,11 @@
 """Settle what a request works on: what it was given, else what its thread or replay remembers."""
 
+import re
 from pathlib import Path
 from typing import Any
 
 from segmentry.skills.errors import InputError
+from segmentry.skills.microscopy.images.choices import NANOMETRES
 from segmentry.skills.options import Reading
 from segmentry.skills.reading import sources
 from segmentry.skills.reading.choices import is_line
@@ -11,13 +13,14 @@ from segmentry.skills.segmentation.runs.stored import StoredRun, open_run
 from segmentry.skills.storage.folder import find_run
 from segmentry.skills.stores import is_database
 from segmentry.skills.team.analysis.finding import origin_of
-from segmentry.tasks.supervision.settings import AskSettings
+from segmentry.tasks.supervision.settings import SCALE_BAR, AskSettings
 from segmentry.tasks.supervision.thread import Thread
 from segmentry.tasks.workspace import digest
 
 READING = frozenset({*Reading.model_fields, "dictionary", "related", "join"})
 PATHS = ("data", "dictionary", "image", "weights", "cifs", "cif", "papers")
-OF_THE_IMAGE = frozenset({"pixel_size", "box", "polarity", "elements"})
+SCALES = frozenset({"pixel_size", "scale_bar"})
+OF_THE_IMAGE = SCALES | {"box", "polarity", "elements", "channel"}
 REMEMBERED = READING | OF_THE_IMAGE | {*PATHS, "db", "mlflow", "mlflow_ui", "method", "potential"}
 
 
@@ -46,12 +49,16 @@ def _anchored(name: str, value: Any) -> Any:
 def continuing(settings: AskSettings, thread: Thread) -> tuple[AskSettings, Thread]:
     """Data that is given again, unchanged, keeps the work that was done on it."""
     given, earlier, slots = remembered(settings), thread.sources, thread.slots
+    if bar := re.search(SCALE_BAR, settings.request or ""):
+        given["scale_bar"] = float(bar["length"]) * NANOMETRES[bar["unit"].lower()]
+    if given.keys() & SCALES:
+        earlier = {name: value for name, value in earlier.items() if name not in SCALES}
     if any(name in given and given[name] != earlier.get(name) for name in ("data", "db")):
         earlier = {name: value for name, value in earlier.items() if name not in READING}
     if "image" in given and given["image"] != earlier.get("image"):  # another specimen
         earlier = {name: value for name, value in earlier.items() if name not in OF_THE_IMAGE}
         slots = slots.having(cif=None)
-    if "image" in given:
+    if "image" in given or "channel" in given:
         slots = slots.having(images=[])
     if "cif" in given:
         slots = slots.having(cif=Path(given["cif"]))

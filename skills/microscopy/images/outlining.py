@@ -16,6 +16,7 @@ NARROWEST, WIDEST = 6, 24  # half-widths, in pixels, that the network sees best
 SURE = 0.75  # the lowest at which simulated empty fields stay empty
 MARGIN = 0.1  # by which a coarser view must be surer, since its outlines are rougher
 MANY = 10  # sure particles of one size, which vouch for a faint one
+FAINT_EDGE = 0.25  # of the step to the particles around it: a region with less has no edge
 INK = 1.5  # a range of grey, out of the 4 that the image spans
 
 
@@ -45,7 +46,9 @@ def outline(pixels: np.ndarray, network: Network) -> Outlines:
             if (zoom < 1 and seen.half_width < NARROWEST) or lettering[seen.pixels].mean() > 0.5:
                 continue
             own = seen.sureness * min(1, WIDEST / seen.half_width) ** 0.5
-            if own > worth[seen.pixels].mean() + MARGIN:
+            if own > worth[seen.pixels].mean() + MARGIN and not (
+                zoom < 1 and _is_gap(seen, image, labels, round(2 / zoom))
+            ):
                 for gone in _displaced(seen, labels, taken):
                     labels[gone], worth[gone] = 0, 0
                 taken.append(seen)
@@ -57,6 +60,28 @@ def outline(pixels: np.ndarray, network: Network) -> Outlines:
     inked = ndimage.morphological_gradient(image, 15) > INK
     apart = ~ndimage.maximum_filter(labels > 0, 17)
     return Outlines(labels, np.array([s.sureness for s in taken])[kept], lettering & inked & apart)
+
+
+def _is_gap(seen: _Sighting, image: np.ndarray, labels: np.ndarray, reach: int) -> bool:
+    """From afar, the ground between particles looks like one. Its only edges are theirs."""
+    window = tuple(slice(max(0, a.min() - reach), a.max() + reach + 1) for a in seen.pixels)
+    inside, grey = np.zeros(image[window].shape, bool), image[window]
+    inside[tuple(a - part.start for a, part in zip(seen.pixels, window, strict=True))] = True
+    if inside.all():
+        return False
+    distance, nearest = ndimage.distance_transform_edt(~inside, return_indices=True)
+    rim, taken = (distance > reach / 2) & (distance <= reach), labels[window] > 0
+    # Each pixel around the outline, against the one as far within it.
+    at = np.nonzero(rim)
+    across = tuple(
+        (2 * near[at] - own).clip(0, side - 1)
+        for near, own, side in zip(nearest, at, inside.shape, strict=True)
+    )
+    steps, theirs = grey[at] - grey[across], taken[at]
+    free = ~theirs & ~taken[across]
+    if min(theirs.sum(), free.sum()) <= 0.1 * len(steps):
+        return False
+    return bool(abs(steps[free].mean()) < FAINT_EDGE * abs(steps[theirs].mean()))
 
 
 def _displaced(

@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 
 from segmentry.skills.errors import InputError, require_extra
+from segmentry.skills.microscopy.images import velox
+from segmentry.skills.microscopy.images.choices import NANOMETRES
+from segmentry.skills.microscopy.images.scale_bar import find_bar
 from segmentry.skills.reading.choices import IMAGE_SUFFIXES, INSTRUMENT_SUFFIXES
 
 MIN_SIDE, MAX_PIXELS = 32, 8192**2
 MAX_PIXEL_NM = 5_000  # anything coarser is a printer's resolution
-NANOMETRES = {"pm": 1e-3, "nm": 1.0, "mm": 1e6, "cm": 1e7, "m": 1e9}
-NANOMETRES |= dict.fromkeys(["a", "å", "angstrom"], 0.1)
-NANOMETRES |= dict.fromkeys(["um", "µm", "μm", "micron", "microns", "u00b5m"], 1e3)
 Box = tuple[int, int, int, int]  # left, top, right, bottom
 Read = tuple[np.ndarray, list[float]]  # the pixels, and their height and width in nm if known
 
@@ -28,6 +28,7 @@ class Micrograph:
     pixel_nm: float | None
     notes: list[str] = field(default_factory=list)
     origin: tuple[int, int] = (0, 0)  # x and y of the first pixel, in the whole image
+    channel: velox.Channel | None = None  # which image of a Velox file it is
 
     @property
     def pixels(self) -> np.ndarray:
@@ -69,14 +70,18 @@ def image_files(sources: list[str]) -> list[Path]:
     return files
 
 
-def read_micrograph(path: Path, pixel_nm: float | None = None) -> Micrograph:
-    """A `pixel_nm` that is given overrides the file's."""
-    suffix = path.suffix.lower()
+def read_micrograph(
+    path: Path, pixel_nm: float | None = None, bar_nm: float | None = None, label: str | None = None
+) -> Micrograph:
+    """A `pixel_nm` or a scale bar's length overrides the file's. `label` picks a Velox image."""
+    suffix, channel, notes = path.suffix.lower(), None, list[str]()
     reader = (
         _instrument if suffix in INSTRUMENT_SUFFIXES else _tiff if ".tif" in suffix else _picture
     )
     try:
-        data, sizes = reader(path)
+        if channels := channels_of(path):
+            channel, notes = velox.choose(channels, label, path.name)
+        data, sizes = _velox(path, channel) if channel else reader(path)
     except InputError:
         raise
     except Exception as error:  # each reader fails in its own ways on a damaged file
@@ -90,7 +95,7 @@ def read_micrograph(path: Path, pixel_nm: float | None = None) -> Micrograph:
             f"{path.name} has the shape {data.shape}, and is no image of at least {MIN_SIDE} "
             "pixels a side. Give a micrograph."
         )
-    frames, notes = data.reshape(-1, *data.shape[-2:]).astype(np.float32), []
+    frames = data.reshape(-1, *data.shape[-2:]).astype(np.float32)
     if frames[0].size > MAX_PIXELS:
         raise InputError(f"{path.name} has over {MAX_PIXELS:,} pixels. Bin or crop it.")
     if gaps := int((~np.isfinite(frames)).sum()):
@@ -102,18 +107,41 @@ def read_micrograph(path: Path, pixel_nm: float | None = None) -> Micrograph:
         notes.append(
             f"{path.name} has {len(frames)} frames. Only merging uses more than the first."
         )
+    if bar_nm:
+        bar = find_bar(frames[0], path.name)
+        pixel_nm = bar_nm / bar.length
+        notes.append(
+            f"The scale bar of {path.name}, around x {bar.x:.0f} and y {bar.y:.0f}, is "
+            f"{bar.length:g} pixels long. As {bar_nm:g} nm, it makes a pixel {pixel_nm:.4g} nm."
+        )
     own = sizes[-1] if sizes and 0 < sizes[-1] < MAX_PIXEL_NM else None
     if own and not pixel_nm and abs(sizes[0] / own - 1) > 0.01:
         raise InputError(
             f"The pixels of {path.name} are not square. Resample it, or give --pixel-size."
         )
     if own and pixel_nm and abs(pixel_nm / own - 1) > 0.001:
-        notes.append(f"--pixel-size overrides the {own:.4g} nm that {path.name} gives.")
+        by = "The scale bar" if bar_nm else "--pixel-size"
+        notes.append(f"{by} overrides the {own:.4g} nm that {path.name} gives.")
     if not (own or pixel_nm):
         notes.append(
-            f"{path.name} has no calibration, so lengths are in pixels. Give --pixel-size."
+            f"{path.name} has no calibration, so lengths are in pixels. Give --pixel-size, "
+            "or --scale-bar."
         )
-    return Micrograph(path.name, frames, pixel_nm or own, notes)
+    return Micrograph(path.name, frames, pixel_nm or own, notes, channel=channel)
+
+
+def channels_of(path: Path) -> list[velox.Channel]:
+    if path.suffix.lower() != ".emd":
+        return []
+    require_extra("instruments", "Reading .emd files", "h5py")
+    return velox.channels_of(path)
+
+
+def _velox(path: Path, channel: velox.Channel) -> Read:
+    result = channel.metadata["BinaryResult"]
+    sides = (("height", "PixelUnitY"), ("width", "PixelUnitX"))
+    sizes = [_in_nm(result.get("PixelSize", {}).get(s, 0), result.get(unit)) for s, unit in sides]
+    return velox.frames_of(path, channel), sizes
 
 
 def save_micrograph(path: Path, pixels: np.ndarray, pixel_nm: float | None) -> None:
@@ -179,10 +207,4 @@ def _instrument(path: Path) -> Read:
     if any(unit.startswith("1/") for unit in units):
         raise InputError(f"{path.name} is a diffraction pattern. Give an image in real space.")
     sizes = list(read.get("pixelSize", []))[-2:]
-    data = read["data"]
-    if path.suffix.lower() == ".emd" and data.ndim == 3:
-        import h5py
-
-        with h5py.File(path) as file:  # Velox puts the frames last
-            data = np.moveaxis(data, -1, 0) if "Data/Image" in file else data
-    return data, [_in_nm(size, unit) for size, unit in zip(sizes, units, strict=False)]
+    return read["data"], [_in_nm(size, unit) for size, unit in zip(sizes, units, strict=False)]
