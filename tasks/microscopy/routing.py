@@ -90,7 +90,7 @@ def target_of(task: str) -> Target | None:
     """None leaves it to the image."""
     cues: dict[Target, str] = {"atoms": TOOLS["atoms"][1], "particles": PARTICLES}
     named = [name for name, cue in cues.items() if _says(cue, task)]
-    plain = r"(please |can you )?\w+ (th[eo]se|this|the|my|our|each|all|every)? ?((image|micrograph)s?|it)"
+    plain = r"(please |can you )?\w+ (th[eo]se|this|the|my|our|all)? ?((image|micrograph)s?|it)"
     if named[1:] or not (named or re.fullmatch(rf"{plain}( please)?\W*", _words(task), re.I)):
         raise NotUnderstood(
             "Missing input: target. Say whether to segment particles or atomic columns."

@@ -53,6 +53,10 @@ CASES = {
         "sales between 2005 and 2008": YEARLY.loc[2005:2008].sum(),
         "sales over 2005": None,  # an amount: it lists the rows
         "how many homes were sold in Q1 2006": MARKET.query("year==2006 & month<4").sales.sum(),
+        "total sales from November through February": MARKET.query(
+            "month>10 | month<3"
+        ).sales.sum(),
+        "total sales in the latest year": YEARLY[2009],
         "total sales in June": MARKET[MARKET.month == 6].sales.sum(),
         "total sales in 2008 or later": YEARLY.loc[2008:].sum(),
         "quarterly sales in 2009": MARKET.query("year == 2009")
@@ -142,6 +146,24 @@ def test_whole_sales_that_may_be_amounts_or_counts_are_asked_about(box):
     sheet = box.save(MARKET[["city", "sales"]], "market")
     with pytest.raises(InputError, match="amounts or counts"):
         answers.answer(box, sheet, "how many sales in York?")
+
+
+def test_a_word_that_only_resembles_a_column_is_not_taken_for_it(box):
+    yes, numbers = RNG.choice(["yes", "no"], (2, 50)), RNG.integers(-5, 90, (4, 50))
+    rows = pd.DataFrame(dict(zip(["gdpPercap", "air_time", "delay", "pop"], numbers, strict=True)))
+    rows = rows.assign(housing=yes[0], loan=yes[1], delay=rows.delay.mask(rows.index < 7))
+    sheet = box.save(rows, "data")
+    refused = {
+        "total GDP by pop": "cannot read 'GDP'",
+        "average delay by airline": "cannot read 'airline'",
+        "how many rows have a housing loan": "are two columns",
+        "how many rows have no delay": "may be negative",
+    }
+    for request, cause in refused.items():
+        with pytest.raises(InputError, match=cause):
+            answers.answer(box, sheet, request)
+    assert answers.answer(box, sheet, "how many rows have no delay recorded")[0].iat[0, 0] == 7
+    assert answers.answer(box, sheet, "how many people?")[0].iat[0, 0] == rows["pop"].sum()
 
 
 def test_the_dictionary_names_a_column_and_the_rows(box, sheets):

@@ -110,6 +110,11 @@ def terms(columns: Sequence[Column]) -> dict[str, str]:
     worth = money or first(names.PRICES)
     if worth and not any(names.mentions(column.name, names.QUANTITIES) for column in columns):
         known[r"(?<=total )(?:value|worth)"] = worth
+    years = [time.max for time in main_times(columns)] or [
+        part.max for name, part in calendar_parts(columns).items() if name == "year"
+    ]
+    if len(years) == 1:
+        known[r"(?<=in )the (?:latest|most recent) year"] = str(years[0])[:4]
     if left:
         known["retention rate"] = f"percentage of rows that are not {left}"
         known["retained|stayed"] = f"not {left}"

@@ -3,6 +3,7 @@
 import re
 
 from segmentry.skills.errors import NotUnderstood
+from segmentry.skills.team.analysis.meanings import MONTHS
 from segmentry.skills.team.analysis.question import Change, Comparison
 from segmentry.skills.team.requests.comparisons import DATE
 from segmentry.skills.team.requests.grouping import only_time
@@ -13,7 +14,7 @@ _RISING = r"grow(?:s|n|th|ing)?|grew|increase[sd]?|r[io]se|added|gain(?:ed)?|imp
 _FALLING = r"decrease[sd]?|decline[sd]?|fell|fall|dropped|shr[iau]nk"
 CHANGING = rf"{_RISING}|{_FALLING}|change[sd]?|difference|differ|gap(?= in| between)"
 _PERCENT = r"(?:by (?:what|how much|how many) )?(?:in |as )?percentage(?: terms)?"
-_SIDE = rf"(?:{DATE}|{LEVEL})"
+_SIDE = rf"(?:{DATE}|{LEVEL}|{'|'.join(MONTHS)})"
 _TO = r"(?:in |for |on |at |among )?"
 _ONES = rf"(?: (?:@c\d+|{NOUN}|ones?))*"
 
@@ -22,7 +23,8 @@ def take_change(phrase: Phrase) -> Change | None:
     """Leave the words for what is measured, and for its groups and filters."""
     if found := phrase.has(
         r"(?:by )?how (?P<many>much|many) (?P<way>more|higher|greater|fewer|less|lower) "
-        rf"(?P<head>.*?){_TO}(?P<other>{_SIDE}){_ONES}(?P<middle>[^$]*?) than (?:did |do |does )?"
+        rf"(?P<head>.*?){_TO}(?P<other>{_SIDE}){_ONES}"
+        rf"(?P<middle>(?: (?!{_SIDE} )\S+)*?) than (?:did |do |does )?"
         rf"{_TO}(?P<base>{_SIDE}){_ONES}"
     ):
         counts = "how many" * (found["many"].lower() == "many")
@@ -53,6 +55,11 @@ def take_change(phrase: Phrase) -> Change | None:
 
 
 def _sides(phrase: Phrase, *said: str) -> list[Comparison]:
+    if all(side.lower() in MONTHS for side in said):
+        time = only_time(phrase)
+        if (year := str(time.min)[:4]) != str(time.max)[:4]:
+            raise NotUnderstood(f"Give each month its year, as in: from {said[0]} {year}.")
+        said = tuple(f"{year}-{MONTHS.index(side.lower()) + 1:02}" for side in said)
     if all(re.fullmatch(DATE, side, re.I) for side in said):
         if len({re.sub(r"\d", "0", side) for side in said}) == 1:
             return [Comparison(column=only_time(phrase).name, values=[side]) for side in said]

@@ -105,6 +105,10 @@ class Filters(Ledger):
         is_time = bool(column and column.type == "time")
         if not is_time and periods.names_years(phrase, clause, column):
             return None  # "sales after 2016"
+        if clause["lacks"] and column and isinstance(column.min, float) and column.min < 0:
+            raise NotUnderstood(
+                f"{column.name} may be negative. Say '= 0', '<= 0' or 'is missing'."
+            )
         if not is_time and (groups := subjects.measured(phrase, clause, figure)):
             per, measure = groups
             own = phrase.column(re.findall(COLUMN, figure)[0]) if "@n" in figure else None

@@ -69,7 +69,7 @@ def name_the_comparison(phrase: Phrase) -> None:
     phrase.rewrite(r"(?:in |for )?([12]\d{3}) (?:vs|versus) ([12]\d{3})", r"by year | in \1 or \2")
     phrase.rewrite(
         rf"@f\d+(?: {NOUN})? {versus} no[nt] @f\d+|no[nt] @f\d+ {versus} @f\d+"
-        rf"|with {versus} without @f\d+",
+        rf"|with {versus} without @f\d+|@f\d+ = yes {versus} @f\d+ = no",
         answers,
     )
 

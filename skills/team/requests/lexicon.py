@@ -14,8 +14,12 @@ FILLER = vocabulary(
     "compute calculate look about into any some overall whole entire quick quickly now also too "
     "and with so data dataset table file frame dataframe csv spreadsheet result results column "
     "columns field fields variable variables know curious help thanks thank ok okay hi hey using "
-    "use got pull fetch grab pls database db query among really actually cover "
-    "covered covers recorded inclusive"
+    "use got pull fetch grab pls database db query among really actually "
+    "inclusive "
+    # Verbs that join a figure to its rows, and say nothing of their state.
+    "cover covers covered recorded hold holds held serve serves served operate operates operated "
+    "handle handles handled contribute contributes contributed represent represents live lives "
+    "lived"
 )
 # After a column's name, these say only what kind of thing it holds.
 HEADS = vocabulary("amount value figure level grade status category class rating weight")
@@ -28,6 +32,7 @@ SYNONYMS = tuple(
             "income salary earn earning wage",
             "price cost",
             "birth born",
+            "distance mile kilometre km",
             "job occupation profession",
             "kid child children",
         ),
@@ -125,6 +130,7 @@ SPELLINGS = {
     rf"\b{ON_THE_LAST}\b": r"growth by \g<unit>\g<own>\g<month>",
     r"\byoy\b": "growth by year",
     r"\bsign-?ups\b": "signups",
+    r"\bmake up\b|\bmakes up\b": "are",
     r"\bdata set\b": "dataset",
     r"\bno\. of\b|# of\b": "number of",
     r"\bon average\b": "average",

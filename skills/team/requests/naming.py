@@ -13,6 +13,7 @@ from segmentry.skills.words import singular, vocabulary
 
 LINKS = vocabulary("of at on in per")  # inside a name, as in "kids at home"
 MAX_RUN = 4
+_RATIO = re.compile("per(?:cap(?:ita)?)?")
 _MONEY = (names.TOTALS - {"total", "paid"}) | {"spending"}
 _KINS = (_MONEY, names.QUANTITIES | {"item"}, *lexicon.SYNONYMS)
 
@@ -57,9 +58,15 @@ class Namer:
 
     def partly(self, word: str, endings: str = "er|ing") -> list[Column]:
         forms = _forms(word, endings)
-        return [column for column, parts in self._parts if len(word) > 1 and forms & parts]
+        found = [(c, parts) for c, parts in self._parts if len(word) > 1 and forms & parts]
+        # GDP is not GDP per capita.
+        return [
+            c for c, parts in found if not any(_RATIO.fullmatch(part) for part in parts - forms)
+        ]
 
     def by_sense(self, word: str) -> list[Column]:
+        if singular(word.lower()) in ("person", "inhabitant", "resident"):
+            return self.partly("population") or self.loosely("population")
         same = next((kin - {"item"} for kin in _KINS if _forms(word) & kin), frozenset())
         found = [column for column, parts in self._parts if parts & same and column.distinct != 1]
         if not found and singular(word.lower()) == "signup":  # as Dt_Customer is
@@ -71,7 +78,8 @@ class Namer:
         """By a verb, as in "priced under 5", or by the word that a name abbreviates."""
         numbers = [c for c in self.partly(word, "ed") if c.type == "number" and not c.yes]
         noun = singular(word.lower())
-        return numbers or [c for c, own in self._parts if any(_abbreviates(p, noun) for p in own)]
+        whole = ((column, own) for column, own in self._parts if len(own) == 1)
+        return numbers or [column for column, (own,) in whole if _abbreviates(own, noun)]
 
     def run(self, said: Sequence[str]) -> tuple[int, Column] | None:
         """The one column that the first two or more words all name, and how many they are."""

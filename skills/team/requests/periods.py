@@ -13,6 +13,8 @@ from segmentry.skills.team.requests.grouping import only_time
 from segmentry.skills.team.requests.lexicon import CALENDAR
 from segmentry.skills.team.requests.phrase import Phrase
 
+_IN_A_CYCLE = {"quarter": 4, "month": 12, "weekday": 7}
+
 
 def names_years(phrase: Phrase, clause: Clause, column: Column | None = None) -> bool:
     """Whether the clause's numbers are years, of the table's dates and not of this column."""
@@ -60,6 +62,11 @@ def during(phrase: Phrase, clause: Clause) -> Selection | None:
     said = clause.all("time") or [clause.text]
     units = [CALENDAR.get(word.lower(), (None, [word])) for word in said]
     (part, *others), values = {part for part, _ in units}, [v for _, own in units for v in own]
+    if clause["THROUGH"]:
+        if part is None or len(values) != 2:
+            return None
+        first, last, count = int(values[0]), int(values[1]), _IN_A_CYCLE[part]
+        values = [str((first + n - 1) % count + 1) for n in range((last - first) % count + 1)]
     fields: Any = {"values": values, "negated": bool(clause["not"])}
     if not others and (time := _time(phrase, clause)):
         return passing(Comparison(column=time.name, part=part, **fields))  # type: ignore[arg-type]

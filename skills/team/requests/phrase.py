@@ -33,7 +33,8 @@ Found = re.Match[str]
 AND = r"(?:, and|and|,)"
 COLUMNS = rf"{COLUMN}(?: {AND} {COLUMN})*"
 _WHEN = r"(?:in|on|during|before|after|since|between|by|per|each) (?:q?\d|year|quarter|month|week)"
-_SUBJECTS = (names.PEOPLE | names.OTHER_ACTORS, names.OCCASIONS - {"row", "index", "log"})
+_PEOPLE = names.PEOPLE | names.OTHER_ACTORS | {"worker", "individual"}
+_SUBJECTS = (_PEOPLE, names.OCCASIONS - {"row", "index", "log"})
 
 
 class Phrase:
@@ -65,6 +66,7 @@ class Phrase:
         self.rewrite(r"(?P<column>@[nc]\d+)(?P<unit> in)? (?P<word>[a-z]+)", self._restated)
         self.rewrite(r"(?P<word>[a-z]+)(?P<unit> on| of)? (?P<column>@n\d+)", self._restated)
         self.rewrite(r"(@n\d+) (@n\d+)", self._headed)
+        self.rewrite(r"(@n\d+) of (@n\d+)", self._length_of)
         self.rewrite(rf"ordered by ({LEVEL})", r"bought \1")
         self.rewrite(rf"(?P<verb>[a-z]{{3,}}) (?:(?:by|via|with|using) )?({LEVEL})", self._echo)
         if any(t.column and names.mentions(t.column.name, names.QUANTITIES) for t in self.tokens):
@@ -78,15 +80,29 @@ class Phrase:
         """In "clarity grades" and "wine spend", the other word only says what the column holds."""
         noun, column = singular(found["word"].lower()), self.column(found["column"])
         follows, link = found.start("word") > found.start("column"), (found["unit"] or "").strip()
-        is_number, stated = column.type == "number", singular(column.entry.unit or "").lower()
+        is_number = column.type == "number"
         is_head = follows and not link and noun in lexicon.HEADS
         is_money = is_number and is_spending(noun) and link == ("" if follows else "on")
-        is_unit = is_number and noun in lexicon.UNITS and link == ("in" if follows else "")
-        if is_unit and (noun in lexicon.PERIOD_OF or stated not in ("", noun)):
-            return None
-        if is_unit:
-            self.readings.append(f"{column.name} was taken to be in {plural(noun)}.")
-        return found["column"] if is_head or is_money or is_unit else None
+        units = lexicon.UNITS - lexicon.PERIOD_OF.keys()
+        is_unit = is_number and noun in units and link in (("in",) if follows else ("", "of"))
+        is_spare = is_head or is_money or (is_unit and self._is_in(column, noun))
+        return found["column"] if is_spare else None
+
+    def _is_in(self, column: Column, unit: str) -> bool:
+        """Whether neither the dictionary nor the name gives another unit. A note says so."""
+        stated = {*names.nouns(column.entry.unit or ""), *names.nouns(column.name)}
+        if (stated & lexicon.UNITS or column.entry.unit) and unit not in stated:
+            return False
+        self.readings += [f"{column.name} was taken to be in {plural(unit)}."] * (
+            unit not in stated
+        )
+        return True
+
+    def _length_of(self, found: Found) -> str | None:
+        """In 'months of inventory', the column called month is not meant."""
+        said, column = self[found[1]].raw.lower(), self.column(found[2])
+        is_length = said.endswith("s") and singular(said) in meanings.LENGTHS
+        return found[2] if is_length and self._is_in(column, singular(said)) else None
 
     def _headed(self, found: Found) -> str | None:
         """'Sales volume' is the volume."""
@@ -276,7 +292,15 @@ class Phrase:
                 matches = [column for column in matches if column.type == "time"]  # "ship year"
             elif noun in meanings.LENGTHS and parts[n - 1][0].isdigit():  # "tenure under 3 months"
                 matches = [c for c in matches if all(token.column != c for token in self.tokens)]
+            is_number = [column.type for column in matches] == ["number"]
+            if n and parts[n - 1][0].isdigit() and noun in lexicon.UNITS - lexicon.PERIOD_OF.keys():
+                is_named = any(token.column in matches for token in self.tokens)
+                if is_number and is_named and self._is_in(matches[0], noun):
+                    continue  # "a distance over 100 miles"
             is_amount = noun == "item" and matches and parts[n - 1] != "line"
+            is_amount = is_amount or (
+                noun == "person" and is_number and matches == namer.by_sense(noun)
+            )
             prefers_rows = (noun in names.PEOPLE | lexicon.ROWS and not is_amount) or not matches
             if key or (self._names_rows(noun) and prefers_rows):
                 last, key = None, key or meanings.key_of(self.columns, kin)

@@ -29,11 +29,11 @@ def take_ranking(phrase: Phrase) -> Ranking | None:
     link = r"(?: (?:who|that|are|is|in|from|with|where|have))*"
     gap = rf"(?P<gap>(?:{link} \?\d+| \w+ each {KEY})*)"
     forms = [
-        rf"(?:{count} )?{end} (?:common|frequent|popular) {key}",
+        rf"(?:top )?(?:{count} )?{end} (?:common|frequent|popular) {key}(?: by(?= number|count))?",
         rf"(?P<which>which|what) {key} (?:is|are) {end} (?:common|frequent|popular)",
         rf"{count} {end} {key}{gap} by",
         rf"{end}(?: {count})?(?: (?P<early>\?\d+))? (?!@n){key}{gap} "
-        r"(?:ranked )?(?:by|in terms of)",
+        r"(?:ranked )?(?:by|in terms of|(?:for|in|on)(?= @n))",
         rf"(?:(?P<which>which|what) |top )?(?:{count} )?{key}{gap} (?:has|have|had|with|gets?|is"
         rf"|are|was|were|gives?|sold|ma[dk]es?) {end}(?= (?!{KEY}$)|(?: [@#]\w+)$)",
         rf"(?P<which>which|what) {key}{gap} (?P<verb>@[nf]\d+) {end}",
@@ -70,7 +70,7 @@ def take_ranking(phrase: Phrase) -> Ranking | None:
     usual = 1 if one else USUAL_TOP if of_rows or not parts.get("which") else None
     descending = re.fullmatch(HIGH, parts["end"], re.I) is not None
     if parts["end"].lower() in ("best", "worst"):
-        figure = phrase.has(r"@[nf]\d+")
+        figure = phrase.has(rf"(?!{re.escape(subject)} )@[nf]\d+")
         name = phrase.column(figure[0]).name if figure else "total"
         if not names.mentions(name, ADDITIVE | LEAVING | {"score", "rating"}):
             raise NotUnderstood(f"Is a high {name} good? Say 'highest' or 'lowest'.")

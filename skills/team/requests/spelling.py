@@ -13,6 +13,7 @@ from segmentry.skills.team.requests.tagging import Token
 _SAME = {
     r"(@n\d+) as percentage of (@n\d+)": r"\1 / \2",
     r"(@f\d+) (?:percentage|share)": r"\1 rate",
+    r"rate of (@f\d+) (?:=|is) yes": r"\1 rate",
     rf"last (@t\d+)(?! is| (?:{OP}) )": r"max \1",
     rf"first (@t\d+)(?! is| (?:{OP}) )": r"min \1",
     rf"((?:{AGGREGATE}) .*)each {NOUN} ((?:first|last) {NOUN})": r"\1 \2",
@@ -28,6 +29,12 @@ _UNCLEAR = {
 
 
 def spell_out(phrase: Phrase) -> None:
+    if pair := phrase.has(rf"(?:with|have|has|had|no|without) (@f\d+) (@f\d+)(?! rate| {NOUN})"):
+        one, other = phrase.column(pair[1]).name, phrase.column(pair[2]).name
+        if not (names.is_outcome(other) or re.search("ed$", phrase[pair[2]].raw)):
+            raise NotUnderstood(
+                f"{one} and {other} are two columns. Name one, or say: {one} and {other}."
+            )
     _name_the_age(phrase)
     for pattern, why in _UNCLEAR.items():
         if found := phrase.has(pattern):

@@ -31,6 +31,7 @@ RESERVED = re.compile(
     rf"{lexicon.ON_THE_LAST})\b",
     re.I,
 )
+_POWERS = {"thousand": 1e3, "million": 1e6, "billion": 1e9}
 _GRAMMAR = frozenset("an i in on of to by for and or is as at it the no not with from all".split())
 
 
@@ -128,6 +129,7 @@ def _level_spans(text: str, columns: Sequence[Column]) -> Iterator[Span]:
             elif key.split()[0] in folded:
                 pattern = r"[\s_-]*".join(map(re.escape, key.split())) + "s?"
                 pattern += f"|{re.escape(key)}ed" * (f"{key}ed" not in lexicon.KEYWORDS)
+                pattern += f"|{re.escape(key)}a?n" * (len(key) > 3 and key[-1] in "ae")  # Asian
             else:
                 continue
             if key not in seen:
@@ -140,11 +142,16 @@ def _loosely(level: str) -> str:
     return " ".join(re.split(r"[\s_]+|(?<=\w)-(?=\w)", level.lower())).strip()
 
 
+def _in_digits(found: re.Match[str]) -> str:
+    return f"{float(found[1]) * _POWERS[found[2].lower()]:.15g}"
+
+
 def plain_words(text: str) -> list[str]:
     for number, nth in enumerate(
         ("first", "second", "third", r"(?:fourth|last(?= quarter of \d))"), start=1
     ):
         text = re.sub(rf"\b{nth} quarter\b", f"Q{number}", text, flags=re.I)
+    text = re.sub(rf"(?i)\b(\d+(?:\.\d+)?) ({'|'.join(_POWERS)})\b", _in_digits, text)
     for pattern, replacement in lexicon.SPELLINGS.items():
         text = re.sub(pattern, replacement, text, flags=re.I)
     for number, month in enumerate(MONTHS, start=1):
