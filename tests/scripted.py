@@ -109,7 +109,8 @@ class ScriptedModel:
     def _embedded(self, request):
         """A bag of words, each with a random direction that depends on `edition`."""
         self.requests.append(request | {"kind": "embedding"})
-        if status := self.replies.get("embedding"):
+        script = self.replies.get("embedding")
+        if status := script.pop(0) if script and isinstance(script, list) else script:
             return status, b'{"error": {"message": "no"}}'
         seeds = [
             [crc32(word.encode()) for word in text.lower().split()] for text in request["input"]

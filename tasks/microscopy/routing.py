@@ -4,8 +4,9 @@ import re
 
 from segmentry.skills.errors import NotUnderstood
 from segmentry.skills.microscopy.images.choices import Target, Tool
-from segmentry.skills.team.requests.phrase import COLUMN, Phrase
+from segmentry.skills.team.requests.phrase import Phrase
 from segmentry.skills.team.requests.routes import parts_of
+from segmentry.skills.team.requests.symbols import COLUMN
 from segmentry.tasks.microscopy.inputs import view_of
 from segmentry.tasks.supervision.settings import SCALE_BAR, AskSettings
 from segmentry.tasks.supervision.work import Slots, Step

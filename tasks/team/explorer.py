@@ -7,7 +7,8 @@ from segmentry.skills.team.analysis.display import tabulated
 from segmentry.skills.team.analysis.exploring import LOOKS, Look, sweetviz_report
 from segmentry.skills.team.analysis.sheet import Sheet
 from segmentry.skills.team.requests import cleanups
-from segmentry.skills.team.requests.phrase import COLUMN, NOUN, Phrase
+from segmentry.skills.team.requests.phrase import Phrase
+from segmentry.skills.team.requests.symbols import COLUMN, NOUN
 from segmentry.tasks.agent import agent
 from segmentry.tasks.supervision.work import AgentContext, Slots, Step, Work, finished
 from segmentry.tasks.team.rows import Narrowed, sandbox_of, scope_of, take_filter, unused

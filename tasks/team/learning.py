@@ -16,7 +16,8 @@ from segmentry.skills.team.prediction.encoding import (
     split_rows,
 )
 from segmentry.skills.team.prediction.leaks import Inputs, choose_inputs
-from segmentry.skills.team.requests.phrase import COLUMN, NOUN, Phrase
+from segmentry.skills.team.requests.phrase import Phrase
+from segmentry.skills.team.requests.symbols import COLUMN, NOUN
 from segmentry.tasks.supervision.work import AgentContext
 from segmentry.tasks.team.rows import Narrowed, sandbox_of, take_filter, unused
 

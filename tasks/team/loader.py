@@ -18,7 +18,8 @@ from segmentry.skills.team.analysis.labelling import with_segments
 from segmentry.skills.team.analysis.relating import load_related
 from segmentry.skills.team.analysis.sheet import Sheet, load_sheet, table_name
 from segmentry.skills.team.requests.lexicon import KEYWORDS
-from segmentry.skills.team.requests.phrase import PATH, Phrase
+from segmentry.skills.team.requests.phrase import Phrase
+from segmentry.skills.team.requests.symbols import PATH
 from segmentry.skills.words import counted, singular, vocabulary, words
 from segmentry.tasks.access import password_for
 from segmentry.tasks.agent import agent

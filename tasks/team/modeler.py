@@ -19,8 +19,9 @@ from segmentry.skills.team.prediction import automl, leaderboard
 from segmentry.skills.team.prediction.evaluation import View, held_out_rows
 from segmentry.skills.team.prediction.predictor import CARD, Card, Predictor, save_model
 from segmentry.skills.team.prediction.tracking import open_store
-from segmentry.skills.team.requests.phrase import PATH, Phrase
+from segmentry.skills.team.requests.phrase import Phrase
 from segmentry.skills.team.requests.routes import APPLYING
+from segmentry.skills.team.requests.symbols import PATH
 from segmentry.skills.words import counted
 from segmentry.tasks.agent import agent
 from segmentry.tasks.supervision.work import AgentContext, Slots, Step, Work, files_named, finished

@@ -11,8 +11,9 @@ from segmentry.skills.segmentation.runs import explain
 from segmentry.skills.team.analysis.display import tabulated
 from segmentry.skills.team.analysis.labelling import our_columns, with_segments
 from segmentry.skills.team.analysis.sheet import Sheet
-from segmentry.skills.team.requests.phrase import COLUMN, NOUN, Phrase
+from segmentry.skills.team.requests.phrase import Phrase
 from segmentry.skills.team.requests.routes import SEGMENTING, SEGMENTS, asks_to_segment
+from segmentry.skills.team.requests.symbols import COLUMN, NOUN
 from segmentry.tasks.agent import agent
 from segmentry.tasks.options import LanguageModel, Places
 from segmentry.tasks.settings import Settings

@@ -67,6 +67,17 @@ def test_a_hosted_embedding_is_paid_for_once_and_another_is_refused(segment, mod
         segmentry.score(first.folder, table, **where)
 
 
+def test_a_hosted_embedding_is_retried_and_long_texts_go_in_small_batches(model):
+    from segmentry.tasks import provider
+
+    texts = [f"word{n} " * 570 for n in range(40)]  # about 4,000 characters each
+    model.replies["embedding"] = [429, 503]
+    vectors = provider.embed(model.options["api_base"], "openai/bag", texts)
+    refused, again, *sent = (request["input"] for request in model.asked("embedding"))
+    assert refused == again == sent[0] and [text for batch in sent for text in batch] == texts
+    assert len(vectors) == 40 and max(len("".join(batch)) for batch in sent) <= 32_000
+
+
 def test_a_review_and_refits_keep_topics_and_find_a_new_one(segment):
     from segmentry.flows.segment import segment as flow
 
@@ -96,7 +107,9 @@ def test_a_sentence_transformer_by_name_and_from_a_folder(segment, ask, tmp_path
     from sentence_transformers import SentenceTransformer
 
     name, (table, truth) = "sentence-transformers/all-MiniLM-L6-v2", tickets(240, 0)
+    table.loc[0, "message"] = " ".join([table.message[0]] * 40)
     result = segment(table, embedding=name)
+    assert any("reads only their start" in warning for warning in result.warnings)
     assert agreement(numbered(truth), segments_in(result.folder)) > 0.85
     assert load(result.folder, "model/plan.json")["texts"][0]["revision"].startswith("sha256:")
     SentenceTransformer(name, device="cpu").save(str(tmp_path / "copy"))

@@ -166,6 +166,23 @@ def test_a_word_that_only_resembles_a_column_is_not_taken_for_it(box):
     assert answers.answer(box, sheet, "how many people?")[0].iat[0, 0] == rows["pop"].sum()
 
 
+def test_rows_that_are_payments_stand_for_their_amount_where_that_is_clear(box):
+    rows = pd.DataFrame(
+        {"amount": RNG.uniform(1, 99, 60), "kind": RNG.choice(["Card", "Cash"], 60)}
+    )
+    sheet = box.save(rows, "donations")
+    wanted = {
+        "what is the median donation?": [rows.amount.median()],
+        "how much money was raised with and without cash": rows.groupby("kind").amount.sum(),
+    }
+    for request, figures in wanted.items():
+        assert list(answers.answer(box, sheet, request)[0].iloc[:, -1]) == pytest.approx(
+            list(figures)
+        )
+    with pytest.raises(InputError, match="they differ"):
+        answers.answer(box, sheet, "total donations by kind")
+
+
 def test_the_dictionary_names_a_column_and_the_rows(box, sheets):
     label = ColumnEntry(label="homes on offer")
     columns = [c.but(entry=label) if c.name == "listings" else c for c in sheets["market"].columns]

@@ -8,7 +8,8 @@ from segmentry.skills.team.analysis.question import Change, Comparison
 from segmentry.skills.team.requests.comparisons import DATE
 from segmentry.skills.team.requests.grouping import only_time
 from segmentry.skills.team.requests.ledger import Ledger
-from segmentry.skills.team.requests.phrase import LEVEL, NOUN, Phrase
+from segmentry.skills.team.requests.phrase import Phrase
+from segmentry.skills.team.requests.symbols import LEVEL, NOUN
 
 _RISING = r"grow(?:s|n|th|ing)?|grew|increase[sd]?|r[io]se|added|gain(?:ed)?|improve(?:d|ment)?"
 _FALLING = r"decrease[sd]?|decline[sd]?|fell|fall|dropped|shr[iau]nk"

@@ -15,8 +15,9 @@ from segmentry.skills.team.requests.grouping import (
     take_keys,
     take_measures,
 )
-from segmentry.skills.team.requests.phrase import COLUMN, Phrase
+from segmentry.skills.team.requests.phrase import Phrase
 from segmentry.skills.team.requests.ranking import HIGH, LOW
+from segmentry.skills.team.requests.symbols import COLUMN
 from segmentry.skills.words import vocabulary
 
 KINDS = {

@@ -8,7 +8,8 @@ from segmentry.skills.reading import names
 from segmentry.skills.team.analysis.cleaning import Action, Cleaning, CleaningStep, Limits
 from segmentry.skills.team.analysis.sheet import Sheet
 from segmentry.skills.team.requests.comparisons import NUMBER
-from segmentry.skills.team.requests.phrase import AND, ANY, COLUMN, COLUMNS, NOUN, Phrase
+from segmentry.skills.team.requests.phrase import Phrase
+from segmentry.skills.team.requests.symbols import AND, ANY, COLUMN, COLUMNS, NOUN
 
 GAPS = r"missing|nulls?|nans?|nas?|blanks?|gaps?|empty|incomplete"
 DUPLICATES = r"duplicat\w+|dupes|de-?dup\w*|repeated"

@@ -15,8 +15,9 @@ from segmentry.skills.team.requests.comparisons import DATE
 from segmentry.skills.team.requests.grammar import HAS, Clause, clauses
 from segmentry.skills.team.requests.ledger import Ledger
 from segmentry.skills.team.requests.lexicon import KEYWORDS
-from segmentry.skills.team.requests.phrase import COLUMN, CONDITION, LEVEL, NOUN, Phrase
+from segmentry.skills.team.requests.phrase import Phrase
 from segmentry.skills.team.requests.spelling import spell_out
+from segmentry.skills.team.requests.symbols import COLUMN, CONDITION, LEVEL, NOUN
 
 _ANSWERS = {"yes": True, "true": True, "no": False, "false": False}
 

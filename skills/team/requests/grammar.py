@@ -9,13 +9,13 @@ from lark import Lark, Token, Tree
 from lark.lexer import PatternRE, TerminalDef
 
 from segmentry.skills.team.analysis.meanings import LENGTHS
-from segmentry.skills.team.requests import comparisons, phrase
+from segmentry.skills.team.requests import comparisons, symbols
 from segmentry.skills.team.requests.grouping import AGGREGATE
 from segmentry.skills.team.requests.lexicon import CALENDAR
 
 HAS = r"(?:who|that|with|have|has|had|are|is|did|do|does|were)"
 HAVING = r"(?:with|without|have|has|had|having|contains?|containing|includes?|bought|used)"
-_SHARED = {name: getattr(phrase, name) for name in ("COLUMN", "LEVEL", "NOUN", "CONDITION")}
+_SHARED = {name: getattr(symbols, name) for name in ("COLUMN", "LEVEL", "NOUN", "CONDITION")}
 _SHARED |= {n: getattr(comparisons, n) for n in ("OP", "ONWARD", "VALUE", "NUMBER", "DATE")}
 _SHARED |= {"HAS": HAS, "HAVING": HAVING, "AGGREGATE": AGGREGATE}
 _SHARED |= {"TIME": "|".join([comparisons.DATE, *CALENDAR]), "LENGTH": f"({'|'.join(LENGTHS)})s?"}

@@ -17,7 +17,8 @@ from segmentry.skills.team.analysis.measures import (
     usual_width,
 )
 from segmentry.skills.team.requests.lexicon import AGGREGATE_OF, PERIOD_OF
-from segmentry.skills.team.requests.phrase import AND, COLUMN, LEVEL, NOUN, Found, Phrase
+from segmentry.skills.team.requests.phrase import Phrase
+from segmentry.skills.team.requests.symbols import AND, COLUMN, LEVEL, NOUN, Found
 from segmentry.skills.team.requests.tagging import Token
 from segmentry.skills.words import singular
 
@@ -61,15 +62,26 @@ def name_the_comparison(phrase: Phrase) -> None:
         flags = phrase.names_in(found[0])
         return f"by {re.findall(COLUMN, found[0])[0]} |" if len(flags) == 1 else None
 
+    def sides(found: Found) -> str:
+        (column, _), *others = phrase[found[1] or found[2]].levels
+        if others or len(column.levels) != 2:
+            raise NotUnderstood(f"Ask by {column.name}, or name the values to compare.")
+        return f"by {phrase.symbol('@', Token(column.name, column))} |"
+
     versus = r"(?:vs|versus|and|compared (?:to|with))"
     phrase.rewrite(rf"between {LEVEL} and {LEVEL}|{LEVEL} (?:vs|versus) {LEVEL}", levels)
+    either = rf"(?:{versus}|or)(?: those)?"
+    phrase.rewrite(rf"with {either} without ({LEVEL})|with ({LEVEL}) {versus} without$", sides)
+    phrase.rewrite(rf"with (@f\d+) {versus} without$", r"by \1 |")
+    if found := phrase.has(rf"with {either} without(?! @f)"):
+        raise NotUnderstood(f"{found[0]!r} needs a yes-or-no column. Ask for each side apart.")
     listed = phrase.has(rf"{LEVEL}(?: {AND} {LEVEL})+")
     if listed and phrase.has("compare") and not phrase.has(rf"(?:{BY}) {KEY}"):
         phrase.rewrite(listed.re.pattern, levels)
     phrase.rewrite(r"(?:in |for )?([12]\d{3}) (?:vs|versus) ([12]\d{3})", r"by year | in \1 or \2")
     phrase.rewrite(
         rf"@f\d+(?: {NOUN})? {versus} no[nt] @f\d+|no[nt] @f\d+ {versus} @f\d+"
-        rf"|with {versus} without @f\d+|@f\d+ = yes {versus} @f\d+ = no",
+        rf"|with {either} without @f\d+|@f\d+ = yes {versus} @f\d+ = no",
         answers,
     )
 

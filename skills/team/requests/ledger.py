@@ -4,7 +4,8 @@ import re
 
 from segmentry.skills.errors import NotUnderstood, listing
 from segmentry.skills.team.analysis.question import Comparison, Filter, Selection
-from segmentry.skills.team.requests.phrase import CONDITION, LEVEL, NOUN, Phrase
+from segmentry.skills.team.requests.phrase import Phrase
+from segmentry.skills.team.requests.symbols import CONDITION, LEVEL, NOUN
 
 _LINK = r"(?: (?:who|that|whose|where|with|have|has|are|is|in|from|on|also))*"
 _MIXED = "The filter mixes 'and' with 'or'. Ask in two steps, or in SQL."

@@ -19,11 +19,12 @@ FILLER = vocabulary(
     # Verbs that join a figure to its rows, and say nothing of their state.
     "cover covers covered recorded hold holds held serve serves served operate operates operated "
     "handle handles handled contribute contributes contributed represent represents live lives "
-    "lived"
+    "lived "
+    "come comes came gave given raise raised found"
 )
 # After a column's name, these say only what kind of thing it holds.
 HEADS = vocabulary("amount value figure level grade status category class rating weight")
-UNITS = vocabulary("dollar euro pound minute second hour day month year mile kilometre km")
+UNITS = vocabulary("dollar euro pound minute second hour day month year mile kilometre km cm mm kg")
 SYNONYMS = tuple(
     map(
         vocabulary,
@@ -131,6 +132,7 @@ SPELLINGS = {
     r"\byoy\b": "growth by year",
     r"\bsign-?ups\b": "signups",
     r"\bmake up\b|\bmakes up\b": "are",
+    r"\bin their (\d)0s\b": r"aged \g<1>0 to \g<1>9",
     r"\bdata set\b": "dataset",
     r"\bno\. of\b|# of\b": "number of",
     r"\bon average\b": "average",

@@ -5,7 +5,8 @@ from typing import Any
 
 from segmentry.skills.team.analysis.engineering import USUAL_BINS, Making
 from segmentry.skills.team.requests.grouping import PERIOD, only_time, period_of
-from segmentry.skills.team.requests.phrase import AND, COLUMN, Phrase
+from segmentry.skills.team.requests.phrase import Phrase
+from segmentry.skills.team.requests.symbols import AND, COLUMN
 
 _NUMBERS = rf"@n\d+(?: {AND} @n\d+)*"
 _OF = r"(?:[ -]transform\w*)?(?: (?:of|to|on|for))?"

@@ -14,7 +14,7 @@ from segmentry.skills.words import singular, vocabulary
 LINKS = vocabulary("of at on in per")  # inside a name, as in "kids at home"
 MAX_RUN = 4
 _RATIO = re.compile("per(?:cap(?:ita)?)?")
-_MONEY = (names.TOTALS - {"total", "paid"}) | {"spending"}
+_MONEY = (names.TOTALS - {"total", "paid"}) | {"spending", "money"}
 _KINS = (_MONEY, names.QUANTITIES | {"item"}, *lexicon.SYNONYMS)
 
 

@@ -1,20 +1,7 @@
-"""A request, with the data's own words turned into symbols that patterns can take.
+"""A request in symbols. What no rule has taken at the end must be filler, or it is refused."""
 
-"Average monthly charges by contract for women" becomes `Average @n0 by @c1 for $2`. A rule takes
-the parts that it understands. What is left at the end must be filler, or the request is refused.
-
-| Symbol | Stands for |
-|---|---|
-| `@n` `@c` `@f` `@t` `@i` | A column: number, category, yes-or-no flag, time, id or text |
-| `$` | A level of a category |
-| `#` | A noun for the rows, such as "customers"; it has a column if their id is in the table |
-| `'` `~` | Quoted text; a file's path |
-| `?` | A condition that has been read |
-"""
-
-import copy
 import re
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from segmentry.skills.errors import NotUnderstood, listing
 from segmentry.skills.reading import names
@@ -24,20 +11,16 @@ from segmentry.skills.team.analysis.derived import Derived, derived
 from segmentry.skills.team.analysis.sheet import Sheet, table_name
 from segmentry.skills.team.requests import lexicon
 from segmentry.skills.team.requests.naming import Namer, is_spending
+from segmentry.skills.team.requests.symbols import COLUMN, LEVEL, NOUN, Found, Symbols
 from segmentry.skills.team.requests.tagging import RESERVED, Token, plain_words, spans
 from segmentry.skills.words import plural, singular, words
 
-COLUMN, LEVEL, NOUN, PATH, ANY = r"@\w+", r"\$\d+", r"#\d+", r"~\d+", r"[^\s,|]+"
-CONDITION = r"\?\d+"
-Found = re.Match[str]
-AND = r"(?:, and|and|,)"
-COLUMNS = rf"{COLUMN}(?: {AND} {COLUMN})*"
 _WHEN = r"(?:in|on|during|before|after|since|between|by|per|each) (?:q?\d|year|quarter|month|week)"
 _PEOPLE = names.PEOPLE | names.OTHER_ACTORS | {"worker", "individual"}
 _SUBJECTS = (_PEOPLE, names.OCCASIONS - {"row", "index", "log"})
 
 
-class Phrase:
+class Phrase(Symbols):
     def __init__(
         self, request: str, columns: Sequence[Column] = (), table: str = "", row: str = ""
     ) -> None:
@@ -45,10 +28,10 @@ class Phrase:
             request = request[: told.start()]
             if Phrase(told[1], columns, table)._may_narrow():
                 request = f"{request.rstrip('.?!')}, {told[1]}"  # it is read, or else refused
-        self.columns, self.tokens = [*columns, *derived(columns)], list[Token]()
+        super().__init__()
+        self.columns = [*columns, *derived(columns)]
         self._namer = Namer(self.columns)
         named = [c for c in self.columns if not (isinstance(c, Derived) and c.units)]
-        self.readings: list[str] = []  # words that were taken for a column of another name
         self.passed: list[str] = []  # words that a lenient reading made nothing of
         self.request = request = " ".join(request.replace("’", "'").split())
         self._own_nouns = lexicon.ROWS | {
@@ -131,84 +114,10 @@ class Phrase:
         is_verb = re.search("(ed|ing|pays?|paid)$", found["verb"])
         return f"with {found[2]}" if is_verb and any(n.startswith(stem) for n in nouns) else None
 
-    def piece(self, text: str) -> "Phrase":
-        """Some of its symbols, to be read apart."""
-        piece = copy.copy(self)
-        piece.text = text
-        return piece
-
     def _may_narrow(self) -> bool:
         cues = rf"{LEVEL}|only|just|except|exclud\w+|ignor\w+|focus\w*|interested|care|target"
         compares = self.has(COLUMN) and self.has(r"\d\S*")
         return bool(self.has(cues) or compares or self.has(rf"@f\d+ {NOUN}"))
-
-    def __getitem__(self, symbol: str) -> Token:
-        """A word that is no symbol stands for itself."""
-        found = re.fullmatch(r"(?:@[a-z]|[$#'~])(\d+)", symbol)
-        return self.tokens[int(found[1])] if found else Token(symbol)
-
-    def symbol(self, mark: str, token: Token) -> str:
-        if mark == "@" and token.column:
-            self.explain(token.column)
-            kinds = {"number": "n", "category": "c", "time": "t"}
-            mark += "f" if token.column.yes else kinds.get(token.column.type, "i")
-        self.tokens.append(token)
-        return f"{mark}{len(self.tokens) - 1}"
-
-    def explain(self, column: Column) -> None:
-        """Tell the user of a column that is used, if it is not as their file has it."""
-        notes = [column.reading] if isinstance(column, Derived) else []
-        if column.looked_up:
-            notes.append(f"{column.name} is looked up in {column.looked_up}, for each row.")
-        if column.filled:
-            notes.append(f"{column.filled:,} value(s) of {column.name} are the cleaner's fillings.")
-        self.readings += [note for note in notes if note not in self.readings]
-
-    def column(self, symbol: str) -> Column:
-        if (column := self[symbol].column) is None:
-            raise NotUnderstood(f"No column holds the ids of {self[symbol].raw!r}.")
-        return column
-
-    def names_in(self, text: str | None) -> list[str]:
-        """The columns that a piece of the phrase names, each once."""
-        return list(dict.fromkeys(self.column(s).name for s in re.findall(COLUMN, text or "")))
-
-    def has(self, pattern: str) -> re.Match[str] | None:
-        return _whole(pattern).search(self.text)
-
-    def take(self, pattern: str, leaving: str = "|") -> re.Match[str] | None:
-        """Find whole words, and remove them. `|` keeps their neighbours from becoming a phrase."""
-        if found := self.has(pattern):
-            before, after = self.text[: found.start()], self.text[found.end() :]
-            self.text = " ".join((before + found.expand(leaving) + after).split())
-        return found
-
-    def take_all(self, pattern: str) -> Iterator[re.Match[str]]:
-        while found := self.take(pattern):
-            yield found
-
-    def discard(self, pattern: str) -> bool:
-        """Take every match, and tell whether there was one."""
-        return bool(list(self.take_all(pattern)))
-
-    def take_names(self, after: str = "") -> list[str]:
-        """Take the columns listed `after` some words, but no filter on one; else every column."""
-        pattern = rf"{after} ({COLUMNS})(?! (?:{NOUN}|is|[<>=]))" if after else f"({COLUMN})"
-        return [name for found in self.take_all(pattern) for name in self.names_in(found[1])]
-
-    def rewrite(self, pattern: str, change: str | Callable[[Found], str | None]) -> None:
-        """Replace each match in turn, unless `change` declines it with None."""
-        at = 0
-        while found := _whole(pattern).search(self.text, at):
-            new = found.expand(change) if isinstance(change, str) else change(found)
-            if new is None:
-                at = found.start() + 1
-                continue
-            head = " ".join((self.text[: found.start()] + new).split())
-            self.text, at = (head + self.text[found.end() :]).strip(), len(head)
-
-    def spoken(self, text: str) -> str:
-        return " ".join(self[word].raw for word in text.split() if word != "|")
 
     def finish(self, allowed: Collection[str] = ()) -> None:
         """Refuse the request if any word with a meaning is still unread."""
@@ -294,8 +203,8 @@ class Phrase:
                 matches = [c for c in matches if all(token.column != c for token in self.tokens)]
             is_number = [column.type for column in matches] == ["number"]
             if n and parts[n - 1][0].isdigit() and noun in lexicon.UNITS - lexicon.PERIOD_OF.keys():
-                is_named = any(token.column in matches for token in self.tokens)
-                if is_number and is_named and self._is_in(matches[0], noun):
+                named = next((t.column for t in self.tokens if t.column in matches), None)
+                if named and self._is_in(named, noun):
                     continue  # "a distance over 100 miles"
             is_amount = noun == "item" and matches and parts[n - 1] != "line"
             is_amount = is_amount or (
@@ -323,7 +232,3 @@ class Phrase:
         keys = [column.name for column in self.columns if column.type == "id" and column.unique]
         told = [kind for kind in _SUBJECTS if any(names.mentions(key, kind) for key in keys)]
         return noun in self._own_nouns or any(noun in kind for kind in told or _SUBJECTS)
-
-
-def _whole(pattern: str) -> re.Pattern[str]:
-    return re.compile(rf"(?<!\S)(?:{pattern})(?!\S)", re.I)

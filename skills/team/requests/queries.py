@@ -14,8 +14,10 @@ from segmentry.skills.team.requests import grouping, reshapes
 from segmentry.skills.team.requests.changes import take_change
 from segmentry.skills.team.requests.conditions import Filters
 from segmentry.skills.team.requests.grouping import AGGREGATE, BY, KEY
-from segmentry.skills.team.requests.phrase import AND, COLUMN, COLUMNS, CONDITION, NOUN, Phrase
+from segmentry.skills.team.requests.phrase import Phrase
 from segmentry.skills.team.requests.ranking import Ranking, take_ranking, take_sorting
+from segmentry.skills.team.requests.spelling import name_the_amount
+from segmentry.skills.team.requests.symbols import AND, COLUMN, COLUMNS, CONDITION, NOUN
 
 REMOVING = r"drop|remove|exclude|delete|discard|filter out|get rid of|leave out|take out"
 KEEPING = (
@@ -35,6 +37,7 @@ def query_for(phrase: Phrase, sheet: Sheet, others: Mapping[str, Sheet], seed: i
         phrase.finish()
         return Query(sql=reshaped, replaces_table=True)
 
+    name_the_amount(phrase)
     change = take_change(phrase)
     grouping.name_the_comparison(phrase)
     filters = Filters(phrase)

@@ -9,7 +9,8 @@ from segmentry.skills.team.analysis.meanings import LEAVING
 from segmentry.skills.team.analysis.measures import ADDITIVE
 from segmentry.skills.team.analysis.question import Rank
 from segmentry.skills.team.requests.grouping import AGGREGATE, KEY
-from segmentry.skills.team.requests.phrase import COLUMN, NOUN, Phrase
+from segmentry.skills.team.requests.phrase import Phrase
+from segmentry.skills.team.requests.symbols import COLUMN, NOUN
 
 HIGH = "top|highest|largest|biggest|best|most|greatest|longest|latest|newest"
 LOW = "bottom|lowest|smallest|worst|least|fewest|shortest|earliest"

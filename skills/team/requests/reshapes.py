@@ -8,7 +8,8 @@ from segmentry.skills.reading import sql
 from segmentry.skills.team.analysis.sandbox import DATA, NUMBERED
 from segmentry.skills.team.analysis.sheet import Sheet
 from segmentry.skills.team.requests.comparisons import NUMBER
-from segmentry.skills.team.requests.phrase import AND, ANY, COLUMN, COLUMNS, NOUN, PATH, Phrase
+from segmentry.skills.team.requests.phrase import Phrase
+from segmentry.skills.team.requests.symbols import AND, ANY, COLUMN, COLUMNS, NOUN, PATH
 
 JOINING = r"join(?:ed)?|merge|combine|enrich"
 

@@ -11,10 +11,11 @@ from segmentry.skills.team.requests.clauses import split, sql_in
 from segmentry.skills.team.requests.comparisons import DATE, OP
 from segmentry.skills.team.requests.grouping import AGGREGATE
 from segmentry.skills.team.requests.makings import MAKING
-from segmentry.skills.team.requests.phrase import COLUMN, LEVEL, NOUN, PATH, Phrase
+from segmentry.skills.team.requests.phrase import Phrase
 from segmentry.skills.team.requests.queries import KEEPING, REMOVING
 from segmentry.skills.team.requests.ranking import HIGH, LOW
 from segmentry.skills.team.requests.reshapes import JOINING
+from segmentry.skills.team.requests.symbols import COLUMN, LEVEL, NOUN, PATH
 
 EXAMPLES = (
     "which columns have missing values?",
@@ -114,7 +115,7 @@ ROUTES: tuple[tuple[str, ...], ...] = (
     ("wrangler", LEVEL, rf"{NOUN}|{COLUMN}"),
     ("wrangler", rf"@n\d+|{NOUN}", rf"{DATE}|/|much|in|on|of|vs|versus|new|first|last|repeat"),
     ("wrangler", rf"{CHANGING}|{OP}", _THE_DATA),
-    ("wrangler", r"how (?:many|much)", r"\d\S*"),
+    ("wrangler", r"how (?:many|much)", r"\d\S*|@\w+"),
 )
 # With no columns to go by, these words still show that a piece is a request of its own.
 _QUERYING = rf"({AGGREGATE}|count|show|list|keep|drop|remove|filter|how|wh\w+)\b(?! first)"

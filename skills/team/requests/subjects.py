@@ -12,7 +12,8 @@ from segmentry.skills.team.requests import grouping
 from segmentry.skills.team.requests.bounds import bounds, said_bounds
 from segmentry.skills.team.requests.grammar import HAVING, Clause
 from segmentry.skills.team.requests.ledger import Ledger
-from segmentry.skills.team.requests.phrase import CONDITION, NOUN, Found, Phrase
+from segmentry.skills.team.requests.phrase import Phrase
+from segmentry.skills.team.requests.symbols import CONDITION, NOUN, Found
 
 _SUBJECT = re.compile(
     rf"(?<!\S)(?P<lead>\S+ )??(?P<key>{NOUN}|@[ci]\d+|{grouping.PERIOD})(?!\S)(?! (?:is|=|[$']))"
