@@ -74,8 +74,7 @@ def _is_gap(seen: _Sighting, image: np.ndarray, labels: np.ndarray, reach: int) 
     # Each pixel around the outline, against the one as far within it.
     at = np.nonzero(rim)
     across = tuple(
-        (2 * near[at] - own).clip(0, side - 1)
-        for near, own, side in zip(nearest, at, inside.shape, strict=True)
+        (2 * nearest[axis][at] - at[axis]).clip(0, inside.shape[axis] - 1) for axis in (0, 1)
     )
     steps, theirs = grey[at] - grey[across], taken[at]
     free = ~theirs & ~taken[across]
