@@ -3,7 +3,6 @@
 import json
 import re
 
-import numpy as np
 import pandas as pd
 import pytest
 
@@ -133,7 +132,7 @@ def test_no_name_or_address_reaches_a_persona_or_the_report(segment, quote_texts
     table["message"] = (table.message + signed).where(
         table.index % 2 == 0, own + ": " + table.message
     )
-    table["message"] += np.where((truth == "login") & (table.index < 30), " Zyxwell", "")
+    table.loc[table.index[truth == "login"][:4], "message"] += " Zyxwell"  # too few to be shown
     table = table.assign(customer_name=("Ada " + own).where(table.index % 2 == 1))
     result = segment(table, text_column="message", quote_texts=quote_texts)
     page = (result.folder / "report.html").read_text("utf-8")

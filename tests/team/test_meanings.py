@@ -183,6 +183,11 @@ def test_rows_that_are_payments_stand_for_their_amount_where_that_is_clear(box):
         answers.answer(box, sheet, "total donations by kind")
 
 
+def test_a_column_in_thousands_is_compared_in_thousands(box):
+    sheet = box.save(pd.DataFrame({"Income (k$)": np.arange(15.0, 100)}), "people")
+    assert answers.answer(box, sheet, "how many have an income above 70k")[0].iat[0, 0] == 29
+
+
 def test_the_dictionary_names_a_column_and_the_rows(box, sheets):
     label = ColumnEntry(label="homes on offer")
     columns = [c.but(entry=label) if c.name == "listings" else c for c in sheets["market"].columns]

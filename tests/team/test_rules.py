@@ -136,7 +136,7 @@ def test_rows_are_ranked_reshaped_and_joined(answer, box, customers):
         ("count customers where plan is gold", "no value 'gold'"),
         ("customers with tenure over 2 weeks", "'weeks'"),
         ("count customers where age > 30 and churn is yes or plan is Plus", "mixes"),
-        ("average spend except the big ones", "'except'"),
+        ("average spend except the big ones", "'big'"),
         ("count by plan with churn as the target", "'churn'"),
         ("remove the top 5 customers by spend", "by a condition"),
         ("top 5 customers", "what to rank by"),

@@ -7,6 +7,7 @@ from segmentry.skills.reading.table import Column
 from segmentry.skills.team.requests.comparisons import DATE, sign_of
 from segmentry.skills.team.requests.grammar import Clause
 
+_THOUSANDS = r"(?<![a-z])(?:k|thousands?)(?![a-z])|(?<!\d)000s?(?!\d)"  # as in Income (k$)
 _VALUES = {"zero": "0", "one": "1", "mean": "average"}
 
 
@@ -18,7 +19,9 @@ def value_for(column: Column | None, word: str, is_share: bool = False) -> str |
     if not (number := re.fullmatch(r"(-?\d+(?:\.\d+)?)([k%]?)", word)):
         return word if word in ("average", "median") else None
     is_share |= bool(column and isinstance(column.max, float) and column.max <= 1)
-    return f"{float(number[1]) * {'k': 1000, '%': 0.01 if is_share else 1}.get(number[2], 1):.15g}"
+    in_thousands = column and re.search(_THOUSANDS, f"{column.name} {column.entry.unit}", re.I)
+    k = 1 if in_thousands else 1000
+    return f"{float(number[1]) * {'k': k, '%': 0.01 if is_share else 1}.get(number[2], 1):.15g}"
 
 
 def said_bounds(clause: Clause, of_time: bool = False) -> list[tuple[str, list[str]]]:

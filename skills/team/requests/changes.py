@@ -56,6 +56,9 @@ def take_change(phrase: Phrase) -> Change | None:
 
 
 def _sides(phrase: Phrase, *said: str) -> list[Comparison]:
+    if said[0].lower() in MONTHS and re.fullmatch(r"\d{4}-\d\d", said[1]):  # May to June 2024
+        first = f"{said[1][:4]}-{MONTHS.index(said[0].lower()) + 1:02}"
+        said = (first, said[1]) if first < said[1] else said
     if all(side.lower() in MONTHS for side in said):
         time = only_time(phrase)
         if (year := str(time.min)[:4]) != str(time.max)[:4]:

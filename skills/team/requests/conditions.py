@@ -127,6 +127,12 @@ class Filters(Ledger):
             phrase.readings.append(f"One {unit} was taken to be {factor} of {column.name}.")
             tests = [t | {"values": [f"{float(v) * factor:g}" for v in t["values"]]} for t in tests]
         each = [Comparison(column=column.name, **test) for test in tests]
+        if isinstance(column.min, float) and isinstance(column.max, float):
+            numbers = [float(v) for test in each for v in test.values if v[-1].isdigit()]
+            if any(number > 10 * abs(column.max) > 0 for number in numbers):
+                phrase.readings.append(
+                    f"{column.name} reaches only {column.max:g}. Is your number in its unit?"
+                )
         return Selection(filters=[Filter(any_of=each)]) if clause["EITHER"] else passing(*each)
 
     def _like(self, clause: Clause) -> Selection | None:

@@ -30,7 +30,7 @@ def _forms(word: str, endings: str = "er|ing") -> set[str]:
 
 def _abbreviates(part: str, word: str) -> bool:
     """As pop does population, and cmp campaign. A word of its own, such as age, does not."""
-    if not 3 <= len(part) <= min(4, len(word) - 3) or part in lexicon.WHOLE_WORDS:
+    if not 3 <= len(part) <= min(5, len(word) - 3) or part in lexicon.WHOLE_WORDS:
         return False
     is_skeleton = not re.search("[aeiou]", part[1:]) and re.match(".*".join(part), word)
     return word.startswith(part) or bool(is_skeleton)

@@ -75,7 +75,7 @@ def name_the_amount(phrase: Phrase) -> None:
 
 def _name_the_age(phrase: Phrase) -> None:
     ages = [c for c in phrase.columns if c.type == "number" and "age" in names.nouns(c.name)]
-    who = rf"(?:{NOUN}|{LEVEL})(?: who)?(?: are)?"
+    who = rf"(?:{NOUN}|{LEVEL}|percentage|proportion|share)(?: who)?(?: are)?"
     if len(ages) == 1 and phrase.has(
         rf"\w+er than \d+|or (?:older|younger)|aged|years? old|how old|{who} (?:ov|und)er \d+"
     ):
