@@ -35,6 +35,7 @@ class RunQuestion(Frozen):
     segments: list[int] = []  # noqa: RUF012
     entity: str | None = None
     feature: str | None = None
+    other_levels: list[str] = []  # noqa: RUF012 (features of the same column)
     moved_from: int | None = None
     moved_to: int | None = None
 
@@ -56,7 +57,9 @@ def answer_about(context: AgentContext, step: Step, slots: Slots, run: StoredRun
                 return explain.compare(run, one, other)
             case "entity", _ if question.entity and question.entity in request:
                 return explain.why(run, question.entity)
-            case "feature", _ if question.feature in run.plan.by_name:
+            case "feature", _ if {question.feature, *question.other_levels} <= {*run.plan.by_name}:
+                if others := question.other_levels:
+                    return explain.levels_by_segment(run, [str(question.feature), *others])
                 return explain.by_segment(run, str(question.feature))
         raise NotUnderstood(
             "Ask about one segment, its members, who moved, how two differ, an entity or a feature."
@@ -121,8 +124,8 @@ def _question(task: str, run: StoredRun) -> tuple[RunQuestion, list[str]]:
     ]
     if len(set(segments)) > 1:
         return RunQuestion(about="difference", segments=list(dict.fromkeys(segments))), topic
-    if feature := explain.feature_meant(run, topic):
-        return RunQuestion(about="feature", feature=feature), []
+    if meant := explain.features_meant(run, topic):
+        return RunQuestion(about="feature", feature=meant[0], other_levels=meant[1:]), []
     if segments:
         return RunQuestion(about="segment", segments=segments[:1]), topic
     if topic or re.search(r"\bwhy\b", task, re.I):

@@ -9,7 +9,7 @@ import pytest
 from benchmarks import answers
 from segmentry import InputError
 from segmentry.skills.reading.dictionary.entries import ColumnEntry
-from tests.support import table_in
+from tests.support import segments_in, table_in
 from tests.team import data
 
 RNG = np.random.default_rng(0)
@@ -215,6 +215,15 @@ def test_a_question_spans_related_tables_and_counts_each_row_once(ask, customers
         assert list(table_in(ask(request, thread="t")).iloc[:, -1]) == pytest.approx(list(figures))
     with pytest.raises(InputError, match="count it many times"):
         ask("total monthly spend where amount is over 20", thread="t")
+
+
+def test_a_question_about_a_runs_category_gives_every_level(ask, segment, customers):
+    run = segment(customers, k=2, describe_only=["region"])
+    table = table_in(ask("share of customers by segment and region", run=run.folder))
+    own = segments_in(run.folder)[customers.customer_id].to_numpy()
+    wanted = pd.crosstab(customers.region, own, normalize="columns").to_numpy()
+    found = table.iloc[:, 1:].map(lambda cell: float(cell.rstrip("%")) / 100).to_numpy()
+    assert found == pytest.approx(wanted, abs=0.006)
 
 
 def test_a_bar_chart_shows_only_the_top_few(ask):

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from operator import attrgetter
 
 import numpy as np
 import pandas as pd
@@ -139,8 +140,28 @@ def by_segment(run: StoredRun, name: str) -> Explanation:
     )
 
 
-def feature_meant(run: StoredRun, said: list[str]) -> str | None:
-    """The plainest feature whose name or label has all of these words."""
+def levels_by_segment(run: StoredRun, wanted: list[str]) -> Explanation:
+    """A row for each level of one column, and a column for each segment."""
+    means = run.features[wanted].groupby(run.segments[run.segments >= 0]).mean()
+    features = sorted((run.plan.by_name[name] for name in wanted), key=lambda f: str(f.level))
+    table = pd.DataFrame(
+        {"feature": feature.label}
+        | {
+            f"{n:g}: {run.personas[int(n)].name}": shown(feature, v)
+            for n, v in own.dropna().items()
+        }
+        for feature in features
+        for own in [means[feature.name]]
+    )
+    said = f"Each segment's mean, for {len(wanted)} levels of {features[0].column}."
+    blank = int(run.features[wanted].isna().all(axis=1).sum())
+    return Explanation(
+        [said, *[f"It leaves out {blank:,} that have no value."] * bool(blank)], table
+    )
+
+
+def features_meant(run: StoredRun, said: list[str]) -> list[str]:
+    """The plainest feature whose name or label has these words; and those of its other levels."""
     total = run.plan.find("sum", run.plan.roles.value_name)
     stems = {re.sub("(?<=....)(ed|ing|ers?)$", "", singular(word)) for word in said}
     fitting = [
@@ -154,8 +175,10 @@ def feature_meant(run: StoredRun, said: list[str]) -> str | None:
         )
     ]
     if not fitting:
-        return total.name if total and stems and stems <= names.TOTALS | {"valuable"} else None
-    return min(fitting, key=lambda f: (f is not total, f.window is not None, len(f.name))).name
+        return [total.name] if total and stems and stems <= names.TOTALS | {"valuable"} else []
+    best = min(fitting, key=lambda f: (f is not total, f.window is not None, len(f.name)))
+    family = attrgetter("column", "statistic", "window", "source")
+    return [f.name for f in fitting if f is best or (f.level and family(f) == family(best))]
 
 
 def why(run: StoredRun, entity: str) -> Explanation:
