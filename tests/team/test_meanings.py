@@ -127,6 +127,7 @@ def test_a_period_with_no_rows_is_not_skipped_over(box):
     [
         ("market", "total sales on Mondays", "tells no weekday"),
         ("market", "total sales since 2005-03-15", "tells no day"),
+        ("market", "how many cities grew from 2007 to 2008", "do not count what 'grew'"),
         ("market", "growth in sales", "between which periods"),
         ("market", "which city grew the most from 2007 to 2008", "Say what changes"),
         ("market", "change in sales from 2007 to 2008-03", "one length"),

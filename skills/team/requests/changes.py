@@ -34,6 +34,11 @@ def take_change(phrase: Phrase) -> Change | None:
         return Change(sides=_sides(phrase, found["base"], found["other"]), falling=falling)
     if not phrase.has(CHANGING):
         return None
+    if found := phrase.has(rf"(?<!by )how many (?:{NOUN}|@c\d+)(?: \S+)*? ({CHANGING})"):
+        raise NotUnderstood(
+            f"The rules do not count what {found[1]!r} applies to. Ask for the change, as in: "
+            "growth in sales by city from 2023 to 2024."
+        )
     falling = bool(phrase.has(_FALLING))
     relative = phrase.take(rf"{_PERCENT}(?! of| points?)") or phrase.has(r"fastest|growth rate")
     verb = rf"(?:(?:has|have|had) )?(?:{CHANGING})"

@@ -37,8 +37,8 @@ def query_for(phrase: Phrase, sheet: Sheet, others: Mapping[str, Sheet], seed: i
         phrase.finish()
         return Query(sql=reshaped, replaces_table=True)
 
-    name_the_amount(phrase)
     change = take_change(phrase)
+    name_the_amount(phrase)
     grouping.name_the_comparison(phrase)
     filters = Filters(phrase)
     removing, keeping = phrase.take(REMOVING), phrase.take(KEEPING)
