@@ -111,3 +111,18 @@ def test_labels_of_a_large_file_with_no_id_join_back_to_its_rows(rows, tmp_path)
     model = segmentry.Segmenter().fit(path)
     assert agreement(truth, model.labels_) > 0.99
     assert agreement(truth, model.predict(path)) > 0.99
+
+
+def test_a_table_called_data_may_stand_beside_its_log(tmp_path):
+    from tests.team import data
+
+    people = data.customers(200)
+    data.orders().to_csv(tmp_path / "orders.csv", index=False)
+    labels = []
+    for name in ("data", "customers"):
+        people.to_csv(path := tmp_path / f"{name}.csv", index=False)
+        related = [str(tmp_path / "orders.csv")]
+        model = Segmenter(k=3, related=related, join=[f"orders.customer_id={name}.customer_id"])
+        labels.append(model.fit(str(path)).labels_)
+        assert model.predict(str(path)).sort_index().equals(labels[-1].sort_index())
+    assert labels[0].sort_index().equals(labels[1].sort_index())

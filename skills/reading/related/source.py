@@ -1,7 +1,9 @@
 """Read the data with its related tables and its filter: anew, or as a fitted run did."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
+from segmentry.skills.errors import InputError
 from segmentry.skills.reading.dictionary.entries import DATA
 from segmentry.skills.reading.join_graph import JoinGraph, Member
 from segmentry.skills.reading.meaning.describing import Describer
@@ -11,6 +13,9 @@ from segmentry.skills.reading.related.catalogue import NONE, Catalogue
 from segmentry.skills.reading.related.weave import Weaver
 from segmentry.skills.reading.table import Table
 from segmentry.skills.stores import is_database
+
+# A plan calls its chief table `data`. A given table of that name, beside a log, gets this one.
+BESIDE = "entities"
 
 
 def read_related(
@@ -25,9 +30,19 @@ def read_related(
     describer.check([given, *catalogue.places], tables)
     known, warnings = joins.stated(stated, tables), catalogue.warnings + describer.given.warnings
     if len(tables) > 1 or known:
-        joiner = joins.Joiner(db, tables, [*known, *declared_joins(catalogue, tables)])
+        known += declared_joins(catalogue, tables)
         chosen = [name for name, place in catalogue.places.items() if place.chosen]
-        join_graph = Arranger(joiner, given, describer.choices, chosen, warnings).join_graph()
+
+        def arranged(told: list[str]) -> JoinGraph:
+            joiner = joins.Joiner(db, tables, known)
+            return Arranger(joiner, given, describer.choices, chosen, told).join_graph()
+
+        if given == DATA and BESIDE not in tables and arranged([]).main.name != given:
+            given, tables = BESIDE, {BESIDE if n == DATA else n: t for n, t in tables.items()}
+            known = [_renamed(_renamed(join).turned()).turned() for join in known]
+        join_graph = arranged(warnings)
+        if any(member.name == DATA for member in join_graph.sides):
+            raise InputError(f"Only the chief table may be called {DATA!r}. Rename the other.")
     else:
         join_graph = _alone(given, tables[given])
     if where or filters.may_filter(constraints):
@@ -43,6 +58,10 @@ def read_related(
     interpretation = describer.interpretation(used)
     told = [question.sentence for question in interpretation.told]
     return table.but(interpretation=interpretation, warnings=told + table.warnings)
+
+
+def _renamed(join: joins.Join) -> joins.Join:
+    return replace(join, via=BESIDE) if join.via == DATA else join
 
 
 def read_as_fitted(catalogue: Catalogue, join_graph: JoinGraph) -> Table:

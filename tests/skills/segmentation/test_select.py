@@ -64,7 +64,7 @@ DATA = {
 @pytest.mark.parametrize("name", DATA)
 def test_the_order_of_the_candidates_changes_no_rank(name, monkeypatch):
     pools = []
-    monkeypatch.setattr(search, "select", lambda pool: pools.append(pool) or select(pool))
+    monkeypatch.setattr(search, "select", lambda pool, *_: pools.append(pool) or select(pool))
     data, options = DATA[name]()
     found = find_segments(data, **options)
     ranked = [each.evidence for each in select(pools[0])]
@@ -79,7 +79,7 @@ def test_a_choice_between_two_sizes_that_are_as_good_lowers_the_stability(monkey
     rng = np.random.default_rng(0)
     line = pd.DataFrame(rng.uniform(0, 9, (600, 1)) + rng.normal(size=(600, 2)) / 9).add_prefix("m")
 
-    def fickle(pool):
+    def fickle(pool, preferred=None):
         wanted = 6 if pool[0].problem.whole else 3
         return [e for e in select(pool) if (e.evidence.k, e.evidence.candidate.k) == (wanted,) * 2]
 
