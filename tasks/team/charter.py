@@ -1,5 +1,7 @@
 """charter: a validated description of a chart, drawn as a page that opens offline."""
 
+from typing import ClassVar
+
 from segmentry.skills.team.analysis.charting import Chart, draw
 from segmentry.skills.team.analysis.display import SHOWN_ROWS, tabulated
 from segmentry.skills.team.analysis.sheet import Sheet
@@ -12,6 +14,7 @@ from segmentry.tasks.team.rows import Narrowed, sandbox_of, scope_of, take_filte
 
 
 class ChartOrder(Narrowed):
+    stored_only: ClassVar[bool] = False
     chart: Chart
 
 

@@ -30,14 +30,14 @@ def clean(context: AgentContext, step: Step, slots: Slots) -> Work:
     # From the user's own words, wherever they stand: a model's wording of the task may lose them.
     parts = parts_of(context.settings.request or step.task)
     words = " , ".join(p for p in parts if p == step.task or not re.match("keep|filter", p, re.I))
-    limits = take_limits(Phrase.about(re.sub(r"[\[\]]", " ", words), sheet))
+    limits = take_limits(Phrase.about(re.sub(r"[\[\]]", " ", words), sheet, stored_only=True))
     learning = (p for p in parts if worker_for(p, sheet.columns) in ("modeler", "features"))
-    targets = {take_target(Phrase.about(part, sheet)) for part in learning}
-    own = Phrase.about(step.task, sheet)
+    targets = {take_target(Phrase.about(part, sheet, stored_only=True)) for part in learning}
+    own = Phrase.about(step.task, sheet, stored_only=True)
     limits = limits.but(targets=frozenset(filter(None, targets)) - set(own.names_in(own.text)))
 
     def by_rule() -> Cleaning:
-        phrase = Phrase.about(step.task, sheet)
+        phrase = Phrase.about(step.task, sheet, stored_only=True)
         take_limits(phrase)
         cleaning = cleaning_for(phrase, sheet)
         notes.extend(phrase.readings)

@@ -217,9 +217,9 @@ def _predict(context: AgentContext, task: str, slots: Slots, order: Prediction) 
         )
     else:
         types: dict[str, ColumnType] = {c.column: c.kind for c in card.encoding.codings}
-        sources = {"part": "time", "cross": "category"}
+        sources: dict[str, ColumnType] = {"part": "time", "cross": "category"}
         for recipe in card.recipes:
-            types |= dict.fromkeys(recipe.columns, sources.get(recipe.kind, "number"))  # type: ignore[arg-type]
+            types |= dict.fromkeys(recipe.columns, sources.get(recipe.kind, "number"))
         types = {n: kind for n, kind in types.items() if n not in (r.name for r in card.recipes)}
         hints = Hints(types=types, missing=tuple(context.settings.missing))
         name = table_name(order.rows)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from typing import ClassVar, Generic, TypeVar
 
 from pydantic import Field
 
@@ -36,6 +36,7 @@ _REFERS_BACK = (
 
 
 class Narrowed(Frozen):
+    stored_only: ClassVar[bool] = True  # whether it can use no column but the table's own
     where: str | None = Field(
         default=None, description="A DuckDB condition that keeps the rows meant."
     )
@@ -123,7 +124,7 @@ def scope_of(
     box, (sheet, notes) = sandbox_of(context), sheet_for(step.task, slots, takes_groups)
 
     def by_rule() -> Order:
-        phrase = Phrase.about(step.task, sheet)
+        phrase = Phrase.about(step.task, sheet, shape.stored_only)
         order = read(phrase, sheet)
         notes.extend(phrase.readings + passed_over(phrase.passed, bool(context.settings.model)))
         return order

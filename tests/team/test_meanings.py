@@ -227,6 +227,14 @@ def test_a_question_about_a_runs_category_gives_every_level(ask, segment, custom
     assert found == pytest.approx(wanted, abs=0.006)
 
 
+def test_revenue_is_charted_as_it_is_asked_about_and_cleaned_as_its_column(ask):
+    rows = SHOP[["status", "colour"]].assign(amount=SHOP.unit_price.mask(SHOP.index < 9))
+    answer = ask("chart total revenue by colour, then fill missing revenue with 0", data=rows)
+    paid = rows[rows.status == "Paid"].groupby("colour").amount.sum()
+    assert all(f"{total:,.2f}" in answer.answer for total in paid)
+    assert answer.metrics["cells_changed"] == 9
+
+
 def test_a_bar_chart_shows_only_the_top_few(ask):
     answer = ask("a bar chart of sales by city, top 2", data=MARKET)
     order = MARKET.groupby("city").sales.sum().sort_values(ascending=False).index

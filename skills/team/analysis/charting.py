@@ -11,7 +11,7 @@ from pydantic import Field
 from segmentry.skills.display.pages import COLOURS
 from segmentry.skills.errors import InputError, require_extra
 from segmentry.skills.frozen import Frozen
-from segmentry.skills.reading import sql
+from segmentry.skills.team.analysis.derived import cell_of
 from segmentry.skills.team.analysis.exploring import correlation_matrix
 from segmentry.skills.team.analysis.measures import Key, Measure
 from segmentry.skills.team.analysis.sandbox import DATA, Sandbox
@@ -63,7 +63,7 @@ class Chart(Frozen):
         for part in (self.x, self.measure):
             if part:
                 part.sql(sheet)
-        if self.y and sheet.column(self.y).type != "number":
+        if self.y and sheet.figure(self.y).type != "number":
             raise InputError(f"{self.y!r} holds no numbers, which a {self.kind} chart needs.")
         adds_up = self.measure and self.measure.aggregate in ("total", "count")
         if self.top and (self.kind != "bar" or (self.colour and not adds_up)):
@@ -73,7 +73,7 @@ class Chart(Frozen):
             )
         if self.colour and self.kind == "pie":
             raise InputError("A pie chart shows one category. Ask for a bar chart.")
-        by = sheet.column(self.colour) if self.colour else None
+        by = sheet.figure(self.colour) if self.colour else None
         if by and by.distinct > MAX_COLOURS and (self.kind, by.type) != ("scatter", "number"):
             raise InputError(
                 f"{by.name!r} has {by.distinct:,} values, and a chart can tell {MAX_COLOURS} "
@@ -104,7 +104,9 @@ def _points(box: Sandbox, sheet: Sheet, chart: Chart) -> Drawn:
     if chart.kind == "heatmap" and not chart.measure:
         return Drawn(correlation_matrix(box, sheet, sheet.columns), [])
     cells = {"x": chart.x.sql(sheet)} if chart.x else {}
-    cells |= {part: sql.name(c) for part in ("colour", "y") if (c := getattr(chart, part))}
+    cells |= {
+        part: cell_of(sheet.figure(c)) for part in ("colour", "y") if (c := getattr(chart, part))
+    }
     drawable = " AND ".join(f"{cell} IS NOT NULL" for cell in cells.values())
     (present,) = box.row([f"count(*) FILTER ({drawable})"], sheet)
     notes = [f"{sheet.rows - present:,} row(s) with a gap are left out."] * (present < sheet.rows)
@@ -135,8 +137,9 @@ def _points(box: Sandbox, sheet: Sheet, chart: Chart) -> Drawn:
 
 
 def _is_ordered(chart: Chart, sheet: Sheet) -> bool:
-    is_ranked = chart.x is None or chart.top
-    return not is_ranked and sheet.figure(chart.x.column).type in ("number", "time")  # type: ignore[union-attr]
+    if chart.x is None or chart.top:
+        return False
+    return sheet.figure(chart.x.column).type in ("number", "time")
 
 
 def _figure(chart: Chart, points: pd.DataFrame, sheet: Sheet) -> Any:

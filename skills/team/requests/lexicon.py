@@ -23,7 +23,9 @@ FILLER = vocabulary(
     "come comes came gave given raise raised found"
 )
 # After a column's name, these say only what kind of thing it holds.
-HEADS = vocabulary("amount value figure level grade status category class rating weight")
+HEADS = {"number": vocabulary("amount value figure level")}
+HEADS["category"] = vocabulary("level grade status")
+ABBREVIATED_UNITS = vocabulary("g gram lb oz m mi min sec s ms h hr k usd eur gbp cent pct")
 UNITS = vocabulary("dollar euro pound minute second hour day month year mile kilometre km cm mm kg")
 SYNONYMS = tuple(
     map(

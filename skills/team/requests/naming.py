@@ -66,7 +66,9 @@ class Namer:
 
     def by_sense(self, word: str) -> list[Column]:
         if singular(word.lower()) in ("person", "inhabitant", "resident"):
-            return self.partly("population") or self.loosely("population")
+            has_ids = any(column.type == "id" for column in self.columns)  # a row may be a person
+            whole = (c for c, own in self._parts if own in ({"pop"}, {"population"}))
+            return [] if has_ids else list(whole)
         same = next((kin - {"item"} for kin in _KINS if _forms(word) & kin), frozenset())
         found = [column for column, parts in self._parts if parts & same and column.distinct != 1]
         if not found and singular(word.lower()) == "signup":  # as Dt_Customer is

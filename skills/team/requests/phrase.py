@@ -22,14 +22,19 @@ _SUBJECTS = (_PEOPLE, names.OCCASIONS - {"row", "index", "log"})
 
 class Phrase(Symbols):
     def __init__(
-        self, request: str, columns: Sequence[Column] = (), table: str = "", row: str = ""
+        self,
+        request: str,
+        columns: Sequence[Column] = (),
+        table: str = "",
+        row: str = "",
+        stored_only: bool = False,
     ) -> None:
         if told := re.search(r" \[([^\]]+ [^\]]+)\]$", request):
             request = request[: told.start()]
             if Phrase(told[1], columns, table)._may_narrow():
                 request = f"{request.rstrip('.?!')}, {told[1]}"  # it is read, or else refused
         super().__init__()
-        self.columns = [*columns, *derived(columns)]
+        self.columns = [*columns, *(c for c in derived(columns) if c.units or not stored_only)]
         self._namer = Namer(self.columns)
         named = [c for c in self.columns if not (isinstance(c, Derived) and c.units)]
         self.passed: list[str] = []  # words that a lenient reading made nothing of
@@ -56,15 +61,16 @@ class Phrase(Symbols):
             self.rewrite(r"sold(?! (?:most|fewest|least))", "|")
 
     @classmethod
-    def about(cls, request: str, sheet: Sheet) -> "Phrase":
-        return cls(request, sheet.columns, sheet.name, sheet.row)
+    def about(cls, request: str, sheet: Sheet, stored_only: bool = False) -> "Phrase":
+        """A step that changes or learns from a column takes no revenue that is worked out."""
+        return cls(request, sheet.columns, sheet.name, sheet.row, stored_only)
 
     def _restated(self, found: Found) -> str | None:
         """In "clarity grades" and "wine spend", the other word only says what the column holds."""
         noun, column = singular(found["word"].lower()), self.column(found["column"])
         follows, link = found.start("word") > found.start("column"), (found["unit"] or "").strip()
         is_number = column.type == "number"
-        is_head = follows and not link and noun in lexicon.HEADS
+        is_head = follows and not link and noun in lexicon.HEADS[column.type]
         is_money = is_number and is_spending(noun) and link == ("" if follows else "on")
         units = lexicon.UNITS - lexicon.PERIOD_OF.keys()
         is_unit = is_number and noun in units and link in (("in",) if follows else ("", "of"))
@@ -74,7 +80,8 @@ class Phrase(Symbols):
     def _is_in(self, column: Column, unit: str) -> bool:
         """Whether neither the dictionary nor the name gives another unit. A note says so."""
         stated = {*names.nouns(column.entry.unit or ""), *names.nouns(column.name)}
-        if (stated & lexicon.UNITS or column.entry.unit) and unit not in stated:
+        has_unit = column.entry.unit or stated & (lexicon.UNITS | lexicon.ABBREVIATED_UNITS)
+        if has_unit and unit not in stated:
             return False
         self.readings += [f"{column.name} was taken to be in {plural(unit)}."] * (
             unit not in stated
