@@ -7,6 +7,7 @@ from typing import Literal
 
 import pandas as pd
 
+from segmentry.skills.display.markdown import table
 from segmentry.skills.errors import InputError, NotUnderstood
 from segmentry.skills.frozen import Frozen
 from segmentry.skills.reading import sql
@@ -146,7 +147,7 @@ def _train(context: AgentContext, step: Step, slots: Slots) -> Work:
         recipes=scope.sheet.recipes,
     )
     predictor = save_model(context.folder / "model", card, best.fitted)
-    box, drivers = sandbox_of(context), pd.DataFrame()
+    box, drivers = sandbox_of(context), list[tuple[str, str, str]]()
     if best.held_out[metric] < baseline.held_out[metric] + MIN_GAIN:
         context.issues.append(
             f"No model does clearly better than a guess: these columns say little of {card.target}."
@@ -154,14 +155,10 @@ def _train(context: AgentContext, step: Step, slots: Slots) -> Work:
     elif not by_h2o:
         outputs = partial(leaderboard.outputs_of, best.fitted)
         falls = leaderboard.importances(split, encoding, outputs, settings.seed)
-        drivers = pd.DataFrame(
-            [
-                (name, fall, leaderboard.direction(split, encoding, outputs, str(name)))
-                for name, fall in falls[falls >= 0.001][:SHOWN_DRIVERS].items()
-            ],
-            columns=["It leans most on", f"Fall in {metric} when shuffled", "Direction"],
-        )
-        notes += [DIRECTION] * (not drivers.empty)
+        direction = partial(leaderboard.direction, split, encoding, outputs, card.recipes)
+        largest = falls[falls >= 0.001][:SHOWN_DRIVERS].items()
+        drivers = [(str(name), f"{fall:.3f}", direction(str(name))) for name, fall in largest]
+        notes += [DIRECTION] * bool(drivers)
     logged = None
     if order.log_to_mlflow:
         with open_store(settings.mlflow, Path(settings.outputs)) as store:
@@ -184,7 +181,9 @@ def _train(context: AgentContext, step: Step, slots: Slots) -> Work:
         order,
         done,
         tabulated(board),
-        "" if drivers.empty else tabulated(drivers),
+        table(["leans most on", f"fall in {metric} if shuffled", "direction"], drivers)
+        if drivers
+        else "",
         notes=notes,
         metrics=best.held_out,
         statistics=tabulated(board),
@@ -224,8 +223,8 @@ def _predict(context: AgentContext, task: str, slots: Slots, order: Prediction) 
         hints = Hints(types=types, missing=tuple(context.settings.missing))
         name = table_name(order.rows)
         with sql.connect(context.folder, context.settings.memory_limit) as db:
-            sheet, table = load_sheet(db, order.rows, hints, name, context.folder, None)
-        notes += table.warnings
+            sheet, read = load_sheet(db, order.rows, hints, name, context.folder, None)
+        notes += read.warnings
     where, readings = _filter(task, sheet, card.target)
     notes += readings
     if where:

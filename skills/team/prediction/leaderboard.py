@@ -1,6 +1,6 @@
 """Train a few models beside a dumb one. Cross-validation picks; held-out rows only judge."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from segmentry.skills.team.analysis.display import shown
+from segmentry.skills.team.analysis.recipes import Recipe, with_made
 from segmentry.skills.team.prediction.encoding import Encoding, Split
 
 Family = Literal["baseline", "linear", "forest", "xgboost", "h2o"]
@@ -122,7 +123,11 @@ def importances(
 
 
 def direction(
-    split: Split, encoding: Encoding, outputs: Callable[[np.ndarray], np.ndarray], column: str
+    split: Split,
+    encoding: Encoding,
+    outputs: Callable[[np.ndarray], np.ndarray],
+    recipes: Sequence[Recipe],
+    column: str,
 ) -> str:
     """Partial dependence: the mean prediction, were every held-out row to have one value."""
     rows = split.rows[~split.is_train][:EXPLAINED_ROWS]
@@ -133,7 +138,12 @@ def direction(
     else:
         values = list(cells.quantile([0.1, 0.5, 0.9], interpolation="nearest").unique())
         values = values if values[1:] else [cells.min(), cells.max()]
-    means = np.array([outputs(encoding.matrix(rows.assign(**{column: v}))).mean(0) for v in values])
+    made = [recipe.name for recipe in recipes if column in recipe.columns]  # these change with it
+    given = (
+        with_made(rows.drop(columns=made, errors="ignore").assign(**{column: v}), recipes)
+        for v in values
+    )
+    means = np.array([outputs(encoding.matrix(each)).mean(0) for each in given])
     own = (
         int(np.ptp(means, axis=0).argmax()) if split.classes[2:] else -1
     )  # the class that moves most
