@@ -12,7 +12,7 @@ from segmentry.skills.errors import InputError
 from segmentry.skills.segmentation.precedent import continued
 from segmentry.skills.storage.store import LATEST
 from segmentry.skills.stores import place
-from segmentry.tasks.agent import in_deployment
+from segmentry.tasks.logs import in_deployment
 from segmentry.tasks.settings import Settings
 
 LOOKED_BACK = 200  # flow runs

@@ -18,8 +18,7 @@ from segmentry.flows.form import Review, choice, count_in, review_form
 from segmentry.skills.display.markdown import escape
 from segmentry.skills.errors import InputError, UnclearInput
 from segmentry.skills.segmentation.decision import Action, Decision, Refused, Reviewer
-from segmentry.tasks.agent import in_deployment
-from segmentry.tasks.logs import in_users_terms
+from segmentry.tasks.logs import in_deployment, in_users_terms
 from segmentry.tasks.progress import progress
 from segmentry.tasks.segmentation.interview import ask, on_terminal
 from segmentry.tasks.settings import Settings

@@ -10,7 +10,7 @@ from functools import wraps
 from pathlib import Path
 from typing import Any, Concatenate, Generic, ParamSpec, get_type_hints
 
-from prefect import get_run_logger, runtime, task
+from prefect import get_run_logger, task
 from prefect.artifacts import create_markdown_artifact
 from prefect.cache_policies import NO_CACHE
 from pydantic import BaseModel
@@ -70,10 +70,6 @@ class AgentContext(Generic[Given]):
         """Record in the run's journal, and with this stage, for a later run that reuses it."""
         self.run.workspace.record(entry)
         Workspace(folder=self.folder).record(entry)
-
-
-def in_deployment() -> bool:
-    return runtime.deployment.id is not None
 
 
 def shaping(settings: LanguageModel) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 
 from prefect import runtime
 
@@ -12,9 +13,19 @@ from segmentry.skills.errors import InputError
 _LOGGERS = ("prefect.flow_runs", "prefect.task_runs", "prefect.engine")
 
 
+def in_deployment() -> bool:
+    return _is_deployed(runtime.flow_run.id)
+
+
+@lru_cache(maxsize=8)
+def _is_deployed(_flow_run: str | None) -> bool:
+    """Outside a deployment Prefect asks its server each time, through a new client."""
+    return runtime.deployment.id is not None
+
+
 def in_users_terms(text: str) -> str:
     """Whoever starts a deployment has a form's fields, and no flags."""
-    return with_fields(text) if runtime.deployment.id else text
+    return with_fields(text) if in_deployment() else text
 
 
 def _say_plainly(record: logging.LogRecord) -> bool:

@@ -65,11 +65,14 @@ def merge(
 
     untested = {pair: distance(*pair) for pair in combinations(groups, 2)}
     parted: dict[tuple[int, int], float] = {}
+    known = problem.cached(_known_valleys, curved, *map(tuple, spaces))
     while untested:
         a, b = pair = min(untested, key=untested.__getitem__)
         del untested[pair]
-        valley = _valley(problem, rows[groups[a]], rows[groups[b]], spaces, curved)
-        if valley.is_real:
+        one, other = rows[groups[a]], rows[groups[b]]
+        if (pair_of_groups := (one.tobytes(), other.tobytes())) not in known:
+            known[pair_of_groups] = _valley(problem, one, other, spaces, curved)
+        if (valley := known[pair_of_groups]).is_real:
             parted[pair] = valley.p
             continue
         merged, members = max(groups) + 1, np.sort(np.r_[groups.pop(a), groups.pop(b)])
@@ -82,6 +85,11 @@ def merge(
         labels[members] = label
     standing = [p for (a, b), p in parted.items() if a in groups and b in groups]
     return renumbered(labels), max(standing, default=1)
+
+
+def _known_valleys(_: Problem, *_test: object) -> dict[tuple[bytes, bytes], Valley]:
+    """By the rows of their two groups. Most proposals end in the same few groups."""
+    return {}
 
 
 def _valley(
@@ -103,8 +111,9 @@ def _valley(
             continue
         # A split that only repeats a yes/no column, or "bought once", is no discovery.
         spelled = _spells_out(*(matrix.unscaled[np.ix_(rows, columns)] for rows in (a, b)))
-        if len(matrix.names) > FEW_FEATURES:
-            spelled |= _is_lone_scale(matrix.unscaled[:, columns], a, b)
+        scales = problem.cached(_short_scales)[columns]
+        if len(matrix.names) > FEW_FEATURES and scales.any():
+            spelled |= scales & _parts_alone(matrix.unscaled[:, columns], a, b)
         if matrix.reference is None and not spelled.any():
             return valley
         if len(rest := columns[~spelled]):
@@ -124,14 +133,18 @@ def _nearest_to_reference(problem: Problem, columns: tuple[int, ...]) -> np.ndar
     return np.asarray(pairwise_distances_argmin(simulated[:, columns], real[:, columns]))
 
 
-def _is_lone_scale(values: np.ndarray, a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    """The one feature that parts the groups, if it is a short scale. Its codes need not be evenly
-    spaced, so a gap between two of them is no valley."""
+def _short_scales(problem: Problem) -> np.ndarray:
+    """Their codes need not be evenly spaced, so a gap between two of them is no valley."""
+    return np.array([len(np.unique(own)) <= LONGEST_SCALE for own in problem.matrix.unscaled.T])
+
+
+def _parts_alone(values: np.ndarray, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """For each feature, whether it parts the groups and no other does."""
     one, other = (
         np.quantile(np.nan_to_num(values[rows]), [1 - SAME, SAME], axis=0) for rows in (a, b)
     )
     parting = (one[1] < other[0]) | (other[1] < one[0])
-    return parting & (parting.sum() == 1 and len(np.unique(values[:, parting])) <= LONGEST_SCALE)
+    return parting & (parting.sum() == 1)
 
 
 def _spells_out(a: np.ndarray, b: np.ndarray) -> np.ndarray:

@@ -57,12 +57,14 @@ def valley_between(
     straight = _count(*_held_out_places(a, b, simulated), depth, weight)
     if a.shape[1] == 1 or not (straight.is_real or curved):
         return straight
+    # Seen along a straight line, the two ends of one arc look like two heaps. In many dimensions
+    # distances are blunt, so there a mere dip is confirmation enough.
+    if straight.is_real and a.shape[1] > 3:
+        dip = _count(*_distance_places(a, b, a[:0]), depth, weight)
+        return straight if dip.depth < DEPTH else NO_VALLEY
     bent = _count(*_distance_places(a, b, simulated), min(depth, ARC), weight)
     if straight.is_real:
-        # Seen along a straight line, the two ends of one arc look like two heaps. In many
-        # dimensions distances are blunt, so there a mere dip is confirmation enough.
-        confirmed = bent.p < 10 * ALPHA if a.shape[1] <= 3 else bent.depth < DEPTH
-        return straight if confirmed else NO_VALLEY
+        return straight if bent.p < 10 * ALPHA else NO_VALLEY
     # Whole numbers of events leave narrow empty strips everywhere.
     return bent if bent.is_real or reference is not None else _gap(a, b)
 
