@@ -53,6 +53,13 @@ THREE_KINDS = (
 )
 
 
+@pytest.hookimpl(tryfirst=True)  # before -m selects
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if {"prefect_url", "postgres", "mariadb", "bucket"} & {*item.fixturenames}:
+            item.add_marker(pytest.mark.system)
+
+
 @pytest.fixture(autouse=True)
 def one_thread():
     with threads.one_thread():

@@ -3,6 +3,7 @@
 As with their drivers, nothing is rolled back, and each row of an `executemany` is a statement.
 """
 
+from functools import cache
 from types import SimpleNamespace
 
 import duckdb
@@ -14,6 +15,7 @@ from sqlalchemy.sql.compiler import IdentifierPreparer
 DATABASES = {}
 STATEMENTS = []
 refuses = SimpleNamespace(starting=None)
+transpile = cache(sqlglot.transpile)
 
 
 class Cursor:
@@ -29,7 +31,7 @@ class Cursor:
         STATEMENTS.append(statement)
         if len(parameters) > 256 or statement.startswith(refuses.starting or "\0"):
             raise duckdb.Error("refused")
-        self.db.execute(sqlglot.transpile(statement, self.dialect, "duckdb")[0], parameters)
+        self.db.execute(transpile(statement, self.dialect, "duckdb")[0], parameters)
 
     def executemany(self, statement, rows):
         for row in rows:
