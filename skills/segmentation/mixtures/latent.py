@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 from scipy.optimize import minimize_scalar
 from scipy.special import entr, gammaln, softmax
@@ -31,8 +32,9 @@ class Counts:
         self.usual = totals / (totals @ self.same_block)
         # Few pairs of a level and a count are distinct, and each needs its gamma function once.
         rows, levels = np.nonzero(self.x)
-        pairs, which = np.unique(levels + 1j * self.x[rows, levels].round(1), return_inverse=True)
-        self._levels, self._counts = pairs.real.astype(int), pairs.imag
+        seen, values = pd.factorize(self.x[rows, levels].round(1), sort=True)
+        which, pairs = pd.factorize(levels * len(values) + seen, sort=True)
+        self._levels, self._counts = pairs // len(values), values[pairs % len(values)]
         self._has = sparse.csr_array((np.ones(len(rows)), (rows, which)), (len(self.x), len(pairs)))
         self._drawn = np.column_stack([block.round(1).sum(axis=1) for block in blocks])
 

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from segmentry.skills.segmentation.evidence.separation import parted_by_valleys
+from segmentry.skills.segmentation.features.select import MAX_FEATURES
 from segmentry.skills.segmentation.features.statistics import TIMING
 from segmentry.skills.segmentation.mixtures.counts import Block
 from segmentry.skills.segmentation.mixtures.latent import Classes, Counts, class_ladder
@@ -16,6 +17,9 @@ from segmentry.skills.segmentation.models.classes import LatentClasses, counts_o
 from segmentry.skills.segmentation.problem import Candidate, Declined, Division, Problem, Task
 
 DENSE = 3  # with this many draws for each level, shares are sharp enough for valleys to show
+# A fit's time grows with the cube of the levels. Of a wider table's numbers, only the
+# selected ones count. Every answer in words does, since each says so little alone.
+MAX_BLOCKS = 2 * MAX_FEATURES
 METHOD = "latent_classes"
 
 
@@ -78,6 +82,9 @@ def _table(problem: Problem) -> pd.DataFrame:
 
 def _ladder(problem: Problem, views: tuple[str, ...]) -> Ladder:
     blocks = [block for block in problem.blocks if block.view in views or not views]
+    if len(blocks) > MAX_BLOCKS:
+        selected = set(problem.sample.names)
+        blocks = [b for b in blocks if b.worded or selected & {*b.features}] or blocks
     counts = counts_of(blocks, _table(problem))
     most = 20 if problem.is_log else max(problem.ks)
     fits = class_ladder(counts, most, problem.smallest, problem.weight, problem.seed)

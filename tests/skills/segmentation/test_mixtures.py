@@ -117,3 +117,15 @@ def test_someone_far_from_everyone_or_seen_once_is_placed_with_little_confidence
 def test_a_worded_scale_is_put_in_order(levels):
     assert in_order([*levels, "Don't know"]) == [level.lower() for level in AGREEMENT]
     assert in_order([*levels, "Blue"]) is None
+
+
+def test_a_very_wide_survey_keeps_every_answer_and_only_the_selected_numbers():
+    rng = np.random.default_rng(0)
+    truth = pd.Series(rng.integers(0, 3, 600))
+    yes = rng.random((600, 200)) < rng.uniform(0.25, 0.75, (3, 200))[truth]
+    answers = pd.DataFrame(np.where(yes, "yes", "no")).add_prefix("question_")
+    numbers = pd.DataFrame(rng.normal(size=(600, 90)).round(3)).add_prefix("m")
+    found = find_segments(answers.join(numbers))
+    assert agreement(by_row(truth), found.assigned.segment) > 0.8
+    worded = [block.worded for block in found.fit.assigner.steps[0].blocks]
+    assert sum(worded) == 200 and len(worded) < 290
