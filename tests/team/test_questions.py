@@ -93,6 +93,7 @@ OF_THE_PEOPLE = {
     "what percentage of subscribers with autopay churned": 100 * YES.churn[YES.autopay].mean(),
     "average age of churned vs retained subscribers": PEOPLE.groupby("churn").age.mean(),
     "how many subscribers have tenure over 2 years": (PEOPLE.tenure_months > 24).sum(),
+    "how many subscribers have tenure under 12 months": (PEOPLE.tenure_months < 12).sum(),
     "which plan has the worst churn rate": YES.churn.groupby(PEOPLE.plan).mean().nlargest(3),
 }
 

@@ -202,11 +202,12 @@ class Phrase(Symbols):
             kin = next((kin for kin in (names.PEOPLE, meanings.ORDERS) if noun in kin), frozenset())
             key = meanings.key_of(self.columns, frozenset({noun}))
             matches = [c for c in namer.partly(word) if c.distinct != 1] or namer.by_sense(word)
+            is_length = noun in meanings.LENGTHS and parts[n - 1][0].isdigit()
             if folded.endswith("ed") and re.match(_WHEN, " ".join(parts[n + 1 : n + 3]), re.I):
                 matches = [column for column in namer.partly(word, "ed") if column.type == "time"]
             elif matches[1:] and "".join(parts[n + 1 : n + 2]) in lexicon.PERIOD_OF:
                 matches = [column for column in matches if column.type == "time"]  # "ship year"
-            elif noun in meanings.LENGTHS and parts[n - 1][0].isdigit():  # "tenure under 3 months"
+            elif is_length:  # "tenure under 3 months"
                 matches = [c for c in matches if all(token.column != c for token in self.tokens)]
             is_number = [column.type for column in matches] == ["number"]
             if n and parts[n - 1][0].isdigit() and noun in lexicon.UNITS - lexicon.PERIOD_OF.keys():
@@ -223,7 +224,7 @@ class Phrase(Symbols):
                 yield word if folded in ("one", "line") else self.symbol("#", Token(word, key))
             elif last and last in matches:  # "spending score"
                 continue
-            elif len(matches := matches or namer.loosely(word)) == 1:
+            elif len(matches := matches or ([] if is_length else namer.loosely(word))) == 1:
                 last = matches[0]
                 yield self._read_as(word, last)
             else:
